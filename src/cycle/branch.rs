@@ -51,7 +51,7 @@ impl Cycle {
         if !cases.iter().any(|case| case.result.is_write()) {
             return cases;
         }
-        cases.sort_by(|a, b| (&a.found.id, a.id()).cmp(&(&b.found.id, b.id())));
+        cases.sort_unstable_by(|a, b| (&a.found.id, a.id()).cmp(&(&b.found.id, b.id())));
         let turn = self.engine.enter_lane(branch).await;
         let queue = VecDeque::from([Batch { cases, stale: false }]);
         let mut lane = BranchLane {
@@ -105,9 +105,9 @@ impl BranchLane<'_> {
         self.cycle.judge(&self.git, &Lane::Branch(self.branch.clone()), self.members, &mut cases).await;
         self.cycle.withhold(&mut cases);
         let Some((access, mut ours)) = self.first_credential(cases).await else { return };
-        let commits = self.draft(&mut ours);
+        let commits = self.cycle.engine.compute(|| self.draft(&mut ours)).await;
         if self.cycle.settings.dry_run || commits.is_empty() {
-            return self.done.extend(ours);
+            return self.finish(ours);
         }
         let (commits, owners): (Vec<_>, Vec<_>) = commits.into_iter().unzip();
         if self.writing.is_none() {
@@ -142,7 +142,7 @@ impl BranchLane<'_> {
                 {
                     ours[position].result.commit = Some(id.clone());
                 }
-                self.done.extend(ours);
+                self.finish(ours);
                 self.look_again();
             }
             Err(PushError::Moved) if self.races < MAX_RACES => {
@@ -172,9 +172,9 @@ impl BranchLane<'_> {
     }
 
     /// The writes that share the first write's credentials and, like it, were or were not refused before. The other writes are queued, and the rest is done.
-    async fn first_credential(&mut self, cases: Vec<Case>) -> Option<(Arc<GitAccess>, Vec<Case>)> {
-        let (mut first, mut ours, mut later) = (None::<(Arc<GitAccess>, bool)>, Vec::new(), Vec::new());
-        for mut case in cases {
+    async fn first_credential(&mut self, mut cases: Vec<Case>) -> Option<(Arc<GitAccess>, Vec<Case>)> {
+        let (mut first, mut joins) = (None::<(Arc<GitAccess>, bool)>, Vec::new());
+        for case in &mut cases {
             let access = match (&case.found.app, case.rule(), case.checkout()) {
                 (Ok(app), Some(rule), Some(checkout)) if case.result.is_write() => {
                     Some(self.cycle.access(app, rule, &checkout.url, Role::Write).await)
@@ -182,21 +182,22 @@ impl BranchLane<'_> {
                 _ => None,
             };
             let refused = self.cycle.engine.setbacks.was_refused(&case.result);
-            let mut joins = |access: &Arc<GitAccess>| {
+            let access = access.and_then(|access| access.inspect_err(|problem| case.result.fail(problem)).ok());
+            joins.push(access.is_some_and(|access| {
                 let (theirs, they_were_refused) = first.get_or_insert_with(|| (access.clone(), refused));
                 (theirs.fingerprint, *they_were_refused) == (access.fingerprint, refused)
-            };
-            match access {
-                Some(Ok(access)) if joins(&access) => ours.push(case),
-                Some(Ok(_)) => later.push(case),
-                other => {
-                    other.and_then(Result::err).inspect(|problem| case.result.fail(problem));
-                    self.done.push(case);
-                }
-            }
+            }));
         }
+        let mut joins = joins.into_iter();
+        let (later, done): (Vec<_>, _) =
+            cases.extract_if(.., |_| joins.next() == Some(false)).partition(|case| case.result.is_write());
+        self.finish(done);
         self.queue.extend((!later.is_empty()).then_some(Batch { cases: later, stale: false }));
-        Some((first?.0, ours))
+        Some((first?.0, cases))
+    }
+
+    fn finish(&mut self, cases: Vec<Case>) {
+        super::case::gather(&mut self.done, cases);
     }
 
     fn applications_per_commit(&self, cases: &[Case]) -> usize {
@@ -285,7 +286,7 @@ impl BranchLane<'_> {
 
     fn fail_writes(&mut self, mut cases: Vec<Case>, problem: &Problem) {
         cases.iter_mut().filter(|case| case.result.is_write()).for_each(|case| case.result.fail(problem));
-        self.done.extend(cases);
+        self.finish(cases);
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::image::{Loss, Tag};
 use crate::model::{BranchId, Change, Code, ImageResult, Outcome, Problem};
-use crate::plan::{Checkout, Claim, Site, Stance, Trace};
+use crate::plan::{Checkout, Claim, Notes, Site, Stance, Trace};
 use crate::rules::{Found, Listed, Rule};
 
 /// How a decision was arrived at.
@@ -19,7 +19,7 @@ pub struct Case {
     pub found: Arc<Found>,
     /// Its position in `image-list`; none for an Application that fails as a whole.
     pub image: Option<usize>,
-    pub(super) site: Option<Site>,
+    pub(super) site: Option<Arc<Site>>,
     /// How it ends if nothing further goes wrong.
     pub result: ImageResult,
     pub explanation: Option<Box<Explanation>>,
@@ -39,6 +39,25 @@ impl Case {
             (result.alias, result.image) = (listed.alias.clone(), Some(listed.spelled.clone()));
         }
         Self { found: found.clone(), image: Some(image), site: None, result, explanation: None }
+    }
+
+    /// Takes in where its image was found.
+    pub(super) fn at(mut self, located: Result<Option<Arc<Site>>, Problem>, notes: Notes) -> Self {
+        self.result.warnings = notes.warnings;
+        self.explanation = notes.trace.map(|trace| Box::new(Explanation { trace, ..Explanation::default() }));
+        match located {
+            Ok(Some(site)) => {
+                (self.result.from, self.result.target) =
+                    (site.tracked.as_ref().unwrap_or(&site.current).clone(), Some(site.target()));
+                self.site = Some(site);
+            }
+            Ok(None) => {
+                self.result.reason =
+                    "no Pod of the Application runs it, and no layer names it; `force-update` overrides that".into()
+            }
+            Err(problem) => self.result.fail(&problem),
+        }
+        self
     }
 
     pub(super) fn whole(found: &Arc<Found>, problem: &Problem) -> Self {
@@ -80,7 +99,7 @@ impl Case {
             }
             ended => Stance::Blocks(ended),
         };
-        let site = self.site.as_ref().filter(|_| self.lane().as_ref() == Some(lane));
+        let site = self.site.as_deref().filter(|_| self.lane().as_ref() == Some(lane));
         Some(Claim { found: &self.found, listed: self.listed()?, site, stance })
     }
 
@@ -88,4 +107,12 @@ impl Case {
         let image = self.rule().filter(|_| self.result.is_write())?.image.clone();
         Some(Change { image, from: self.result.from.clone(), to: self.result.to.clone() })
     }
+}
+
+/// Joins two lists in any order. The shorter one moves, so that a fleet is not in memory twice.
+pub(super) fn gather(all: &mut Vec<Case>, mut more: Vec<Case>) {
+    if more.len() > all.len() {
+        std::mem::swap(all, &mut more);
+    }
+    all.append(&mut more);
 }

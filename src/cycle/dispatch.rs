@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use futures::StreamExt;
 use tokio::task::JoinSet;
 
-use super::case::{Case, Lane};
+use super::case::{Case, Lane, gather};
 use super::engine::{Cycle, Engine, Settings};
 use super::report::Report;
 use crate::model::{BranchId, Outcome, RepoId};
@@ -75,7 +75,7 @@ impl Engine {
         while let Some(finished) = dispatcher.tasks.join_next().await {
             match finished {
                 Ok(Finished::Application(cases, prospects)) => dispatcher.route(&cycle, cases, prospects),
-                Ok(Finished::Lane(cases)) => dispatcher.done.extend(cases),
+                Ok(Finished::Lane(cases)) => gather(&mut dispatcher.done, cases),
                 // A bug. Its lane would wait for ever, and a report without its images would pass for a clean one.
                 Err(error) => std::panic::resume_unwind(
                     error.try_into_panic().unwrap_or_else(|_| Box::new("a task was cancelled")),

@@ -3,8 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
+use tokio::sync::{Semaphore, SemaphorePermit};
+
 use super::case::Case;
 use super::dispatch::{Progress, Scope};
+use super::located::Located;
 use super::message::Template;
 use super::setbacks::Setbacks;
 use crate::argocd::{Home, Projects};
@@ -14,6 +17,8 @@ use crate::model::{BranchId, Code, Problem};
 use crate::net::{Http, Memo, lock};
 use crate::registry::{self, Registries};
 use crate::rules::Found;
+
+const PLANS_AT_ONCE: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum CommitPer {
@@ -54,6 +59,9 @@ pub struct Engine {
     lanes: Mutex<HashMap<BranchId, Arc<tokio::sync::Mutex<()>>>>,
     warned: Mutex<HashSet<String>>,
     pub(super) setbacks: Setbacks,
+    pub(super) located: Located,
+    turns: Semaphore,
+    cores: Semaphore,
     /// Held for reading by each write until the cluster has been told of it.
     pub(super) writing: tokio::sync::RwLock<()>,
 }
@@ -70,6 +78,9 @@ impl Engine {
             lanes: Mutex::default(),
             warned: Mutex::default(),
             setbacks: Setbacks::default(),
+            located: Located::default(),
+            turns: Semaphore::new(PLANS_AT_ONCE),
+            cores: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
             writing: tokio::sync::RwLock::default(),
         }))
     }
@@ -81,6 +92,20 @@ impl Engine {
     /// Whether a change to an Application's sources is only our own patch, or its revert.
     pub fn is_echo(&self, found: &Found) -> bool {
         self.setbacks.is_echo(found)
+    }
+
+    /// For a short step that computes. A fetch wakes a whole fleet at once, and if all of it stood in the runtime's queue,
+    /// registries' answers and the Lease would wait behind it.
+    pub(super) async fn take_turn(&self) -> Option<SemaphorePermit<'_>> {
+        let turn = self.turns.acquire().await.ok();
+        tokio::task::yield_now().await;
+        turn
+    }
+
+    /// For a long step that computes, such as a whole lane's edits.
+    pub(super) async fn compute<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _core = self.cores.acquire().await;
+        tokio::task::block_in_place(work)
     }
 
     /// One lane never runs twice at once, even in cycles that overlap.
@@ -126,6 +151,7 @@ impl Cycle {
         progress: Arc<Progress>,
     ) -> Self {
         engine.setbacks.forget_old();
+        engine.located.forget_old();
         let store = engine.home.cluster().map(|cluster| cluster.clone() as Arc<dyn Store>);
         let keyring = Arc::new(Keyring::new(store, engine.issued.clone()));
         let registries =

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use futures::future::join_all;
+
 use super::case::{Case, Lane};
 use super::engine::Cycle;
 use crate::git;
@@ -27,11 +29,14 @@ impl Cycle {
     pub(super) async fn judge(&self, git: &git::Session, lane: &Lane, members: &[Arc<Found>], cases: &mut [Case]) {
         let writers: Vec<_> = cases.iter().filter(|case| case.result.is_write()).collect();
         let Some(first) = writers.first() else { return };
-        let sites = || writers.iter().filter_map(|case| case.site.as_ref());
+        let sites = || writers.iter().filter_map(|case| case.site.as_deref());
         let files = sites().flat_map(plan::Site::files).collect();
         let branch = first.checkout().cloned();
-        let readers =
-            branch.as_ref().map(|branch| Readers::of(&files, branch, members, &self.settings.trust.argocd_namespace));
+        let namespace = &self.settings.trust.argocd_namespace;
+        let readers = match &branch {
+            Some(branch) => Some(self.engine.compute(|| Readers::of(&files, branch, members, namespace)).await),
+            None => None,
+        };
 
         let present: HashSet<_> = cases.iter().map(Case::id).collect();
         let concerned = readers
@@ -44,23 +49,21 @@ impl Cycle {
         let images: HashSet<_> = writers.iter().filter_map(|case| Some(&case.rule()?.image)).collect();
         let bears_on_it = |case: &Case| {
             let bound = case.lane().as_ref() == Some(lane)
-                && case.site.iter().flat_map(plan::Site::places).any(|place| places.contains(&place));
+                && case.site.iter().flat_map(|site| site.places()).any(|place| places.contains(&place));
             bound || case.listed().is_some_and(|listed| images.iter().any(|image| image.is(&listed.spelled)))
         };
+        let absent = |found: &Found| -> Vec<_> {
+            (0..found.images().len()).filter(|&image| !present.contains(&(found.key(), Some(image)))).collect()
+        };
         let hear = async |found: &Arc<Found>| {
-            let absent: Vec<_> =
-                (0..found.images().len()).filter(|&image| !present.contains(&(found.key(), Some(image)))).collect();
-            let mut others =
-                if absent.is_empty() { Vec::new() } else { Box::pin(self.survey(git, found, &absent)).await };
+            let mut others = self.survey(git, found, &absent(found)).await;
             others.retain(bears_on_it);
             self.decide(&mut others).await;
             others
         };
-        let others: Vec<_> = futures::future::join_all(concerned.into_values().map(|found| hear(found)))
-            .await
-            .into_iter()
-            .flatten()
-            .collect();
+        let unheard: Vec<_> = concerned.into_values().filter(|found| !absent(found).is_empty()).collect();
+        let others: Vec<_> =
+            join_all(unheard.into_iter().map(|found| hear(found))).await.into_iter().flatten().collect();
 
         let claims: Vec<_> = cases.iter().chain(&others).filter_map(|case| case.claim(lane)).collect();
         let objections = plan::objections(&claims, readers.as_ref());

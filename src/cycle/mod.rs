@@ -14,6 +14,7 @@ mod decide;
 mod dispatch;
 mod engine;
 mod judge;
+mod located;
 mod message;
 mod report;
 mod setbacks;

@@ -36,7 +36,7 @@ impl Counts {
 
 impl Report {
     pub(super) fn new(dry_run: bool, applications: usize, mut cases: Vec<Case>) -> Self {
-        cases.sort_by(|a, b| (&a.found.id, a.id()).cmp(&(&b.found.id, b.id())));
+        cases.sort_unstable_by(|a, b| (&a.found.id, a.id()).cmp(&(&b.found.id, b.id())));
         // A site holds its snapshot, and so its mirror, alive.
         for case in &mut cases {
             case.site = None;

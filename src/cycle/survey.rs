@@ -2,13 +2,18 @@
 
 use std::sync::Arc;
 
-use super::case::{Case, Explanation};
+use super::case::Case;
 use super::engine::Cycle;
+use super::located::Answer;
 use crate::credentials::{GitAccess, GitRequest};
 use crate::git;
 use crate::model::{Application, Code, Problem, RepoUrl, Transport};
 use crate::plan::{self, Address, Context, Fetched, Halt, Notes, Role, Site, Trace};
 use crate::rules::{Found, Rule};
+
+fn supplied<'a>(snapshots: &'a [(Address, Fetched)], wanted: &Address) -> Option<&'a Fetched> {
+    snapshots.iter().find(|(address, _)| address == wanted).map(|(_, fetched)| fetched)
+}
 
 impl Cycle {
     /// One case for each of `images`, with its site or with the reason why it has none.
@@ -18,14 +23,40 @@ impl Cycle {
             (_, Some(Err(finding))) => return vec![Case::whole(found, &finding.problem)],
             (Ok(app), _) => app,
         };
-        let (mut cases, mut snapshots) = (Vec::new(), Vec::new());
+        let (mut cases, mut snapshots) = (Vec::with_capacity(images.len()), Vec::new());
         for (&image, listed) in images.iter().filter_map(|image| Some((image, found.images().get(*image)?))) {
-            let mut case = Case::new(found, image);
-            match &listed.rule {
-                Ok(rule) => self.locate(git, app, rule, &mut snapshots, &mut case).await,
-                Err(findings) => findings.iter().take(1).for_each(|finding| case.result.fail(&finding.problem)),
+            let rule = match &listed.rule {
+                Ok(rule) => rule,
+                Err(findings) => {
+                    let mut case = Case::new(found, image);
+                    findings.iter().take(1).for_each(|finding| case.result.fail(&finding.problem));
+                    cases.push(case);
+                    continue;
+                }
+            };
+            let (known, mut holds) = (self.engine.located.recall(found, image), true);
+            // Each is asked for again: the branch may have moved, and the right to read it may be gone.
+            for (address, then) in known.iter().flat_map(|known| &known.read) {
+                if holds && supplied(&snapshots, address).is_none() {
+                    snapshots.push((address.clone(), Box::pin(self.fetch(git, app, rule, address)).await));
+                }
+                holds &= supplied(&snapshots, address).is_some_and(|now| now.is(then));
             }
-            cases.push(case);
+            let (located, notes) = match known.filter(|_| holds) {
+                Some(known) => (Ok(known.site.clone()), Notes { warnings: known.warnings.clone(), trace: None }),
+                None => {
+                    let (located, notes) = self.locate(git, app, rule, &mut snapshots).await;
+                    // Only a daemon has a next cycle.
+                    let answer = located.as_ref().ok().filter(|_| self.settings.guard.is_some()).map(|site| Answer {
+                        read: snapshots.as_slice().into(),
+                        site: site.clone(),
+                        warnings: notes.warnings.clone(),
+                    });
+                    self.engine.located.keep(found, image, answer);
+                    (located, notes)
+                }
+            };
+            cases.push(Case::new(found, image).at(located, notes));
         }
         cases
     }
@@ -36,43 +67,23 @@ impl Cycle {
         app: &Application,
         rule: &Rule,
         snapshots: &mut Vec<(Address, Fetched)>,
-        case: &mut Case,
-    ) {
-        let (located, notes): (Result<Option<Site>, Problem>, _) = loop {
-            let mut notes = Notes { warnings: Vec::new(), trace: self.settings.explain.then(Trace::default) };
-            let located = {
-                let supply = |wanted: &Address| {
-                    snapshots.iter().find(|(address, _)| address == wanted).map(|(_, fetched)| fetched.clone())
-                };
-                plan::locate(
-                    app,
-                    rule,
-                    &Context { argocd_namespace: &self.settings.trust.argocd_namespace, supply: &supply },
-                    &mut notes,
-                )
-            };
-            match located {
-                Ok(site) => break (Ok(site), notes),
-                Err(Halt::Failed(problem)) => break (Err(problem), notes),
-                Err(Halt::Needs(address)) => {
-                    let fetched = Box::pin(self.fetch(git, app, rule, &address)).await;
-                    snapshots.push((address, fetched));
+    ) -> (Result<Option<Arc<Site>>, Problem>, Notes) {
+        loop {
+            let turn = self.engine.take_turn().await;
+            let address = {
+                let mut notes = Notes { warnings: Vec::new(), trace: self.settings.explain.then(Trace::default) };
+                let supply = |wanted: &Address| supplied(snapshots, wanted).cloned();
+                let context = Context { argocd_namespace: &self.settings.trust.argocd_namespace, supply: &supply };
+                match plan::locate(app, rule, &context, &mut notes) {
+                    Ok(site) => return (Ok(site.map(Arc::new)), notes),
+                    Err(Halt::Failed(problem)) => return (Err(problem), notes),
+                    Err(Halt::Needs(address)) => address,
                 }
-            }
-        };
-        case.result.warnings = notes.warnings;
-        case.explanation = notes.trace.map(|trace| Box::new(Explanation { trace, ..Explanation::default() }));
-        match located {
-            Ok(Some(site)) => {
-                (case.result.from, case.result.target) =
-                    (site.tracked.as_ref().unwrap_or(&site.current).clone(), Some(site.target()));
-                case.site = Some(site);
-            }
-            Ok(None) => {
-                case.result.reason =
-                    "no Pod of the Application runs it, and no layer names it; `force-update` overrides that".into()
-            }
-            Err(problem) => case.result.fail(&problem),
+            };
+            drop(turn);
+            let fetched = Box::pin(self.fetch(git, app, rule, &address)).await;
+            snapshots.reserve_exact(1);
+            snapshots.push((address, fetched));
         }
     }
 

@@ -1,11 +1,11 @@
 //! Commits made straight from file contents.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use git2::build::TreeUpdateBuilder;
-use git2::{FileMode, Oid, Repository, Signature};
+use git2::{ObjectType, Oid, Repository};
 
+use super::folders::Folders;
+use super::pack::Pack;
 use super::signing::SigningKey;
 use crate::model::RepoPath;
 
@@ -29,59 +29,115 @@ pub struct Commit {
     pub files: Vec<(RepoPath, Arc<str>)>,
 }
 
-pub struct Push {
-    pub branch: String,
-    pub commits: Vec<Commit>,
-    pub author: Author,
-    /// Asked at the last moment, when the host has answered and only the pack is left to send.
-    pub is_wanted: Box<dyn Fn() -> bool + Send>,
-}
-
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Error {
     #[error("{}", .0.message())]
     Git(#[from] git2::Error),
+    #[error(transparent)]
+    Pack(#[from] std::io::Error),
     #[error("{0}")]
     Signing(String),
 }
 
-/// One commit on top of the other, the first on `base`.
+/// One commit on top of the other, the first on `base`: their ids, and a pack of all that is new in them.
 pub(super) fn build(
     repository: &Repository,
     base: Oid,
-    commits: &[Commit],
+    commits: Vec<Commit>,
     author: &Author,
-) -> Result<Vec<Oid>, Error> {
+) -> Result<(Vec<Oid>, Vec<u8>), Error> {
     let signer = author.key.as_ref().map(SigningKey::load).transpose().map_err(Error::Signing)?;
-    let signature = Signature::now(&author.name, &author.email)?;
-    let mut parent = repository.find_commit(base)?;
-    let (original, mut made) = (parent.tree()?, Vec::new());
-    for commit in commits {
-        let (before, mut update) = (parent.tree()?, TreeUpdateBuilder::new());
-        for (path, text) in &commit.files {
-            let executable = original
-                .get_path(Path::new(path.as_str()))
-                .is_ok_and(|entry| entry.filemode() == i32::from(FileMode::BlobExecutable));
-            update.upsert(
-                path.as_str(),
-                repository.blob(text.as_bytes())?,
-                if executable { FileMode::BlobExecutable } else { FileMode::Blob },
+    let who = format!("{} <{}> {}", author.name.trim(), author.email.trim(), jiff::Zoned::now().strftime("%s %z"));
+    let (mut pack, mut folders) = (Pack::new(), Folders::new(repository.odb()?));
+    let (mut tree, mut made) = (repository.find_commit(base)?.tree_id(), Vec::new());
+    for Commit { message, files } in commits {
+        let mut blobs = Vec::new();
+        for (path, text) in &files {
+            blobs.push((path.as_str(), pack.add(ObjectType::Blob, text.as_bytes(), None)?));
+        }
+        tree = folders.rewrite(&mut pack, "", Some(tree), &blobs)?;
+        let header = format!("tree {tree}\nparent {}\nauthor {who}\ncommitter {who}\n", made.last().unwrap_or(&base));
+        let mut text = format!("{header}\n{message}");
+        if let Some(signer) = &signer {
+            let signature = signer.sign(&text).map_err(Error::Signing)?;
+            text = format!("{header}gpgsig {}\n\n{message}", signature.trim_end().replace('\n', "\n "));
+        }
+        made.push(pack.add(ObjectType::Commit, text.as_bytes(), None)?);
+    }
+    Ok((made, pack.finish()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::io::Write;
+
+    use git2::build::TreeUpdateBuilder;
+    use git2::{FileMode, Signature};
+    use proptest::collection::{btree_map, vec};
+
+    use super::*;
+
+    type Files = BTreeMap<String, String>;
+
+    /// libgit2 must unpack each commit, and arrive at the same tree from the same files.
+    fn agrees_with_libgit2(start: &Files, commits: &[Files]) {
+        let folder = tempfile::tempdir().unwrap();
+        super::super::library::set_up(folder.path()).unwrap();
+        let repository = Repository::init_bare(&folder).unwrap();
+        let updated = |tree: Oid, files: &Files| {
+            let mut update = TreeUpdateBuilder::new();
+            for (path, text) in files {
+                let mode = if start.contains_key(path) { FileMode::BlobExecutable } else { FileMode::Blob };
+                update.upsert(path.as_str(), repository.blob(text.as_bytes()).unwrap(), mode);
+            }
+            update.create_updated(&repository, &repository.find_tree(tree).unwrap()).unwrap()
+        };
+        let mut tree = updated(repository.treebuilder(None).unwrap().write().unwrap(), start);
+        let someone = Signature::now("a", "a@example.com").unwrap();
+        let base = repository.commit(None, &someone, &someone, "", &repository.find_tree(tree).unwrap(), &[]).unwrap();
+        let commit = |files: &Files| Commit {
+            message: "update\n".into(),
+            files: files
+                .iter()
+                .map(|(path, text)| (RepoPath::root().join(path).unwrap(), text.as_str().into()))
+                .collect(),
+        };
+        let author = Author { name: "a".into(), email: "a@example.com".into(), key: None };
+        let (ids, pack) = build(&repository, base, commits.iter().map(commit).collect(), &author).unwrap();
+        let objects = repository.odb().unwrap();
+        let mut writer = objects.packwriter().unwrap();
+        writer.write_all(&pack).unwrap();
+        writer.commit().unwrap();
+        assert_eq!(ids.len(), commits.len());
+        for (index, (id, files)) in ids.iter().zip(commits).enumerate() {
+            let made = repository.find_commit(*id).unwrap();
+            assert!(files.keys().all(|path| made.tree().unwrap().get_path(path.as_ref()).is_ok()));
+            tree = updated(tree, files);
+            assert_eq!(
+                (made.tree_id(), made.parent_id(0).unwrap()),
+                (tree, *[&[base], &ids[..]].concat().get(index).unwrap())
             );
         }
-        let tree = repository.find_tree(update.create_updated(repository, &before)?)?;
-        let id = if let Some(signer) = &signer {
-            let unsigned =
-                repository.commit_create_buffer(&signature, &signature, &commit.message, &tree, &[&parent])?;
-            repository.commit_signed(
-                unsigned.as_str()?,
-                signer.sign(unsigned.as_str()?).map_err(Error::Signing)?.trim_end(),
-                None,
-            )?
-        } else {
-            repository.commit(None, &signature, &signature, &commit.message, &tree, &[&parent])?
-        };
-        parent = repository.find_commit(id)?;
-        made.push(id);
     }
-    Ok(made)
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded(40))]
+
+        #[test]
+        fn commits_are_those_that_libgit2_makes(
+            start in btree_map("((a|a-|b)/){0,2}(a|b)\\.y", "[xy]{0,2}", 0..6),
+            commits in vec(btree_map("((a|a-|b)/){0,2}(a|b|a0)\\.y", "[xy]{0,2}", 1..4), 1..8),
+        ) {
+            agrees_with_libgit2(&start, &commits);
+        }
+    }
+
+    #[test]
+    fn a_long_run_of_commits_to_a_wide_folder_is_packed_rightly() {
+        let file = |number: usize, text: &str| (format!("apps/{number:0200}.yaml"), text.to_owned());
+        let commits: Vec<Files> =
+            (0..60).map(|number| [file(number * 10, "new"), file(number * 10 + 1, "new")].into()).collect();
+        agrees_with_libgit2(&(0..600).map(|number| file(number, "old")).collect(), &commits);
+    }
 }

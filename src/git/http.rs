@@ -20,6 +20,8 @@ const LIST_SILENCE: Duration = Duration::from_secs(20);
 const PACK_SILENCE: Duration = Duration::from_secs(90);
 const OPERATION_DEADLINE: Duration = Duration::from_mins(15);
 const MAX_LIST_BYTES: usize = 256 << 20;
+const FETCH: &str = "git-upload-pack";
+const PUSH: &str = "git-receive-pack";
 /// Hosts choose their protocol by this prefix.
 const AGENT: &str = concat!("git/2.0 (tagwright ", env!("CARGO_PKG_VERSION"), ")");
 
@@ -85,31 +87,26 @@ impl Exchange {
     }
 }
 
+fn current() -> Result<Arc<Exchange>, git2::Error> {
+    CURRENT.with_borrow(Clone::clone).ok_or_else(|| git2::Error::from_str("no HTTP exchange is under way"))
+}
+
 pub(super) fn transport(remote: &git2::Remote<'_>) -> Result<Transport, git2::Error> {
-    let exchange =
-        CURRENT.with_borrow(Clone::clone).ok_or_else(|| git2::Error::from_str("no HTTP exchange is under way"))?;
-    Transport::smart(remote, true, Subtransport(exchange))
+    Transport::smart(remote, true, Subtransport(current()?))
+}
+
+/// The answer to a push with this body or, with none, the refs that a push would meet.
+pub(super) fn receive_pack(body: Option<Vec<u8>>) -> Result<impl Read, git2::Error> {
+    Ok(io::BufReader::new(Stream::new(current()?, PUSH, body)))
 }
 
 struct Subtransport(Arc<Exchange>);
 
 impl SmartSubtransport for Subtransport {
     fn action(&self, _url: &str, action: Service) -> Result<Box<dyn SmartSubtransportStream>, git2::Error> {
-        let service = if matches!(action, Service::UploadPackLs | Service::UploadPack) {
-            "git-upload-pack"
-        } else {
-            "git-receive-pack"
-        };
-        let lists = matches!(action, Service::UploadPackLs | Service::ReceivePackLs);
-        Ok(Box::new(Stream {
-            exchange: self.0.clone(),
-            service,
-            lists,
-            request: Vec::new(),
-            response: None,
-            chunk: Bytes::new(),
-            received: 0,
-        }))
+        let service = if matches!(action, Service::UploadPackLs | Service::UploadPack) { FETCH } else { PUSH };
+        let body = matches!(action, Service::UploadPack | Service::ReceivePack).then(Vec::new);
+        Ok(Box::new(Stream::new(self.0.clone(), service, body)))
     }
 
     fn close(&self) -> Result<(), git2::Error> {
@@ -129,6 +126,11 @@ struct Stream {
 }
 
 impl Stream {
+    fn new(exchange: Arc<Exchange>, service: &'static str, body: Option<Vec<u8>>) -> Self {
+        let (lists, request) = (body.is_none(), body.unwrap_or_default());
+        Self { exchange, service, lists, request, response: None, chunk: Bytes::new(), received: 0 }
+    }
+
     fn silence(&self) -> Duration {
         if self.lists { LIST_SILENCE } else { PACK_SILENCE }
     }

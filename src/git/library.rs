@@ -13,10 +13,14 @@ const SSH_TIMEOUT_MS: c_int = 60_000;
 const SSH_CONNECT_TIMEOUT_MS: c_int = 10_000;
 /// By default only trees below 4 KiB are cached, so each lookup in a large folder would inflate it again.
 const LARGEST_CACHED_TREE: usize = 8 << 20;
-/// Every commit of a push adds trees that are read once. One tree may be larger than this, and is still kept.
-const OBJECT_CACHE_BYTES: isize = 2 << 20;
+/// One tree may be larger than this, and is still kept.
+const OBJECT_CACHE_BYTES: isize = 1 << 20;
 /// Each fetch adds a pack, and by default each pack that was read keeps a descriptor.
 const OPEN_PACKS: usize = 64;
+
+/// A pack is mapped in pieces of this size, and at most that much at once. By default all of it could stay in memory.
+const PACK_WINDOW_BYTES: usize = 1 << 20;
+const MAPPED_BYTES: usize = 32 << 20;
 
 /// Must be called before any other use of libgit2. It reads `.ssh/known_hosts` from `home`, and from nowhere else.
 pub(super) fn set_up(home: &Path) -> Result<(), String> {
@@ -38,6 +42,8 @@ pub(super) fn set_up(home: &Path) -> Result<(), String> {
             opts::set_cache_object_limit(ObjectType::Tree, LARGEST_CACHED_TREE)?;
             opts::set_cache_max_size(OBJECT_CACHE_BYTES)?;
             opts::set_mwindow_file_limit(OPEN_PACKS)?;
+            opts::set_mwindow_size(PACK_WINDOW_BYTES)?;
+            opts::set_mwindow_mapped_limit(MAPPED_BYTES)?;
             if libgit2_sys::git_libgit2_opts(libgit2_sys::GIT_OPT_SET_HOMEDIR.try_into()?, home.as_ptr()) < 0 {
                 return Err("its home folder cannot be set".into());
             }

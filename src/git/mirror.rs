@@ -1,22 +1,15 @@
-//! One repository's bare mirror on disk, and the three things said to its remote: list, fetch and push. All of it blocks.
+//! One repository's bare mirror on disk, and how it is filled: list and fetch. All of it blocks.
 
-use std::cell::RefCell;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use git2::{
-    AutotagOption, Direction, FetchOptions, Oid, PushOptions, Repository, RepositoryInitOptions, RepositoryOpenFlags,
-};
+use git2::{AutotagOption, Direction, FetchOptions, Oid, Repository, RepositoryInitOptions, RepositoryOpenFlags};
 use tempfile::TempDir;
 
-use super::commit::{self, Push};
 use super::refs::{Refs, Revision};
 use super::remote::{Remote, Trouble};
-use crate::model::{Code, Problem, Transport};
-use crate::net::one_line;
+use crate::model::{Code, Transport};
 
-/// What is kept of a hook's output.
-const MAX_HOST_WORDS: usize = 16 << 10;
 /// libgit2's word for "all of history".
 const UNSHALLOW: i32 = i32::MAX;
 
@@ -37,12 +30,6 @@ pub(super) fn list(remote: &Remote) -> Result<Refs, Trouble> {
 pub(super) struct Mirror {
     folder: TempDir,
     damaged: AtomicBool,
-}
-
-/// How a push ended, with the commits that it carried.
-pub(super) struct Pushed {
-    pub commits: Vec<Oid>,
-    pub result: Result<(), Problem>,
 }
 
 impl Mirror {
@@ -117,66 +104,5 @@ impl Mirror {
             }
         };
         Ok((commit, true))
-    }
-
-    /// Puts the commits on top of `base`, if that is still the tip of the branch. The mirror itself is not changed.
-    pub(super) fn push(&self, remote: &Remote, base: Oid, push: &Push) -> Result<Pushed, Trouble> {
-        let branch = &push.branch;
-        let local = |error: git2::Error| remote.local(error.message());
-        let repository = self.open().map_err(local)?;
-        let objects = repository.odb().map_err(local)?;
-        objects.add_new_mempack_backend(1000).map_err(local)?;
-        let commits = commit::build(&repository, base, &push.commits, &push.author).map_err(|error| match error {
-            commit::Error::Git(error) => local(error),
-            commit::Error::Signing(why) => Trouble::Remote(
-                Code::Credentials
-                    .problem(format!("the commit cannot be signed: {why}"), "correct `--git-commit-signing-key`"),
-            ),
-        })?;
-        let (words, refusal) = (RefCell::new(Vec::new()), RefCell::new(None));
-        let sent = remote.talk(|| {
-            let mut callbacks = remote.callbacks();
-            // This also stops us from bringing back a branch that was deleted or rewound.
-            callbacks.push_negotiation(|updates| {
-                if updates.iter().all(|update| update.src() == base) && (push.is_wanted)() {
-                    Ok(())
-                } else {
-                    Err(git2::Error::from_str("the push was called off"))
-                }
-            });
-            callbacks.sideband_progress(|text| {
-                let mut words = words.borrow_mut();
-                let room = MAX_HOST_WORDS.saturating_sub(words.len());
-                words.extend(text.iter().take(room));
-                true
-            });
-            // A refusal by the host is no error to libgit2: it shows only here.
-            callbacks.push_update_reference(|_, status| {
-                refusal.replace(Some(status.map(str::to_owned)));
-                Ok(())
-            });
-            let refspec = format!("{}:refs/heads/{branch}", commits.last().unwrap_or(&base));
-            repository
-                .remote_anonymous(remote.url())?
-                .push(&[refspec], Some(PushOptions::new().remote_callbacks(callbacks)))
-        });
-        let result = sent.map_err(Problem::from).and_then(|()| match refusal.take() {
-            Some(None) => Ok(()),
-            Some(Some(status)) => {
-                let words = [one_line(&words.borrow()), format!("({})", one_line(status.as_bytes()))].join(" ");
-                let remedy = "let the updater's account push to that branch, or change what the host objects to";
-                Err(remote.problem(
-                    Code::PushRefused,
-                    format!("the host refused the push to {branch}: {}", words.trim()),
-                    remedy,
-                ))
-            }
-            None => Err(remote.problem(
-                Code::Git,
-                "the host did not confirm the push",
-                "it is tried again in the next cycle",
-            )),
-        });
-        Ok(Pushed { commits, result })
     }
 }

@@ -4,15 +4,20 @@
 //! Mirrors are caches in a temporary folder: deleting one loses nothing.
 
 mod commit;
+mod folders;
 mod http;
 mod library;
 mod mirror;
+mod pack;
+mod push;
+mod receive_pack;
 mod refs;
 mod remote;
 mod session;
 mod signing;
 mod snapshot;
 
-pub use commit::{Author, Commit, Push};
+pub use commit::{Author, Commit};
+pub use push::Push;
 pub use session::{Mirrors, PushError, Session};
 pub use signing::SigningKey;

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 use tokio::sync::Semaphore;
 
-use super::commit::Push;
 use super::mirror::{self, Mirror};
+use super::push::Push;
 use super::refs::{Refs, Revision};
 use super::remote::{Remote, Trouble};
 use super::snapshot::{Documents, MirrorSnapshot, documents};
@@ -200,7 +200,7 @@ impl Session {
         let base = self.read(access, &name, None).await.map_err(PushError::Failed)?;
         let (mirror, from) = (base.mirror.clone(), base.id);
         let pushed =
-            self.mirrors.run(access, move |remote| mirror.push(remote, from, &push)).await.map_err(|trouble| {
+            self.mirrors.run(access, move |remote| push.send(&mirror, remote, from)).await.map_err(|trouble| {
                 if matches!(trouble, Trouble::Local(_)) {
                     base.mirror.condemn();
                 }

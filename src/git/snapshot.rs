@@ -13,7 +13,11 @@ use crate::net::lock;
 use crate::yaml::{self, Document};
 
 /// Memory for parsed files. It pays for a file that many Applications share, or that one reads for several images.
-const DOCUMENT_CACHE_BYTES: u64 = 4 << 20;
+const DOCUMENT_CACHE_BYTES: u64 = 2 << 20;
+
+/// libgit2 keeps up to 16 MiB of a pack's objects until the pack is closed, and has no setting for it.
+/// So a handle is replaced after this many lookups.
+const LOOKUPS_PER_HANDLE: u32 = 500;
 
 #[derive(Clone)]
 pub(super) struct ByWeight;
@@ -28,27 +32,13 @@ impl Weighter<Oid, Arc<Document>> for ByWeight {
 pub(super) type Documents = Cache<Oid, Arc<Document>, ByWeight>;
 
 pub(super) fn documents() -> Documents {
-    let options = quick_cache::OptionsBuilder::new()
-        .shards(1)
-        .estimated_items_capacity(256)
-        .weight_capacity(DOCUMENT_CACHE_BYTES)
-        .build();
-    options.map_or_else(
-        |_| Cache::with_weighter(256, DOCUMENT_CACHE_BYTES, ByWeight),
-        |options| {
-            Cache::with_options(
-                options,
-                ByWeight,
-                quick_cache::DefaultHashBuilder::default(),
-                quick_cache::sync::DefaultLifecycle::default(),
-            )
-        },
-    )
+    // Few enough items for one shard, so that one file may take a third of the room.
+    Cache::with_weighter(32, DOCUMENT_CACHE_BYTES, ByWeight)
 }
 
 pub(super) struct MirrorSnapshot {
-    /// A handle of its own, so that reading never waits for a fetch.
-    repository: Mutex<Repository>,
+    /// A handle of its own, so that reading never waits for a fetch, and how often it has been used.
+    repository: Mutex<(Repository, u32)>,
     pub mirror: Arc<Mirror>,
     documents: Arc<Documents>,
     pub id: Oid,
@@ -69,7 +59,7 @@ impl MirrorSnapshot {
         let repository = mirror.open()?;
         let tree = repository.find_commit(id)?.tree()?.id();
         Ok(Self {
-            repository: Mutex::new(repository),
+            repository: Mutex::new((repository, 0)),
             mirror,
             documents,
             id,
@@ -86,8 +76,12 @@ impl MirrorSnapshot {
         path: &RepoPath,
         read: impl FnOnce(&Repository, Oid, i32) -> Result<T, git2::Error>,
     ) -> Result<Option<T>, Problem> {
-        let repository = lock(&self.repository);
+        let (repository, lookups) = &mut *lock(&self.repository);
         let found = || {
+            *lookups += 1;
+            if *lookups > LOOKUPS_PER_HANDLE {
+                (*repository, *lookups) = (self.mirror.open()?, 0);
+            }
             let (mut id, mut mode) = (self.tree, FileMode::Tree.into());
             for segment in path.segments() {
                 // An object that is missing is a broken mirror, and must not pass for a missing file.
@@ -98,7 +92,7 @@ impl MirrorSnapshot {
                     _ => return Ok(None),
                 }
             }
-            read(&repository, id, mode).map(Some)
+            read(repository, id, mode).map(Some)
         };
         found().map_err(|error: git2::Error| {
             self.mirror.condemn();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Code, Problem, Source, SourceType};
+use super::{Code, Problem, Source, SourceType, fingerprint};
 use crate::image::{ImageName, Tagged, split_reference};
 use crate::yaml::{Document, KeyPath, Node};
 
@@ -82,7 +82,7 @@ impl Metadata {
 }
 
 /// Which field of the spec holds the sources that count.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Shape {
     Single,
     Multiple,
@@ -98,15 +98,17 @@ pub struct Application {
     pub shape: Shape,
     pub sources: Vec<Source>,
     pub sources_fingerprint: u64,
+    /// Changes with anything here, the status included.
+    pub fingerprint: u64,
     pub generate_paths: Option<String>,
     /// Absent in a manifest file, and until Argo CD has seen the Application.
     pub status: Option<Status>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Hash)]
 pub struct Status {
     /// The images of live Pods.
-    images: Vec<String>,
+    images: Box<[String]>,
     controller_namespace: Option<String>,
     /// One per source, if Argo CD calls this very spec `Synced` and `Healthy`.
     settled_revisions: Option<Vec<String>>,
@@ -187,14 +189,30 @@ impl Application {
                 settled_revisions: settled.then(|| revisions.map(str::to_owned).collect()),
             }
         });
+        sources.shrink_to_fit();
+        let project = spec.project.unwrap_or_else(|| "default".into());
+        let destination_namespace = spec.destination.and_then(|destination| destination.namespace).unwrap_or_default();
+        let generate_paths = metadata.annotations.as_ref().and_then(|all| all.get(GENERATE_PATHS)).map(text);
+        let sources_fingerprint = Source::fingerprint(raw);
+        let types: Vec<_> = sources.iter().map(|source| source.reported_type).collect();
+        let fingerprint = fingerprint((
+            &project,
+            &destination_namespace,
+            shape,
+            sources_fingerprint,
+            types,
+            &generate_paths,
+            &status,
+        ));
         Ok(Self {
             id,
-            project: spec.project.unwrap_or_else(|| "default".into()),
-            destination_namespace: spec.destination.and_then(|destination| destination.namespace).unwrap_or_default(),
+            project,
+            destination_namespace,
             shape,
             sources,
-            sources_fingerprint: Source::fingerprint(raw),
-            generate_paths: metadata.annotations.as_ref().and_then(|all| all.get(GENERATE_PATHS)).map(text),
+            sources_fingerprint,
+            fingerprint,
+            generate_paths,
             status,
         })
     }

@@ -10,6 +10,9 @@ mod repository;
 mod snapshot;
 mod source;
 
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::sync::LazyLock;
+
 pub use application::{ANNOTATION_PREFIX, Annotations, AppId, Application, Metadata, Shape};
 pub use credential::{Cloud, CredentialSource, SecretName};
 pub use crontab::Crontab;
@@ -19,3 +22,9 @@ pub use problem::{Code, Problem};
 pub use repository::{BranchId, RepoId, RepoUrl, Transport, argo_cd_form, hide_logins};
 pub use snapshot::{Entry, Snapshot};
 pub use source::{Parameter, Settings, Source, SourceType};
+
+/// Tells values apart within one process.
+pub fn fingerprint(value: impl Hash) -> u64 {
+    static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEYS.hash_one(value)
+}

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::RepoUrl;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum SourceType {
     Helm,
     Kustomize,
@@ -143,10 +143,9 @@ impl Source {
 
     /// Equal for equal lists of sources, whatever the order of their keys.
     pub fn fingerprint(sources: impl IntoIterator<Item = Value>) -> u64 {
-        use std::hash::BuildHasher;
         let mut list: Value = sources.into_iter().collect();
         list.sort_all_objects();
-        std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default().hash_one(list.to_string())
+        super::fingerprint(list.to_string())
     }
 
     /// Its files come in an archive, so nothing in git stands beside them.

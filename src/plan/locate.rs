@@ -71,6 +71,7 @@ fn site_in(view: &View<'_>, rule: &Rule, manifest: Option<&Manifest>, notes: &mu
         return Ok(None);
     }
     let (mut site, source) = sources.site(notes)?;
+    site.slots.shrink_to_fit();
     if site.current.is_empty()
         && let Some(running) = rule.policy.most_relevant(live.iter())
     {

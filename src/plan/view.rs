@@ -33,6 +33,17 @@ pub enum Fetched {
     Failed(Problem),
 }
 
+impl Fetched {
+    /// Whether planning would find the same in both.
+    pub fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Read(own), Self::Read(other)) => Arc::ptr_eq(own, other),
+            (Self::Opaque, Self::Opaque) => true,
+            _ => false,
+        }
+    }
+}
+
 /// Why a step did not finish.
 #[derive(Debug)]
 pub enum Halt {

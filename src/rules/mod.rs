@@ -8,13 +8,12 @@ mod keys;
 mod target;
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 
 pub use target::{Target, is_kustomization_name};
 
 use crate::image::{ImageName, Policy};
-use crate::model::{AppId, Application, Code, CredentialSource, Metadata, Problem, RepoUrl, SecretName};
+use crate::model::{AppId, Application, Code, CredentialSource, Metadata, Problem, RepoUrl, SecretName, fingerprint};
 use crate::yaml::KeyPath;
 
 /// An Application as it was found, whether or not it asks for updates.
@@ -54,7 +53,7 @@ impl Found {
         let (rules, warnings) = annotations::read(&annotations, &id.namespace);
         let app = Application::from_json(id.clone(), &metadata, json);
         let intent = (&annotations, &labels, app.as_ref().ok().map(|app| (&app.project, &app.destination_namespace)));
-        let rules_fingerprint = BuildHasherDefault::<DefaultHasher>::default().hash_one(intent);
+        let rules_fingerprint = fingerprint(intent);
         Ok(Self {
             id,
             uid: metadata.uid,
@@ -83,7 +82,7 @@ impl Found {
     }
 }
 
-pub type Rules = Result<Vec<Listed>, Finding>;
+pub type Rules = Result<Box<[Listed]>, Finding>;
 
 /// A problem, and the annotation (less its prefix) that has it.
 #[derive(Debug, Clone)]

@@ -4,7 +4,7 @@ use crate::image::Strategy;
 fn read(pairs: &[(&str, &str)]) -> (Vec<Listed>, Vec<String>) {
     let annotations = pairs.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
     let (rules, warnings) = annotations::read(&annotations, "team");
-    (rules.unwrap().unwrap(), warnings.iter().map(|finding| finding.problem.to_string()).collect())
+    (rules.unwrap().unwrap().into(), warnings.iter().map(|finding| finding.problem.to_string()).collect())
 }
 
 fn rule(pairs: &[(&str, &str)]) -> Rule {

@@ -100,7 +100,7 @@ impl FromStr for KeyPath {
 
     fn from_str(text: &str) -> Result<Self, InvalidPath> {
         let steps = steps(text).filter(|steps| steps.len() <= super::tree::MAX_DEPTH);
-        steps.map(Self).ok_or_else(|| InvalidPath(text.to_owned()))
+        steps.map(|steps| Self::from(&steps[..])).ok_or_else(|| InvalidPath(text.to_owned()))
     }
 }
 

@@ -263,3 +263,21 @@ fn it_outlives_an_outage_and_a_damaged_mirror() {
     }
     repo.assert_sound(3);
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn an_idle_cycle_still_sees_a_new_commit_status_and_project() {
+    let w = World::new();
+    let (repo, web) = w.shop(&[]);
+    let daemon = w.daemon(&["--interval", "100ms"]);
+    repo.wait_for_tag("shop.yaml", "1.2.0");
+    daemon.cycles(3);
+    repo.commit("main", &[("shop.yaml", &crate::lab::values(&web, "1.0.0"))]);
+    repo.wait_for_tag("shop.yaml", "1.2.0");
+    daemon.cycles(3);
+    let sync = json!({"status": "Synced", "revisions": ["1.0.0", repo.head()]});
+    w.patch("Application", "shop", &json!({"status": {"sync": sync, "health": {"status": "Healthy"}}}));
+    daemon.wait_until_it_says("not-live");
+    w.patch("AppProject", "default", &json!({"spec": {"sourceRepos": []}}));
+    daemon.wait_until_it_says("not-permitted");
+}

@@ -306,8 +306,9 @@ impl World {
         super::render::render(app, repo)
     }
 
+    /// `TAGWRIGHT` may name another build, such as a released one.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tagwright"));
+        let mut command = Command::new(std::env::var_os("TAGWRIGHT").unwrap_or(env!("CARGO_BIN_EXE_tagwright").into()));
         command.args(arguments).env_clear().envs(&self.env).current_dir(self.home.path());
         command
     }

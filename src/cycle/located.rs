@@ -1,0 +1,60 @@
+//! Where each image was last found. Locating is pure, so while an Application and the snapshots that it read stay the
+//! same, the answer does too, and an idle cycle parses no file.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::model::{AppId, Problem};
+use crate::net::lock;
+use crate::plan::{Address, Fetched, Site};
+use crate::rules::Found;
+
+/// An answer keeps its mirror on disk, so one that nobody asks for must go.
+const FORGET_AFTER: Duration = Duration::from_hours(1);
+
+pub(super) struct Answer {
+    pub read: Box<[(Address, Fetched)]>,
+    /// `None` if the Application does not use the image.
+    pub site: Option<Arc<Site>>,
+    pub warnings: Vec<Problem>,
+}
+
+struct Record {
+    fingerprint: [u64; 2],
+    used: Instant,
+    answer: Arc<Answer>,
+}
+
+#[derive(Default)]
+pub(super) struct Located(Mutex<HashMap<(AppId, usize), Record>>);
+
+fn fingerprint(found: &Found) -> [u64; 2] {
+    [found.rules_fingerprint, found.app.as_ref().map_or(0, |app| app.fingerprint)]
+}
+
+impl Located {
+    /// The last answer for this image of the Application as it is now. The caller must check the snapshots.
+    pub(super) fn recall(&self, found: &Found, image: usize) -> Option<Arc<Answer>> {
+        let mut records = lock(&self.0);
+        let record =
+            records.get_mut(&(found.id.clone(), image)).filter(|record| record.fingerprint == fingerprint(found))?;
+        record.used = Instant::now();
+        Some(record.answer.clone())
+    }
+
+    pub(super) fn keep(&self, found: &Found, image: usize, answer: Option<Answer>) {
+        let (key, mut records) = ((found.id.clone(), image), lock(&self.0));
+        match answer.map(Arc::new) {
+            Some(answer) => {
+                records.insert(key, Record { fingerprint: fingerprint(found), used: Instant::now(), answer })
+            }
+            None => records.remove(&key),
+        };
+    }
+
+    pub(super) fn forget_old(&self) {
+        let now = Instant::now();
+        lock(&self.0).retain(|_, record| now - record.used < FORGET_AFTER);
+    }
+}

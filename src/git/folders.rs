@@ -1,0 +1,119 @@
+//! The folders that a run of commits rewrites, kept in git's own encoding so that what is not edited stays as it is.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+
+use git2::{ObjectType, Odb, Oid};
+
+use super::pack::Pack;
+
+const FOLDER: &[u8] = b"40000";
+const FILE: &[u8] = b"100644";
+const EXECUTABLE: &[u8] = b"100755";
+const ID_LENGTH: usize = 20;
+
+struct Entry<'a> {
+    mode: &'a [u8],
+    name: &'a [u8],
+    id: Oid,
+}
+
+impl Entry<'_> {
+    /// Some old tools wrote the mode with a leading zero.
+    fn is_folder(&self) -> bool {
+        self.mode.ends_with(FOLDER) && !self.mode.starts_with(b"1")
+    }
+
+    /// Git sorts a folder as if its name ended in a slash.
+    fn sort_key(&self) -> impl Iterator<Item = &u8> {
+        self.name.iter().chain(self.is_folder().then_some(&b'/'))
+    }
+}
+
+/// Each entry is `mode name\0id`.
+fn entries(mut tree: &[u8]) -> Option<Vec<Entry<'_>>> {
+    let mut entries = Vec::new();
+    while !tree.is_empty() {
+        let (mode, rest) = tree.split_at(tree.iter().position(|&byte| byte == b' ')?);
+        let (name, rest) = rest.split_at(rest.iter().position(|&byte| byte == 0)?);
+        let (id, rest) = rest.split_at_checked(1 + ID_LENGTH)?;
+        entries.push(Entry { mode, name: &name[1..], id: Oid::from_bytes(&id[1..]).ok()? });
+        tree = rest;
+    }
+    Some(entries)
+}
+
+pub(super) struct Folders<'a> {
+    mirror: Odb<'a>,
+    /// By path, the latest version of each that has been rewritten.
+    latest: HashMap<String, Box<[u8]>>,
+}
+
+impl<'a> Folders<'a> {
+    pub(super) fn new(mirror: Odb<'a>) -> Self {
+        Self { mirror, latest: HashMap::new() }
+    }
+
+    /// Adds to `pack` the folder at `path`, which was `old`, with `files` put in. Their paths count from that folder.
+    pub(super) fn rewrite(
+        &mut self,
+        pack: &mut Pack,
+        path: &str,
+        old: Option<Oid>,
+        files: &[(&str, Oid)],
+    ) -> io::Result<Oid> {
+        let before = match (self.latest.remove(path), old) {
+            (Some(latest), _) => latest,
+            (None, Some(old)) => self.mirror.read(old).map_err(io::Error::other)?.data().into(),
+            (None, None) => Box::default(),
+        };
+        let mut entries = entries(&before).ok_or_else(|| io::Error::other(format!("the folder /{path} is damaged")))?;
+        let mut by_name = BTreeMap::<_, Vec<_>>::new();
+        for (file, blob) in files {
+            let (name, below) = file.split_once('/').unwrap_or((file, ""));
+            by_name.entry(name.as_bytes()).or_default().push((below, *blob));
+        }
+        for entry in &mut entries {
+            if let Some(files) = by_name.remove(entry.name) {
+                *entry = self.entry(pack, path, entry.name, Some(entry), &files)?;
+            }
+        }
+        if !by_name.is_empty() {
+            for (name, files) in by_name {
+                entries.push(self.entry(pack, path, name, None, &files)?);
+            }
+            entries.sort_by(|a, b| a.sort_key().cmp(b.sort_key()));
+        }
+        let mut after = Vec::with_capacity(before.len());
+        for entry in &entries {
+            for part in [entry.mode, b" ", entry.name, b"\0", entry.id.as_bytes()] {
+                after.extend_from_slice(part);
+            }
+        }
+        let id = pack.add(ObjectType::Tree, &after, old.map(|old| (old, &*before)))?;
+        self.latest.insert(path.to_owned(), after.into());
+        Ok(id)
+    }
+
+    /// What `name` in the folder `parent` becomes. A file never replaces a folder, nor a folder anything else.
+    fn entry<'n>(
+        &mut self,
+        pack: &mut Pack,
+        parent: &str,
+        name: &'n [u8],
+        old: Option<&Entry<'_>>,
+        files: &[(&str, Oid)],
+    ) -> io::Result<Entry<'n>> {
+        let path = format!("{parent}{}/", String::from_utf8_lossy(name));
+        match files {
+            [("", id)] if old.is_none_or(|old| old.mode.starts_with(b"100")) => {
+                let mode = if old.is_some_and(|old| old.mode == EXECUTABLE) { EXECUTABLE } else { FILE };
+                Ok(Entry { mode, name, id: *id })
+            }
+            _ if old.is_none_or(Entry::is_folder) && files.iter().all(|(below, _)| !below.is_empty()) => {
+                Ok(Entry { mode: FOLDER, name, id: self.rewrite(pack, &path, old.map(|old| old.id), files)? })
+            }
+            _ => Err(io::Error::other(format!("{} would be both a file and a folder", path.trim_end_matches('/')))),
+        }
+    }
+}
