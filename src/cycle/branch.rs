@@ -1,25 +1,22 @@
 //! The lane of one branch: one push for all of its Applications that share a credential.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::case::{Case, Lane};
-use super::crowding;
-use super::engine::{CommitPer, Cycle, Settings};
-use super::message::Part;
+use super::commits;
+use super::engine::Cycle;
 use crate::credentials::GitAccess;
-use crate::git::{self, Commit, Push, PushError};
-use crate::model::{BranchId, Code, Problem, RepoPath};
-use crate::plan::{Draft, Edit, Role};
+use crate::git::{self, Push, PushError};
+use crate::model::{BranchId, Code, Problem};
+use crate::plan::Role;
 use crate::rules::Found;
 
 /// How often a lane plans again because the branch has moved.
 const MAX_RACES: u32 = 8;
 /// Further pushes in one cycle that look for the Applications that a host accepts.
 const MAX_SPLITS: usize = 16;
-
-type Files = Vec<(RepoPath, Arc<str>)>;
 
 /// Cases that are to go out together, sorted by Application.
 struct Batch {
@@ -105,7 +102,7 @@ impl BranchLane<'_> {
         self.cycle.judge(&self.git, &Lane::Branch(self.branch.clone()), self.members, &mut cases).await;
         self.cycle.withhold(&mut cases);
         let Some((access, mut ours)) = self.first_credential(cases).await else { return };
-        let commits = self.cycle.engine.compute(|| self.draft(&mut ours)).await;
+        let commits = self.cycle.engine.compute(|| commits::draft(&self.cycle.settings, &mut ours)).await;
         if self.cycle.settings.dry_run || commits.is_empty() {
             return self.finish(ours);
         }
@@ -200,71 +197,6 @@ impl BranchLane<'_> {
         super::case::gather(&mut self.done, cases);
     }
 
-    fn applications_per_commit(&self, cases: &[Case]) -> usize {
-        let checkout = cases.iter().find_map(Case::checkout);
-        let Some(checkout) = checkout.filter(|_| self.cycle.settings.commit_per == CommitPer::Application) else {
-            return usize::MAX;
-        };
-        let files = cases.iter().filter_map(|case| case.site.as_ref()?.files().next());
-        let count = crowding::applications_per_commit(files, |folder| {
-            checkout.snapshot.list(folder).map_or(0, |names| names.len())
-        });
-        if count > 1 {
-            tracing::info!(
-                "{count} Applications share each commit to {}, since their folder is very large",
-                checkout.url
-            );
-        }
-        count
-    }
-
-    /// The commits, each with the positions of the cases that it carries.
-    fn draft(&self, cases: &mut [Case]) -> Vec<(Commit, Vec<usize>)> {
-        let settings = &self.cycle.settings;
-        let mut draft = Draft::default();
-        let mut commits: Vec<(Files, Vec<usize>)> = Vec::new();
-        let mut last_touched: HashMap<RepoPath, usize> = HashMap::new();
-        let (per_commit, mut latest, mut applications) = (self.applications_per_commit(cases), None, 0);
-        for (position, case) in cases.iter_mut().enumerate() {
-            let Some(site) = &case.site else { continue };
-            let edits = match draft.apply(site, &case.result.to) {
-                Ok(edits) => edits,
-                Err(problem) => {
-                    case.result.fail(&problem);
-                    continue;
-                }
-            };
-            case.result.diff = settings.dry_run.then(|| edits.iter().map(Edit::diff).collect());
-            if edits.is_empty() {
-                // Another rule that agrees has made this very edit.
-                match site.files().find_map(|file| last_touched.get(file)) {
-                    Some(&commit) => commits[commit].1.push(position),
-                    None => case.result.fail(&Code::NoEffect.problem(
-                        "the file already has this value, but it is not in force",
-                        "see `tagwright explain` for the layer that wins",
-                    )),
-                }
-                continue;
-            }
-            if latest.replace(case.found.key()) != Some(case.found.key()) {
-                if applications % per_commit == 0 {
-                    commits.push((Vec::new(), Vec::new()));
-                }
-                applications += 1;
-            }
-            let index = commits.len() - 1;
-            commits[index].1.push(position);
-            for edit in edits {
-                commits[index].0.extend(draft.text(&edit.path).map(|text| (edit.path.clone(), text)));
-                last_touched.insert(edit.path, index);
-            }
-        }
-        commits
-            .into_iter()
-            .map(|(files, owners)| (commit(settings, files, owners.iter().map(|&position| &cases[position])), owners))
-            .collect()
-    }
-
     /// A hook may object to one Application's file, so a refused batch is halved.
     fn split_or_fail(&mut self, mut cases: Vec<Case>, problem: &Problem) {
         let starts: Vec<_> = (1..cases.len())
@@ -288,18 +220,4 @@ impl BranchLane<'_> {
         cases.iter_mut().filter(|case| case.result.is_write()).for_each(|case| case.result.fail(problem));
         self.finish(cases);
     }
-}
-
-/// Of a file that was edited twice, the later text counts.
-fn commit<'a>(settings: &Settings, mut files: Files, cases: impl Iterator<Item = &'a Case>) -> Commit {
-    let mut seen = HashSet::new();
-    files.reverse();
-    files.retain(|(path, _)| seen.insert(path.clone()));
-    let cases: Vec<_> = cases.collect();
-    let part = |own: &[&'a Case]| Part {
-        application: &own[0].found.id.name,
-        changes: own.iter().filter_map(|case| case.change()).collect(),
-    };
-    let parts: Vec<_> = cases.chunk_by(|a, b| a.found.key() == b.found.key()).map(part).collect();
-    Commit { message: settings.template.message(&parts, settings.sign_off.then_some(&settings.author)), files }
 }

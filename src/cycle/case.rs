@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::image::{Loss, Tag};
-use crate::model::{BranchId, Change, Code, ImageResult, Outcome, Problem};
+use crate::model::{BranchId, Change, Code, ImageResult, Outcome, Problem, RepoPath};
 use crate::plan::{Checkout, Claim, Notes, Site, Stance, Trace};
 use crate::rules::{Found, Listed, Rule};
 
@@ -84,6 +84,11 @@ impl Case {
 
     pub(super) fn checkout(&self) -> Option<&Checkout> {
         self.site.as_ref()?.checkout.as_ref()
+    }
+
+    /// The files that it may write.
+    pub(super) fn files(&self) -> impl Iterator<Item = &RepoPath> {
+        self.site.iter().flat_map(|site| site.files())
     }
 
     pub(super) fn lane(&self) -> Option<Lane> {

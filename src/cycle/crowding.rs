@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use crate::model::RepoPath;
 
-/// Folder entries that one push may rewrite. Each takes about 40 bytes of memory until the push is over.
-const MAX_ENTRIES: usize = 5_000_000;
+/// Folder entries that one push may rewrite. We and the host each hash about 40 bytes for every one.
+const MAX_ENTRIES: usize = 10_000_000;
 /// A folder that fewer commits touch is not worth listing.
 const BUSY: usize = 100;
 
@@ -34,8 +34,8 @@ fn only_a_huge_flat_folder_joins_commits() {
     };
     let flat = |app| format!("apps/{app}.yaml");
     assert_eq!(
-        [per_commit(2000, flat, 2000), per_commit(50, flat, 10_000), per_commit(10_000, flat, 10_000)],
-        [1, 1, 20]
+        [per_commit(3000, flat, 3000), per_commit(50, flat, 10_000), per_commit(10_000, flat, 10_000)],
+        [1, 1, 10]
     );
     assert_eq!(per_commit(10_000, |app| format!("teams/{}/{app}/values.yaml", app % 100), 100), 1);
 }

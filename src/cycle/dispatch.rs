@@ -30,8 +30,8 @@ pub struct Progress {
 type Prospect = (RepoId, Option<String>);
 
 /// The repositories in which an Application has a source, or that it is told to write, with their revisions.
-fn prospects(found: &Found) -> HashSet<Prospect> {
-    let Ok(app) = &found.app else { return HashSet::new() };
+fn prospects(found: &Found) -> Box<[Prospect]> {
+    let Ok(app) = &found.app else { return Box::default() };
     let git = found.images().iter().find_map(|listed| listed.rule.as_ref().ok()?.git.as_ref());
     let branch = git.and_then(|git| git.branch.clone());
     let name = |revision: &str| {
@@ -39,12 +39,13 @@ fn prospects(found: &Found) -> HashSet<Prospect> {
     };
     let sources = app.sources.iter().filter(|source| !source.is_from_chart_repository());
     let own = sources.map(|source| (source.url.id().clone(), branch.clone().or_else(|| name(&source.revision))));
-    own.chain(git.and_then(|git| git.repository.as_ref()).map(|url| (url.id().clone(), branch.clone()))).collect()
+    let named = git.and_then(|git| git.repository.as_ref()).map(|url| (url.id().clone(), branch.clone()));
+    own.chain(named).collect::<HashSet<_>>().into_iter().collect()
 }
 
 enum Finished {
     /// An Application is decided; it was expected in these lanes.
-    Application(Vec<Case>, HashSet<Prospect>),
+    Application(Vec<Case>, Box<[Prospect]>),
     Lane(Vec<Case>),
 }
 
@@ -98,7 +99,7 @@ impl Dispatcher {
             return;
         }
         if found.images().iter().all(|listed| !listed.rule.as_ref().is_ok_and(|rule| rule.git.is_some())) {
-            prospects.clear();
+            prospects = Box::default();
         }
         for prospect in &prospects {
             *self.expected.entry(prospect.clone()).or_default() += 1;
@@ -113,7 +114,7 @@ impl Dispatcher {
         });
     }
 
-    fn route(&mut self, cycle: &Arc<Cycle>, cases: Vec<Case>, prospects: HashSet<Prospect>) {
+    fn route(&mut self, cycle: &Arc<Cycle>, cases: Vec<Case>, prospects: Box<[Prospect]>) {
         let (mut own_spec, mut touched) = (Vec::new(), HashSet::new());
         for case in cases {
             match case.lane() {

@@ -9,6 +9,7 @@
 
 mod branch;
 mod case;
+mod commits;
 mod crowding;
 mod decide;
 mod dispatch;

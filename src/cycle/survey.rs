@@ -42,19 +42,18 @@ impl Cycle {
                 }
                 holds &= supplied(&snapshots, address).is_some_and(|now| now.is(then));
             }
-            let (located, notes) = match known.filter(|_| holds) {
-                Some(known) => (Ok(known.site.clone()), Notes { warnings: known.warnings.clone(), trace: None }),
-                None => {
-                    let (located, notes) = self.locate(git, app, rule, &mut snapshots).await;
-                    // Only a daemon has a next cycle.
-                    let answer = located.as_ref().ok().filter(|_| self.settings.guard.is_some()).map(|site| Answer {
-                        read: snapshots.as_slice().into(),
-                        site: site.clone(),
-                        warnings: notes.warnings.clone(),
-                    });
-                    self.engine.located.keep(found, image, answer);
-                    (located, notes)
-                }
+            let (located, notes) = if let Some(known) = known.filter(|_| holds) {
+                (Ok(known.site.clone()), Notes { warnings: known.warnings.clone(), trace: None })
+            } else {
+                let (located, notes) = self.locate(git, app, rule, &mut snapshots).await;
+                // Only a daemon has a next cycle.
+                let answer = located.as_ref().ok().filter(|_| self.settings.guard.is_some()).map(|site| Answer {
+                    read: snapshots.as_slice().into(),
+                    site: site.clone(),
+                    warnings: notes.warnings.clone(),
+                });
+                self.engine.located.keep(found, image, answer);
+                (located, notes)
             };
             cases.push(Case::new(found, image).at(located, notes));
         }

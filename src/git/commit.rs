@@ -1,11 +1,9 @@
 //! Commits made straight from file contents.
 
-use std::sync::Arc;
-
-use git2::{ObjectType, Oid, Repository};
+use git2::{Oid, Repository};
 
 use super::folders::Folders;
-use super::pack::Pack;
+use super::pack::{Blob, Pack};
 use super::signing::SigningKey;
 use crate::model::RepoPath;
 
@@ -26,7 +24,7 @@ impl Author {
 pub struct Commit {
     pub message: String,
     /// Each path once, with its whole new text.
-    pub files: Vec<(RepoPath, Arc<str>)>,
+    pub files: Vec<(RepoPath, Blob)>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -51,10 +49,7 @@ pub(super) fn build(
     let (mut pack, mut folders) = (Pack::new(), Folders::new(repository.odb()?));
     let (mut tree, mut made) = (repository.find_commit(base)?.tree_id(), Vec::new());
     for Commit { message, files } in commits {
-        let mut blobs = Vec::new();
-        for (path, text) in &files {
-            blobs.push((path.as_str(), pack.add(ObjectType::Blob, text.as_bytes(), None)?));
-        }
+        let blobs: Vec<_> = files.iter().map(|(path, blob)| (path.as_str(), pack.add_blob(blob))).collect();
         tree = folders.rewrite(&mut pack, "", Some(tree), &blobs)?;
         let header = format!("tree {tree}\nparent {}\nauthor {who}\ncommitter {who}\n", made.last().unwrap_or(&base));
         let mut text = format!("{header}\n{message}");
@@ -62,7 +57,7 @@ pub(super) fn build(
             let signature = signer.sign(&text).map_err(Error::Signing)?;
             text = format!("{header}gpgsig {}\n\n{message}", signature.trim_end().replace('\n', "\n "));
         }
-        made.push(pack.add(ObjectType::Commit, text.as_bytes(), None)?);
+        made.push(pack.add_commit(&text)?);
     }
     Ok((made, pack.finish()?))
 }
@@ -100,7 +95,7 @@ mod tests {
             message: "update\n".into(),
             files: files
                 .iter()
-                .map(|(path, text)| (RepoPath::root().join(path).unwrap(), text.as_str().into()))
+                .map(|(path, text)| (RepoPath::root().join(path).unwrap(), Blob::new(text).unwrap()))
                 .collect(),
         };
         let author = Author { name: "a".into(), email: "a@example.com".into(), key: None };

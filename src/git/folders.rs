@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 
-use git2::{ObjectType, Odb, Oid};
+use git2::{Odb, Oid};
 
 use super::pack::Pack;
 
@@ -90,7 +90,7 @@ impl<'a> Folders<'a> {
                 after.extend_from_slice(part);
             }
         }
-        let id = pack.add(ObjectType::Tree, &after, old.map(|old| (old, &*before)))?;
+        let id = pack.add_tree(&after, old.map(|old| (old, &*before)))?;
         self.latest.insert(path.to_owned(), after.into());
         Ok(id)
     }

@@ -18,6 +18,7 @@ mod signing;
 mod snapshot;
 
 pub use commit::{Author, Commit};
+pub use pack::Blob;
 pub use push::Push;
 pub use session::{Mirrors, PushError, Session};
 pub use signing::SigningKey;

@@ -1,6 +1,7 @@
 //! The pack that a push sends. Each new version of a folder is stored as its difference from the last one,
 //! which is known here without a search. See git's `gitformat-pack`.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::{self, Write};
 
@@ -11,48 +12,75 @@ use git2::{ObjectType, Oid};
 
 /// Git's own default. A host reads a whole chain to get at its last object.
 const MAX_CHAIN: u8 = 50;
+const COMMIT: usize = 1;
+const TREE: usize = 2;
+const BLOB: usize = 3;
 /// A difference from an object that is named by its id, which every host accepts.
-const REF_DELTA: u8 = 7;
+const REF_DELTA: usize = 7;
 /// The signature, the version, and room for the number of objects.
 const HEADER: &[u8] = b"PACK\0\0\0\x02\0\0\0\0";
+
+/// A file's new text, compressed at once: a fleet's worth of them waits for one push.
+pub struct Blob {
+    id: Oid,
+    size: usize,
+    deflated: Box<[u8]>,
+}
+
+impl Blob {
+    pub fn new(text: &str) -> io::Result<Self> {
+        let bytes = text.as_bytes();
+        Ok(Self { id: id_of(ObjectType::Blob, bytes)?, size: bytes.len(), deflated: deflate(bytes)?.as_slice().into() })
+    }
+}
 
 pub(super) struct Pack {
     bytes: Vec<u8>,
     /// Each object so far, with the length of the chain of differences that leads to it.
     chains: HashMap<Oid, u8>,
-    deflater: ZlibEncoder<Vec<u8>>,
 }
 
 impl Pack {
     pub(super) fn new() -> Self {
-        let deflater = ZlibEncoder::new(Vec::new(), Compression::fast());
-        Self { bytes: HEADER.to_vec(), chains: HashMap::new(), deflater }
+        Self { bytes: HEADER.to_vec(), chains: HashMap::new() }
     }
 
-    /// `like` is an earlier version of the object. It is used only if it is in this pack.
-    pub(super) fn add(&mut self, kind: ObjectType, content: &[u8], like: Option<(Oid, &[u8])>) -> io::Result<Oid> {
-        let id = sha1(&[format!("{kind} {}\0", content.len()).as_bytes(), content])?;
+    pub(super) fn add_blob(&mut self, blob: &Blob) -> Oid {
+        if self.chains.insert(blob.id, 0).is_none() {
+            self.entry(BLOB, blob.size, &[&blob.deflated]);
+        }
+        blob.id
+    }
+
+    pub(super) fn add_commit(&mut self, text: &str) -> io::Result<Oid> {
+        let id = id_of(ObjectType::Commit, text.as_bytes())?;
+        self.chains.insert(id, 0);
+        self.entry(COMMIT, text.len(), &[&deflate(text.as_bytes())?]);
+        Ok(id)
+    }
+
+    /// `like` is an earlier version of the folder. It is used only if it is in this pack.
+    pub(super) fn add_tree(&mut self, content: &[u8], like: Option<(Oid, &[u8])>) -> io::Result<Oid> {
+        let id = id_of(ObjectType::Tree, content)?;
         if self.chains.contains_key(&id) {
             return Ok(id);
         }
         let chain = like.and_then(|(base, _)| self.chains.get(&base)).map(|length| length + 1);
         let chain = chain.filter(|&length| length <= MAX_CHAIN);
-        match like.filter(|_| chain.is_some()) {
-            Some((base, before)) => self.entry(REF_DELTA, base.as_bytes(), &delta(before, content))?,
-            None => self.entry(u8::try_from(kind.raw()).map_err(io::Error::other)?, &[], content)?,
+        match like.filter(|_| chain.is_some()).map(|(base, before)| (base, delta(before, content))) {
+            Some((base, delta)) => self.entry(REF_DELTA, delta.len(), &[base.as_bytes(), &deflate(&delta)?]),
+            None => self.entry(TREE, content.len(), &[&deflate(content)?]),
         }
         self.chains.insert(id, chain.unwrap_or(0));
         Ok(id)
     }
 
-    fn entry(&mut self, kind: u8, base: &[u8], data: &[u8]) -> io::Result<()> {
+    fn entry(&mut self, kind: usize, size: usize, parts: &[&[u8]]) {
         // The kind stands between the size's lowest four bits and the rest.
-        let size = data.len();
-        put_number(&mut self.bytes, (size >> 4 << 7) | (usize::from(kind) << 4) | (size & 0xf));
-        self.bytes.extend(base);
-        self.deflater.write_all(data)?;
-        self.bytes.extend(self.deflater.reset(Vec::new())?);
-        Ok(())
+        put_number(&mut self.bytes, (size >> 4 << 7) | (kind << 4) | (size & 0xf));
+        for part in parts {
+            self.bytes.extend_from_slice(part);
+        }
     }
 
     pub(super) fn finish(mut self) -> io::Result<Vec<u8>> {
@@ -62,6 +90,18 @@ impl Pack {
         self.bytes.extend(checksum.as_bytes());
         Ok(self.bytes)
     }
+}
+
+fn id_of(kind: ObjectType, content: &[u8]) -> io::Result<Oid> {
+    sha1(&[format!("{kind} {}\0", content.len()).as_bytes(), content])
+}
+
+fn deflate(data: &[u8]) -> io::Result<Vec<u8>> {
+    thread_local! {
+        /// A new one would cost more than most objects do.
+        static DEFLATER: RefCell<ZlibEncoder<Vec<u8>>> = RefCell::new(ZlibEncoder::new(Vec::new(), Compression::fast()));
+    }
+    DEFLATER.with_borrow_mut(|deflater| deflater.write_all(data).and(deflater.reset(Vec::new())))
 }
 
 fn sha1(parts: &[&[u8]]) -> io::Result<Oid> {

@@ -1,7 +1,10 @@
 //! A repository's URL, and its identity: URLs with one host and path are one repository.
 
+use std::convert::Infallible;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use quick_cache::sync::Cache;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Transport {
@@ -67,7 +70,13 @@ fn dissect(url: &str) -> (Transport, &str, &str) {
 
 impl RepoUrl {
     pub fn new(url: &str) -> Self {
-        let url = url.trim();
+        /// A fleet repeats a few URLs thousands of times, so each is held once.
+        static KNOWN: LazyLock<Cache<String, RepoUrl>> = LazyLock::new(|| Cache::new(512));
+        let Ok(known) = KNOWN.get_or_insert_with(url, || Ok::<_, Infallible>(Self::read(url.trim())));
+        known
+    }
+
+    fn read(url: &str) -> Self {
         let (transport, authority, path) = dissect(url);
         let host = authority.rsplit('@').next().unwrap_or(authority);
         let host = host.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(host, |(host, _)| host);

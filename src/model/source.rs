@@ -133,7 +133,7 @@ impl Source {
             name: given(fields.name),
             settings,
             reported_type: None,
-            json: json.to_string().into(),
+            json: json.to_string().as_str().into(),
         })
     }
 

@@ -17,6 +17,10 @@ pub struct Edit {
 }
 
 impl Edit {
+    pub fn text(&self) -> &str {
+        self.after.text()
+    }
+
     pub fn diff(&self) -> String {
         unified_diff(self.path.as_str(), self.before.as_ref().map(|before| before.text()), self.after.text())
     }
@@ -36,8 +40,7 @@ fn refused(name: &str, error: &yaml::Error) -> Problem {
 /// The files of one branch that have been edited so far.
 #[derive(Default)]
 pub struct Draft {
-    /// Text, not trees: a fleet's worth of trees would be ten times the size.
-    files: HashMap<RepoPath, Arc<str>>,
+    files: HashMap<RepoPath, Arc<Document>>,
 }
 
 impl Draft {
@@ -62,20 +65,13 @@ impl Draft {
             }
         }
         edits.retain(|edit| edit.before.as_ref().is_none_or(|before| !Arc::ptr_eq(before, &edit.after)));
-        self.files.extend(edits.iter().map(|edit| (edit.path.clone(), edit.after.text().into())));
+        self.files.extend(edits.iter().map(|edit| (edit.path.clone(), edit.after.clone())));
         Ok(edits)
     }
 
-    /// A file's text after all edits so far.
-    pub fn text(&self, path: &RepoPath) -> Option<Arc<str>> {
-        self.files.get(path).cloned()
-    }
-
     fn read(&self, site: &Site, path: &RepoPath) -> Result<Option<Arc<Document>>, Problem> {
-        if let Some(text) = self.files.get(path) {
-            return Document::parse(&**text)
-                .map(|document| Some(Arc::new(document)))
-                .map_err(|error| refused(path.as_str(), &error));
+        if let Some(edited) = self.files.get(path) {
+            return Ok(Some(edited.clone()));
         }
         let file =
             site.checkout.as_ref().map(|checkout| checkout.find(&RepoPath::root(), path.as_str())).transpose()?;
