@@ -146,6 +146,15 @@ impl Cluster {
         selector: Option<&str>,
         read: impl Fn(&str) -> Option<T>,
     ) -> Result<Vec<T>, ApiError> {
+        self.list_with_version(collection, selector, read).await.map(|(items, _)| items)
+    }
+
+    async fn list_with_version<T>(
+        &self,
+        collection: &Request,
+        selector: Option<&str>,
+        read: impl Fn(&str) -> Option<T>,
+    ) -> Result<(Vec<T>, String), ApiError> {
         #[derive(Deserialize)]
         struct Page<'a> {
             metadata: kube::api::ListMeta,
@@ -162,15 +171,16 @@ impl Cluster {
             items.extend(page.items.into_iter().flatten().filter_map(|item| read(item.get())));
             parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if parameters.continue_token.is_none() {
-                return Ok(items);
+                return Ok((items, page.metadata.resource_version.unwrap_or_default()));
             }
         }
     }
 
-    /// The Applications of one namespace, or of all.
-    pub async fn applications(&self, namespace: Option<&str>) -> Result<Vec<Arc<Found>>, Problem> {
-        let listed =
-            self.list(&applications(namespace), None, |json| Found::from_json(json, "").ok().map(Arc::new)).await;
+    /// The Applications of one namespace, or of all, and the version from which a watch would go on.
+    pub(super) async fn applications(&self, namespace: Option<&str>) -> Result<(Vec<Arc<Found>>, String), Problem> {
+        let listed = self
+            .list_with_version(&applications(namespace), None, |json| Found::from_json(json, "").ok().map(Arc::new))
+            .await;
         let place =
             namespace.map_or_else(|| "all namespaces".to_owned(), |namespace| format!("the namespace {namespace}"));
         listed.map_err(|error| error.problem(&format!("list the Applications of {place}")))

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
-use kube::api::ObjectMeta;
+use futures::future::try_join_all;
+use kube::api::{ObjectMeta, WatchEvent, WatchParams};
 use kube::runtime::{WatchStreamExt, watcher};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -90,16 +91,57 @@ pub struct Inventory {
 impl Inventory {
     /// `None` among `namespaces` stands for all.
     pub fn start(cluster: Arc<Cluster>, namespaces: Vec<Option<String>>) -> Arc<Self> {
-        let inventory = Arc::new(Self {
-            cluster,
-            state: Mutex::default(),
-            unlisted: watch::Sender::new(namespaces.len()),
-            on_change: Notify::new(),
-        });
+        let inventory = Self::new(cluster, namespaces.len());
         for namespace in namespaces {
             tokio::spawn(inventory.clone().follow(namespace));
         }
         inventory
+    }
+
+    /// For one cycle. A list that fails is an error, and what changes after it is seen as far as a watch is allowed.
+    pub async fn list(cluster: Arc<Cluster>, namespaces: &[Option<String>]) -> Result<Arc<Self>, Problem> {
+        let inventory = Self::new(cluster.clone(), 0);
+        let lists = try_join_all(namespaces.iter().map(|namespace| cluster.applications(namespace.as_deref()))).await?;
+        for (namespace, (listed, version)) in namespaces.iter().zip(lists) {
+            inventory.replace(namespace.as_deref(), listed, false);
+            tokio::spawn(inventory.clone().follow_from(inventory.api(namespace.as_deref()), version));
+        }
+        Ok(inventory)
+    }
+
+    fn new(cluster: Arc<Cluster>, unlisted: usize) -> Arc<Self> {
+        Arc::new(Self {
+            cluster,
+            state: Mutex::default(),
+            unlisted: watch::Sender::new(unlisted),
+            on_change: Notify::new(),
+        })
+    }
+
+    fn api(&self, namespace: Option<&str>) -> kube::Api<Watched> {
+        let client = || self.cluster.client.clone();
+        namespace.map_or_else(|| kube::Api::all(client()), |name| kube::Api::namespaced(client(), name))
+    }
+
+    /// Only new rules and sources are taken in. Our own refreshes would otherwise put a second fleet in memory.
+    async fn follow_from(self: Arc<Self>, api: kube::Api<Watched>, mut version: String) {
+        while let Ok(events) = api.watch(&WatchParams::default(), &version).await {
+            let mut events = events.boxed();
+            while let Some(event) = events.next().await {
+                match event {
+                    Ok(WatchEvent::Added(watched) | WatchEvent::Modified(watched)) => {
+                        version = watched.metadata.resource_version.unwrap_or_default();
+                        if !self.get(&watched.found.id).is_some_and(|known| known.asks_like(&watched.found)) {
+                            self.put(&mut lock(&self.state), &watched.found, false);
+                        }
+                    }
+                    Ok(WatchEvent::Deleted(watched)) => drop(lock(&self.state).applications.remove(&watched.found.id)),
+                    Ok(WatchEvent::Bookmark(bookmark)) => version = bookmark.metadata.resource_version,
+                    Ok(WatchEvent::Error(_)) | Err(_) => return,
+                }
+            }
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        }
     }
 
     pub fn is_ready(&self) -> bool {
@@ -113,7 +155,7 @@ impl Inventory {
     pub async fn everyone(&self) -> Result<Vec<Arc<Found>>, Problem> {
         let polled = lock(&self.state).polled.clone();
         for namespace in polled {
-            self.replace(namespace.as_deref(), self.cluster.applications(namespace.as_deref()).await?, false);
+            self.replace(namespace.as_deref(), self.cluster.applications(namespace.as_deref()).await?.0, false);
         }
         Ok(lock(&self.state).applications.values().cloned().collect())
     }
@@ -128,11 +170,7 @@ impl Inventory {
     }
 
     async fn follow(self: Arc<Self>, namespace: Option<String>) {
-        let client = self.cluster.client.clone();
-        let api = namespace.as_deref().map_or_else(
-            || kube::Api::<Watched>::all(client.clone()),
-            |name| kube::Api::namespaced(client.clone(), name),
-        );
+        let api = self.api(namespace.as_deref());
         let mut events = watcher(api, watcher::Config::default().page_size(PAGE_SIZE)).default_backoff().boxed();
         let (mut listing, mut first, mut failing) = (Vec::new(), true, false);
         while let Some(event) = events.next().await {

@@ -74,7 +74,7 @@ fn faults(found: &Found, manifest: Option<Node<'_>>) -> Vec<(KeyPath, Problem)> 
 
 pub(super) async fn run(Args { run: args }: Args) -> Result<ExitCode, Stop> {
     let setup = args.set_up().await?;
-    let everyone: Vec<_> = setup.list().await?.into_iter().filter(|found| (setup.scope)(found, None)).collect();
+    let everyone: Vec<_> = setup.list().await?.0.into_iter().filter(|found| (setup.scope)(found, None)).collect();
     let mut mistakes = Vec::new();
     let mut documents: HashMap<_, &Document> = HashMap::new();
     if let Home::Files(files) = &setup.home {

@@ -16,6 +16,7 @@ use crate::rules::{Found, Rule, Target};
 
 /// Tags that are spelt out for one reason.
 const TAGS_PER_REASON: usize = 8;
+const MAX_COLUMN: usize = 80;
 const REASONS: usize = 12;
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -34,7 +35,7 @@ pub(super) async fn run(Args { application, run: args }: Args) -> Result<ExitCod
     let setup = args.set_up().await?;
     let (engine, progress) = (Engine::new(setup.home.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
     let settings = Settings { dry_run: true, explain: true, ..args.settings(&setup, &engine).map_err(Stop::Usage)? };
-    let everyone = setup.list().await?;
+    let everyone = setup.list().await?.0;
     let found = pick(&everyone, &application)?;
     let key = found.key();
     let cycle = engine.cycle(settings, everyone, Arc::new(move |other, _| other.key() == key), progress.clone());
@@ -91,7 +92,8 @@ impl Page {
 
     /// Two columns below a section; the row that wins stands out.
     fn rows(&mut self, rows: &[(String, String, bool)]) -> fmt::Result {
-        let width = rows.iter().map(|(left, ..)| left.chars().count()).max().unwrap_or(0);
+        let width =
+            rows.iter().map(|(left, ..)| left.chars().count()).filter(|&width| width <= MAX_COLUMN).max().unwrap_or(0);
         rows.iter().try_for_each(|(left, right, wins)| {
             let (style, mark) = if *wins { (BOLD, "  ◀ wins") } else { (Style::new(), "") };
             writeln!(
@@ -138,7 +140,7 @@ fn image(page: &mut Page, case: &Case, dry_run: bool) -> fmt::Result {
         if title.is_empty() { "All images".to_owned() } else { format!("Image {}", printable(&title)) }
     )?;
     if let Some((rule, app)) = case.rule().zip(case.found.app.as_ref().ok()) {
-        rules(page, rule)?;
+        rules(page, rule, case.group())?;
         let live: Vec<_> = app
             .live(&rule.image)
             .iter()
@@ -179,7 +181,7 @@ fn image(page: &mut Page, case: &Case, dry_run: bool) -> fmt::Result {
     result.diff.iter().try_for_each(|diff| write!(page.0, "\n{}", terminal::coloured_diff(diff, Page::INDENT)))
 }
 
-fn rules(page: &mut Page, rule: &Rule) -> fmt::Result {
+fn rules(page: &mut Page, rule: &Rule, group: Option<&str>) -> fmt::Result {
     let (policy, list) = (&rule.policy, |items: Vec<String>| items.join(", "));
     page.section(
         "Rules",
@@ -188,6 +190,7 @@ fn rules(page: &mut Page, rule: &Rule) -> fmt::Result {
             Strategy::Semver(Some(range)) => format!("take the highest version in {range} (semver)"),
             Strategy::NewestBuild => "take the image that was built last (newest-build)".to_owned(),
             Strategy::Alphabetical => "take the tag that sorts last (alphabetical)".to_owned(),
+            Strategy::Numeric => "take the tag that sorts last, with digits read as numbers (numeric)".to_owned(),
             Strategy::Digest(tag) => format!("follow the digest of the tag {tag} (digest)"),
         },
     )?;
@@ -199,6 +202,13 @@ fn rules(page: &mut Page, rule: &Rule) -> fmt::Result {
         (!policy.platforms.is_empty()).then(|| {
             format!("only images for {} (platforms)", list(policy.platforms.iter().map(ToString::to_string).collect()))
         }),
+        policy.extract.as_ref().map(|part| format!("ordered by `{part}` of that match (extract)")),
+        policy.min_age.map(|age| format!("only images older than {} (min-age)", humantime::format_duration(age))),
+        rule.cosign_key.as_ref().map(|source| format!("only images signed by {source} (verify.cosign-key)")),
+        policy.pins().then(|| "write the digest too, and follow a new push of the tag".to_owned()),
+        group.map(|name| format!("move together with the others of `{name}` (group)")),
+        rule.holds.window.as_ref().map(|window| format!("write only at `{window}` (update-window)")),
+        rule.holds.paused.then(|| "write nothing (paused)".to_owned()),
         rule.force.then(|| "even if nothing uses the image (force-update)".to_owned()),
         rule.pull_secret.as_ref().map(|source| format!("log in with {source} (pull-secret)")),
         Some(match rule.target() {

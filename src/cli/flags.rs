@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use futures::future::{join_all, try_join_all};
+use futures::future::join_all;
 use kube::core::{Selector, SelectorExt};
 
 use super::Stop;
 use super::logging::{self, Format, Verbosity};
-use crate::argocd::{Cluster, Files, Home};
+use crate::argocd::{Cluster, Files, Home, Inventory};
 use crate::credentials::Trust;
-use crate::cycle::{CommitPer, Scope, Settings, Template};
+use crate::cycle::{CommitPer, Guard, Scope, Settings, Template};
 use crate::git::{Author, SigningKey};
 use crate::image::Glob;
 use crate::model::{AppId, Code, ImageResult};
@@ -101,13 +101,13 @@ impl Applications {
 }
 
 impl Setup {
-    pub(super) async fn list(&self) -> Result<Vec<Arc<Found>>, Stop> {
+    /// The Applications and, in a cluster, the means to see them change.
+    pub(super) async fn list(&self) -> Result<(Vec<Arc<Found>>, Option<Guard>), Stop> {
         match &self.home {
-            Home::Files(files) => Ok(files.applications.clone()),
+            Home::Files(files) => Ok((files.applications.clone(), None)),
             Home::Cluster(cluster) => {
-                Ok(try_join_all(self.namespaces.iter().map(|namespace| cluster.applications(namespace.as_deref())))
-                    .await?
-                    .concat())
+                let inventory = Inventory::list(cluster.clone(), &self.namespaces).await?;
+                Ok((inventory.everyone().await?, Some(Guard { inventory, may_write: Arc::new(|| true) })))
             }
         }
     }
@@ -219,6 +219,7 @@ impl Access {
             },
             registries: Arc::new(configuration(&self.registries_conf_path, registry::Config::parse)?),
             guard: None,
+            repeats: false,
         })
     }
 }

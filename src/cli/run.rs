@@ -63,8 +63,10 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let (engine, progress) = (Engine::new(setup.home.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
     let settings = args.settings(&setup, &engine).map_err(Stop::Usage)?;
     let cycle = async {
-        let (everyone, unsupported) = tokio::join!(setup.list(), setup.unsupported_resources());
-        let report = engine.cycle(settings, everyone?, setup.scope.clone(), progress.clone()).await;
+        let (listed, unsupported) = tokio::join!(setup.list(), setup.unsupported_resources());
+        let (everyone, guard) = listed?;
+        let report =
+            engine.cycle(Settings { guard, ..settings }, everyone, setup.scope.clone(), progress.clone()).await;
         Ok::<_, Stop>(Report { others: [unsupported, setup.unreadable_manifests()].concat(), ..report })
     };
     let report = terminal::with_progress(progress.clone(), cycle).await?;

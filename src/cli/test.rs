@@ -8,9 +8,9 @@ use super::Stop;
 use super::logging::{self, Format, Verbosity};
 use crate::argocd::Cluster;
 use crate::credentials::{Issued, Keyring, Store};
-use crate::image::{self, Decision, Facts, Tagged, split_reference};
+use crate::image::{self, Decision, Tagged, split_reference};
 use crate::model::CredentialSource;
-use crate::registry::{Config, Registries, Session};
+use crate::registry::{Config, Question, Registries, Session};
 use crate::rules::Rule;
 
 #[derive(clap::Args)]
@@ -21,12 +21,18 @@ pub(super) struct Args {
     /// The version range or, for the strategy digest, the tag to follow
     #[arg(long, value_name = "RANGE")]
     semver_constraint: Option<String>,
-    /// semver, newest-build, alphabetical or digest
+    /// semver, newest-build, alphabetical, numeric or digest
     #[arg(long, value_name = "NAME", default_value = "semver")]
     update_strategy: String,
     /// `regexp:` and the expression that tags must match
     #[arg(long, value_name = "FILTER")]
     allow_tags: Option<String>,
+    /// The part of --allow-tags to order by, such as `$1`
+    #[arg(long, value_name = "TEMPLATE")]
+    extract: Option<String>,
+    /// Only images of this age, such as 24h
+    #[arg(long, value_name = "DURATION")]
+    min_age: Option<String>,
     /// Tags to pass over
     #[arg(long, value_name = "GLOB")]
     ignore_tags: Vec<String>,
@@ -65,6 +71,8 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         ("image-list", entry),
         ("update-strategy", args.update_strategy),
         ("allow-tags", args.allow_tags.unwrap_or_default()),
+        ("extract", args.extract.unwrap_or_default()),
+        ("min-age", args.min_age.unwrap_or_default()),
         ("ignore-tags", args.ignore_tags.join(",")),
         ("platforms", args.platforms.join(",")),
         ("pull-secret", args.credentials.unwrap_or_default()),
@@ -72,7 +80,7 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let config = super::flags::configuration(&args.registries_conf_path, Config::parse)
         .map_err(Stop::Usage)?
         .with_limit(args.rate_limit);
-    let source = rule.pull_secret.clone().or_else(|| config.credentials(&rule.image));
+    let source = rule.pull_secret.as_deref().cloned().or_else(|| config.credentials(&rule.image));
     let store = match source.filter(|_| !args.disable_kubernetes) {
         Some(CredentialSource::Secret(..) | CredentialSource::PullSecret(_)) => {
             Some(Arc::new(Cluster::connect(args.kubeconfig.as_deref(), None).await.map_err(Stop::Failed)?)
@@ -83,10 +91,12 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let http = Arc::<crate::net::Http>::default();
     let keyring = Keyring::new(store, Arc::new(Issued::new(http.clone())));
     let session = Session::new(Arc::new(Registries::new(http)), Arc::new(config), Arc::new(keyring));
-    let mut facts = Facts::default();
-    let choice = session.choose(&rule.image, rule.pull_secret.as_ref(), &rule.policy, &current, &mut facts).await?;
+    let (mut questions, now) = ([Question::new(name, &rule, &current, None)], jiff::Timestamp::now());
+    let Some(choice) = session.choose(&mut questions, now).await.pop().transpose()? else {
+        return Ok(ExitCode::FAILURE);
+    };
     let kept = if let Decision::Move(to) = &choice.decision { to } else { &current };
-    for (tag, loss) in image::losers(&rule.policy, &current, kept.tag.as_ref(), &facts) {
+    for (tag, loss) in image::losers(&questions[0].seeker(now), &choice) {
         tracing::debug!("{tag}: {loss}");
     }
     match choice.decision {

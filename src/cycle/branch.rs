@@ -1,10 +1,10 @@
 //! The lane of one branch: one push for all of its Applications that share a credential.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::case::{Case, Lane};
+use super::case::{Case, Lane, broken_groups};
 use super::commits;
 use super::engine::Cycle;
 use crate::credentials::GitAccess;
@@ -78,16 +78,19 @@ impl BranchLane<'_> {
         let (cycle, git) = (self.cycle, &self.git);
         let again = old.chunk_by(|a, b| a.found.key() == b.found.key()).map(|own| async {
             let images: Vec<_> = own.iter().filter_map(|case| case.image).collect();
-            let mut cases = Box::pin(cycle.survey(git, &own[0].found, &images)).await;
+            let mut cases = Box::pin(cycle.survey(git, &own[0].found, &own[0].found.with_groups(&images))).await;
             cycle.decide(&mut cases).await;
             cases
         });
         let lane = Lane::Branch(self.branch.clone());
-        let (ours, strayed): (Vec<_>, _) = futures::future::join_all(again)
-            .await
-            .into_iter()
-            .flatten()
-            .partition(|case| case.lane().as_ref() == Some(&lane));
+        let cases: Vec<_> = futures::future::join_all(again).await.into_iter().flatten().collect();
+        // Those of a group that had nothing to write have been decided anew with it.
+        let (planned, before): (HashSet<_>, HashSet<_>) =
+            (cases.iter().map(Case::id).collect(), old.iter().chain(&self.done).map(Case::id).collect());
+        self.done.retain(|case| !planned.contains(&case.id()));
+        let (ours, mut strayed): (Vec<_>, Vec<_>) =
+            cases.into_iter().partition(|case| case.lane().as_ref() == Some(&lane));
+        strayed.retain(|case| before.contains(&case.id()));
         self.fail_writes(
             strayed,
             &Code::Contended.problem(
@@ -99,10 +102,12 @@ impl BranchLane<'_> {
     }
 
     async fn send(&mut self, mut cases: Vec<Case>) {
-        self.cycle.judge(&self.git, &Lane::Branch(self.branch.clone()), self.members, &mut cases).await;
-        self.cycle.withhold(&mut cases);
+        let is_wanted = self.cycle.judge(&self.git, &Lane::Branch(self.branch.clone()), self.members, &mut cases).await;
         let Some((access, mut ours)) = self.first_credential(cases).await else { return };
         let commits = self.cycle.engine.compute(|| commits::draft(&self.cycle.settings, &mut ours)).await;
+        if broken_groups(&ours) > 0 {
+            return self.queue.push_front(Batch { cases: ours, stale: false });
+        }
         if self.cycle.settings.dry_run || commits.is_empty() {
             return self.finish(ours);
         }
@@ -110,18 +115,11 @@ impl BranchLane<'_> {
         if self.writing.is_none() {
             self.writing = Some(self.cycle.engine.writing.read().await);
         }
-        let (guard, planned): (_, Vec<_>) =
-            (self.cycle.settings.guard.clone(), ours.iter().map(|case| case.found.clone()).collect());
-        let is_wanted = move || {
-            guard
-                .as_ref()
-                .is_none_or(|guard| guard.may_write() && planned.iter().all(|found| guard.is_unchanged(found)))
-        };
         let push = Push {
             branch: self.branch.name.clone(),
             commits,
             author: self.cycle.settings.author.clone(),
-            is_wanted: Box::new(is_wanted.clone()),
+            is_wanted: is_wanted.clone(),
         };
         match self.git.push(&access, push).await {
             // What is no longer wanted is withheld on the second pass, and the rest goes out.
@@ -170,17 +168,24 @@ impl BranchLane<'_> {
 
     /// The writes that share the first write's credentials and, like it, were or were not refused before. The other writes are queued, and the rest is done.
     async fn first_credential(&mut self, mut cases: Vec<Case>) -> Option<(Arc<GitAccess>, Vec<Case>)> {
-        let (mut first, mut joins) = (None::<(Arc<GitAccess>, bool)>, Vec::new());
+        let (mut first, mut joins, mut of_groups) = (None::<(Arc<GitAccess>, bool)>, Vec::new(), HashMap::new());
         for case in &mut cases {
-            let access = match (&case.found.app, case.rule(), case.checkout()) {
-                (Ok(app), Some(rule), Some(checkout)) if case.result.is_write() => {
-                    Some(self.cycle.access(app, rule, &checkout.url, Role::Write).await)
-                }
-                _ => None,
+            let (Ok(app), Some(rule), Some(checkout), true) =
+                (&case.found.app, case.rule(), case.checkout(), case.result.is_write())
+            else {
+                joins.push(false);
+                continue;
             };
-            let refused = self.cycle.engine.setbacks.was_refused(&case.result);
-            let access = access.and_then(|access| access.inspect_err(|problem| case.result.fail(problem)).ok());
-            joins.push(access.is_some_and(|access| {
+            let mut way = (
+                self.cycle.access(app, rule, &checkout.url, Role::Write).await,
+                self.cycle.engine.setbacks.was_refused(&case.result),
+            );
+            // A group goes the way of its first image.
+            if let Some(group) = case.group() {
+                way = of_groups.entry((case.found.key(), group.to_owned())).or_insert(way).clone();
+            }
+            let (access, refused) = way;
+            joins.push(access.inspect_err(|problem| case.result.fail(problem)).is_ok_and(|access| {
                 let (theirs, they_were_refused) = first.get_or_insert_with(|| (access.clone(), refused));
                 (theirs.fingerprint, *they_were_refused) == (access.fingerprint, refused)
             }));

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use crate::image::{Loss, Tag};
 use crate::model::{BranchId, Change, Code, ImageResult, Outcome, Problem, RepoPath};
 use crate::plan::{Checkout, Claim, Notes, Site, Stance, Trace};
@@ -78,6 +80,14 @@ impl Case {
         self.listed()?.rule.as_ref().ok()
     }
 
+    pub fn group(&self) -> Option<&str> {
+        self.listed()?.group.as_deref()
+    }
+
+    pub(super) fn label(&self) -> &str {
+        self.result.label().unwrap_or_default()
+    }
+
     pub(super) fn id(&self) -> (usize, Option<usize>) {
         (self.found.key(), self.image)
     }
@@ -95,9 +105,38 @@ impl Case {
         self.site.as_ref()?.checkout.as_ref().map_or(Some(Lane::Spec), |checkout| checkout.branch().map(Lane::Branch))
     }
 
+    /// A pause, a closed window or a comment in git, and when that ends by itself.
+    fn hold(&self, now: Timestamp) -> Option<(Problem, Option<Timestamp>)> {
+        let in_git = self.site.as_ref().and_then(|site| site.hold.clone());
+        in_git.map(|comment| (comment, None)).or_else(|| self.rule()?.holds.at(now))
+    }
+
+    pub(super) fn apply_holds(&mut self, now: Timestamp) {
+        if self.result.is_write()
+            && let Some((hold, until)) = self.hold(now)
+        {
+            let cause = format!("{} is ready, but {}", self.result.to, hold.cause);
+            self.result.stop(Outcome::Held, &hold.code.problem(cause, hold.remedy));
+            self.result.ready_at = until;
+        }
+    }
+
+    /// How it has ended, if that stops those who are bound to it. A hold does so even with nothing to write.
+    pub(super) fn blocks(&self) -> Option<Outcome> {
+        let is_held = || {
+            self.site.as_ref().is_some_and(|site| site.hold.is_some())
+                || self.rule().is_some_and(|rule| rule.holds.are_in_force(Timestamp::now()))
+        };
+        match self.result.outcome {
+            ended @ (Outcome::Held | Outcome::Failed) => Some(ended),
+            _ => (!self.result.is_write() && self.site.is_some() && is_held()).then_some(Outcome::Held),
+        }
+    }
+
     /// What it wants, as far as `lane` is concerned.
     pub(super) fn claim(&self, lane: &Lane) -> Option<Claim<'_>> {
-        let stance = match self.result.outcome {
+        let stance = match self.blocks().unwrap_or(self.result.outcome) {
+            ended @ (Outcome::Held | Outcome::Failed) => Stance::Blocks(ended),
             _ if self.result.is_write() => Stance::Moves(&self.result.to),
             Outcome::Current | Outcome::Pending => {
                 Stance::Keeps(self.site.as_ref().map_or(&self.result.from, |site| &site.current))
@@ -120,4 +159,9 @@ pub(super) fn gather(all: &mut Vec<Case>, mut more: Vec<Case>) {
         std::mem::swap(all, &mut more);
     }
     all.append(&mut more);
+}
+
+/// How many images of groups have failed. If an edit adds to that, the others of its group must be judged again.
+pub(super) fn broken_groups(cases: &[Case]) -> usize {
+    cases.iter().filter(|case| case.result.outcome == Outcome::Failed && case.group().is_some()).count()
 }

@@ -1,51 +1,97 @@
 //! Chooses a located image's tag, fetching each fact that the strategy asks for, and names the outcome.
 
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+
 use super::case::Case;
 use super::engine::Cycle;
-use crate::image::{self, Choice, Decision, Facts, Strategy, Tagged};
-use crate::model::{Application, Code, ImageResult, Outcome, Problem};
-use crate::plan::Site;
+use crate::image::{self, Choice, Decision, Strategy, Tagged, Wait};
+use crate::model::{Application, Code, CredentialSource, ImageResult, Outcome, Problem};
+use crate::plan::{self, Site};
+use crate::registry::{PublicKeys, Question};
 use crate::rules::Rule;
 
 impl Cycle {
-    /// Cases of one Application wait for their registries side by side.
+    /// `cases` are of one Application, with every group whole. They wait for their registries side by side.
     pub(super) async fn decide(&self, cases: &mut [Case]) {
-        futures::future::join_all(
-            cases.iter_mut().filter(|case| case.site.is_some()).map(|case| self.decide_one(case)),
-        )
-        .await;
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for case in cases.iter_mut().filter(|case| case.site.is_some() || case.result.outcome == Outcome::Failed) {
+            groups.entry(case.group().map(str::to_owned).ok_or(case.image)).or_default().push(case);
+        }
+        let groups: Vec<_> = groups.into_values().collect();
+        join_all(groups.into_iter().map(|group| self.decide_group(group))).await;
     }
 
-    async fn decide_one(&self, case: &mut Case) {
-        let found = case.found.clone();
-        let rule = case.image.and_then(|image| found.images().get(image)?.rule.as_ref().ok());
-        let (Ok(app), Some(rule), Some(site)) = (&found.app, rule, &case.site) else { return };
-        let mut facts = Facts::default();
-        match self.choose(app, rule, &site.current, &mut facts).await {
-            Ok(choice) => conclude(&mut case.result, app, rule, site, choice),
-            Err(problem) => return case.result.fail(&problem),
+    async fn decide_group(&self, mut group: Vec<&mut Case>) {
+        let (now, mut located) = (Timestamp::now(), Vec::new());
+        located.extend(
+            group.iter_mut().filter_map(|case| Some((case.found.clone(), case.image?, case.site.clone()?, case))),
+        );
+        let (mut questions, mut members) = (Vec::with_capacity(located.len()), Vec::with_capacity(located.len()));
+        for (found, image, site, case) in &mut located {
+            let (Ok(app), listed) = (&found.app, &found.images()[*image]) else { continue };
+            let Ok(rule) = &listed.rule else { continue };
+            match self.keys(app, rule).await {
+                Ok(keys) => {
+                    questions.push(Question::new(listed.label(), rule, &site.current, keys));
+                    members.push((app, rule, &**site, case));
+                }
+                Err(problem) => case.result.fail(&problem),
+            }
         }
-        if let Some(explanation) = &mut case.explanation {
-            let kept = if case.result.to.is_empty() { &site.current } else { &case.result.to };
-            let kept = kept.tag.as_ref().filter(|_| case.result.code != Code::NoCandidate);
-            explanation.losers = image::losers(&rule.policy, &site.current, kept, &facts);
-            explanation.tags_listed = facts.tags.map(|list| list.count());
+        let answers = self.registries.choose(&mut questions, now).await;
+        for (((app, rule, site, case), question), answer) in members.into_iter().zip(&questions).zip(answers) {
+            let choice = match answer {
+                Ok(choice) => choice,
+                Err(problem) => {
+                    case.result.fail(&problem);
+                    continue;
+                }
+            };
+            if let Some(explanation) = &mut case.explanation {
+                explanation.losers = image::losers(&question.seeker(now), &choice);
+                explanation.tags_listed = question.facts.tags.as_ref().map(|list| list.count());
+            }
+            conclude(&mut case.result, app, rule, site, choice);
+            case.apply_holds(now);
         }
+        keep_together(&mut group);
     }
 
-    async fn choose(
-        &self,
-        app: &Application,
-        rule: &Rule,
-        current: &Tagged,
-        facts: &mut Facts,
-    ) -> Result<Choice, Problem> {
-        rule.pull_secret.as_ref().map(|source| self.settings.trust.check(&app.id, source)).transpose()?;
-        self.registries.choose(&rule.image, rule.pull_secret.as_ref(), &rule.policy, current, facts).await
+    /// Checks that the Application may use the credentials that the rule names, and reads its public keys.
+    async fn keys(&self, app: &Application, rule: &Rule) -> Result<Option<PublicKeys>, Problem> {
+        let mut named = rule.pull_secret.iter().chain(&rule.cosign_key);
+        named.try_for_each(|source| self.settings.trust.check(&app.id, source))?;
+        let Some(source) = rule.cosign_key.as_deref() else { return Ok(None) };
+        let keys = match source {
+            CredentialSource::Secret(name, key) => {
+                Box::pin(self.keyring.secret(name)).await?.text(key).and_then(PublicKeys::parse)
+            }
+            CredentialSource::Env(name) => std::env::var(name).ok().as_deref().and_then(PublicKeys::parse),
+            _ => None,
+        };
+        let remedy = "put the text of cosign.pub there: an ECDSA, RSA or Ed25519 key in PEM";
+        keys.map(Some).ok_or_else(|| Code::Credentials.problem(format!("`{source}` holds no public key"), remedy))
+    }
+}
+
+/// A group moves in one commit, or not at all.
+fn keep_together(group: &mut [&mut Case]) {
+    let apart = group.iter().find(|case| case.lane() != group[0].lane()).map(|other| {
+        let cause = format!("{} and {} of one group are written to different places", group[0].label(), other.label());
+        (Outcome::Failed, Code::Group.problem(cause, "keep their tags on one branch, or take one out of the group"))
+    });
+    let stopped = group.iter().find_map(|case| Some((Outcome::Held, plan::held_with(case.label(), case.blocks()?))));
+    let Some((outcome, problem)) = stopped.or(apart) else { return };
+    for case in group.iter_mut().filter(|case| case.result.is_write()) {
+        case.result.stop(outcome, &problem);
     }
 }
 
 fn conclude(result: &mut ImageResult, app: &Application, rule: &Rule, site: &Site, choice: Choice) {
+    result.ready_at = choice.next_ready().map(|(at, _)| at);
     let (current, mut reason) = (&site.current, choice.reason);
     let written = if site.tracked.is_some() { Outcome::Pending } else { Outcome::Updated };
     (result.outcome, result.code) = match choice.decision {
@@ -59,12 +105,18 @@ fn conclude(result: &mut ImageResult, app: &Application, rule: &Rule, site: &Sit
                 (current.clone(), format!("{reason}, but the image is not deployed under this name yet"));
             (written, Code::NewName)
         }
-        Decision::Stay | Decision::Ahead if site.tracked.as_ref().is_some_and(|tracked| tracked != current) => {
+        Decision::Stay | Decision::Ahead | Decision::Wait(Wait::TooYoung | Wait::Unsigned)
+            if site.tracked.as_ref().is_some_and(|tracked| tracked != current) =>
+        {
             result.to = current.clone();
             (Outcome::Pending, Code::NotMerged)
         }
         Decision::Stay => (Outcome::Current, Code::UpToDate),
         Decision::Ahead => (Outcome::Current, Code::NoStepBack),
+        Decision::Wait(Wait::TooYoung) => (Outcome::Held, Code::TooYoung),
+        Decision::Wait(Wait::Undated) => (Outcome::Held, Code::UnknownAge),
+        Decision::Wait(Wait::Unsigned) => (Outcome::Held, Code::Unsigned),
+        Decision::Wait(Wait::Group) => (Outcome::Held, Code::Group),
         Decision::Tie => (Outcome::Held, Code::BuildTimeTie),
         Decision::NoCandidate => (Outcome::Skipped, Code::NoCandidate),
         Decision::Unknowable => {

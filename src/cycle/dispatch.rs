@@ -95,6 +95,7 @@ impl Dispatcher {
         }
         let images: Vec<_> =
             (0..found.images().len()).filter(|&image| (cycle.scope)(found, found.images().get(image))).collect();
+        let images = found.with_groups(&images);
         if images.is_empty() && !(matches!(found.rules, Some(Err(_))) && (cycle.scope)(found, None)) {
             return;
         }
@@ -108,7 +109,7 @@ impl Dispatcher {
         let (cycle, found) = (cycle.clone(), found.clone());
         self.tasks.spawn(async move {
             let mut cases = cycle.survey(&cycle.git, &found, &images).await;
-            cycle.decide(&mut cases).await;
+            Box::pin(cycle.decide(&mut cases)).await;
             cycle.progress.decided.fetch_add(1, Ordering::Relaxed);
             Finished::Application(cases, prospects)
         });

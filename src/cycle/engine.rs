@@ -5,15 +5,15 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::case::Case;
 use super::dispatch::{Progress, Scope};
+use super::guard::Guard;
 use super::located::Located;
 use super::message::Template;
 use super::setbacks::Setbacks;
 use crate::argocd::{Home, Projects};
 use crate::credentials::{Issued, Keyring, Store, Trust};
 use crate::git::{self, Author, Mirrors};
-use crate::model::{BranchId, Code, Problem};
+use crate::model::{BranchId, Problem};
 use crate::net::{Http, Memo, lock};
 use crate::registry::{self, Registries};
 use crate::rules::Found;
@@ -24,16 +24,6 @@ const PLANS_AT_ONCE: usize = 32;
 pub enum CommitPer {
     Application,
     Push,
-}
-
-/// Asked just before each write. Much can happen while a cycle waits for a slow host.
-pub trait Guard: Send + Sync {
-    /// False once this replica has lost the Lease, or is stopping.
-    fn may_write(&self) -> bool;
-    /// Whether the Application still has the rules that were planned by.
-    fn still_asks(&self, found: &Found) -> bool;
-    /// Whether it has its sources too. A patch tests those itself.
-    fn is_unchanged(&self, found: &Found) -> bool;
 }
 
 #[derive(Clone)]
@@ -48,7 +38,10 @@ pub struct Settings {
     pub commit_per: CommitPer,
     pub trust: Trust,
     pub registries: Arc<registry::Config>,
-    pub guard: Option<Arc<dyn Guard>>,
+    /// None for manifests in files.
+    pub guard: Option<Guard>,
+    /// More cycles follow, so it pays to remember.
+    pub repeats: bool,
 }
 
 pub struct Engine {
@@ -158,25 +151,6 @@ impl Cycle {
             registry::Session::new(engine.registries.clone(), settings.registries.clone(), keyring.clone());
         let git = Arc::new(git::Session::new(engine.mirrors.clone()));
         Self { engine, settings, everyone, scope, progress, keyring, registries, git, projects: Memo::default() }
-    }
-
-    /// Fails the writes that are no longer wanted, or that did not stick when they were last made.
-    pub(super) fn withhold(&self, cases: &mut [Case]) {
-        for case in cases.iter_mut().filter(|case| case.result.is_write() && !self.settings.dry_run) {
-            let cause = self.settings.guard.as_ref().and_then(|guard| {
-                let is_current = if case.checkout().is_some() {
-                    guard.is_unchanged(&case.found)
-                } else {
-                    guard.still_asks(&case.found)
-                };
-                let stopped = (!guard.may_write()).then_some("this replica is stopping, or has lost the Lease");
-                stopped.or((!is_current).then_some("the Application changed while it was being planned"))
-            });
-            let called_off = cause.map(|cause| Code::Contended.problem(cause, "it is planned again in the next cycle"));
-            called_off
-                .or_else(|| self.engine.setbacks.objection(&case.found, &case.result))
-                .inspect(|problem| case.result.fail(problem));
-        }
     }
 
     /// A new look at git, after a branch has moved.

@@ -4,9 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
+use jiff::Timestamp;
 
 use super::case::{Case, Lane};
 use super::engine::Cycle;
+use super::guard::Consent;
 use crate::git;
 use crate::plan::{self, Readers};
 use crate::rules::{Found, Target};
@@ -26,9 +28,18 @@ fn writes_elsewhere(found: &Found) -> bool {
 
 impl Cycle {
     /// Fails or holds those of `cases` that conflict. `members` are all who have a source in the lane's repository.
-    pub(super) async fn judge(&self, git: &git::Session, lane: &Lane, members: &[Arc<Found>], cases: &mut [Case]) {
+    /// Gives a test of whether the writes that stand are still wanted.
+    pub(super) async fn judge(
+        &self,
+        git: &git::Session,
+        lane: &Lane,
+        members: &[Arc<Found>],
+        cases: &mut [Case],
+    ) -> Consent {
+        let (now, members) = (Timestamp::now(), &self.up_to_date(members));
+        self.withhold(cases, now);
         let writers: Vec<_> = cases.iter().filter(|case| case.result.is_write()).collect();
-        let Some(first) = writers.first() else { return };
+        let Some(first) = writers.first() else { return self.consent(Vec::new(), now) };
         let sites = || writers.iter().filter_map(|case| case.site.as_deref());
         let files = sites().flat_map(plan::Site::files).collect();
         let branch = first.checkout().cloned();
@@ -44,7 +55,7 @@ impl Cycle {
             .flat_map(Readers::all)
             .chain(writers.iter().map(|case| &case.found))
             .chain(members.iter().filter(|found| writes_elsewhere(found)));
-        let concerned: HashMap<_, _> = concerned.map(|found| (found.key(), found)).collect();
+        let concerned: HashMap<_, _> = concerned.map(|found| (found.key(), found.clone())).collect();
         let places: HashSet<_> = sites().flat_map(plan::Site::places).collect();
         let images: HashSet<_> = writers.iter().filter_map(|case| Some(&case.rule()?.image)).collect();
         let bears_on_it = |case: &Case| {
@@ -56,22 +67,24 @@ impl Cycle {
             (0..found.images().len()).filter(|&image| !present.contains(&(found.key(), Some(image)))).collect()
         };
         let hear = async |found: &Arc<Found>| {
-            let mut others = self.survey(git, found, &absent(found)).await;
-            others.retain(bears_on_it);
+            let mut others = self.survey(git, found, &found.with_groups(&absent(found))).await;
+            let bearing: Vec<_> =
+                others.iter().filter(|case| bears_on_it(case)).filter_map(|case| case.image).collect();
+            let bearing = found.with_groups(&bearing);
+            others.retain(|case| case.image.is_some_and(|image| bearing.contains(&image)));
             self.decide(&mut others).await;
+            others.retain(|case| !present.contains(&case.id()));
             others
         };
-        let unheard: Vec<_> = concerned.into_values().filter(|found| !absent(found).is_empty()).collect();
+        let unheard: Vec<_> = concerned.values().filter(|found| !absent(found).is_empty()).collect();
         let others: Vec<_> =
             join_all(unheard.into_iter().map(|found| hear(found))).await.into_iter().flatten().collect();
 
         let claims: Vec<_> = cases.iter().chain(&others).filter_map(|case| case.claim(lane)).collect();
-        let objections = plan::objections(&claims, readers.as_ref());
+        let objections = plan::objections(&claims, readers.as_ref(), now);
         for (case, objection) in cases.iter_mut().zip(objections) {
-            if let Some(objection) = objection {
-                case.result.fail(&objection.problem);
-                case.result.outcome = objection.outcome;
-            }
+            objection.inspect(|objection| case.result.stop(objection.outcome, &objection.problem));
         }
+        self.consent(concerned.into_values().collect(), now)
     }
 }

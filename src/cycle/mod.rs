@@ -14,6 +14,7 @@ mod crowding;
 mod decide;
 mod dispatch;
 mod engine;
+mod guard;
 mod judge;
 mod located;
 mod message;
@@ -24,6 +25,7 @@ mod survey;
 
 pub use case::{Case, Explanation};
 pub use dispatch::{Progress, Scope};
-pub use engine::{CommitPer, Engine, Guard, Settings};
+pub use engine::{CommitPer, Engine, Settings};
+pub use guard::Guard;
 pub use message::Template;
 pub use report::Report;

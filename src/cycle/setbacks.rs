@@ -95,8 +95,7 @@ impl Setbacks {
     pub(super) fn is_echo(&self, found: &Found) -> bool {
         let (records, now) = (lock(&self.0), found.sources_fingerprint());
         found.images().iter().any(|listed| {
-            let record =
-                records.get(&(found.id.clone(), Some(listed.alias.clone().unwrap_or_else(|| listed.spelled.clone()))));
+            let record = records.get(&(found.id.clone(), Some(listed.label().to_owned())));
             record
                 .is_some_and(|record| matches!(record.state, State::Patched { sources, .. } if sources.contains(&now)))
         })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::case::{Case, Lane};
+use super::case::{Case, Lane, broken_groups};
 use super::engine::Cycle;
 use crate::argocd::SaveError;
 use crate::model::{Code, Problem, hide_logins};
@@ -18,7 +18,6 @@ impl Cycle {
         let _writing = self.engine.writing.read().await;
         for race in 0..=MAX_RACES {
             self.judge(&self.git, &Lane::Spec, &[], &mut cases).await;
-            self.withhold(&mut cases);
             let Some(found) = cases.iter().find(|case| case.result.is_write()).map(|case| case.found.clone()) else {
                 break;
             };
@@ -46,7 +45,7 @@ impl Cycle {
     async fn write_spec(&self, found: &Found, cases: &mut [Case]) -> Result<(), SaveError> {
         let app = found.app.as_ref().map_err(|problem| SaveError::Failed(problem.clone()))?;
         let manifest = self.engine.home.open(found, app).await.map_err(SaveError::Failed)?;
-        let mut text = manifest.text.clone();
+        let (mut text, broken) = (manifest.text.clone(), broken_groups(cases));
         for case in cases.iter_mut().filter(|case| case.result.is_write()) {
             let Some(site) = case.site.as_ref().filter(|site| site.checkout.is_none()) else {
                 case.result.fail(
@@ -76,13 +75,17 @@ impl Cycle {
                 Err(problem) => case.result.fail(&problem),
             }
         }
+        if broken_groups(cases) > broken {
+            drop(manifest);
+            self.judge(&self.git, &Lane::Spec, &[], cases).await;
+            return Box::pin(self.write_spec(found, cases)).await;
+        }
         if self.settings.dry_run || text == manifest.text {
             return Ok(());
         }
         // Noted first: the watch may show the patch before its answer has come.
-        let written = || {
-            cases.iter().filter(|case| case.result.is_write() && self.settings.guard.is_some()).map(|case| &case.result)
-        };
+        let written =
+            || cases.iter().filter(|case| case.result.is_write() && self.settings.repeats).map(|case| &case.result);
         written()
             .for_each(|result| self.engine.setbacks.patched(found, result, manifest.fingerprint_after(app, &text)));
         let saved = self.engine.home.save(found, app, manifest, &text).await;

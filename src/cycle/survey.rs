@@ -46,8 +46,7 @@ impl Cycle {
                 (Ok(known.site.clone()), Notes { warnings: known.warnings.clone(), trace: None })
             } else {
                 let (located, notes) = self.locate(git, app, rule, &mut snapshots).await;
-                // Only a daemon has a next cycle.
-                let answer = located.as_ref().ok().filter(|_| self.settings.guard.is_some()).map(|site| Answer {
+                let answer = located.as_ref().ok().filter(|_| self.settings.repeats).map(|site| Answer {
                     read: snapshots.as_slice().into(),
                     site: site.clone(),
                     warnings: notes.warnings.clone(),

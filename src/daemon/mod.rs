@@ -25,7 +25,6 @@ use self::metrics::Metrics;
 use self::scheduler::{Pulse, Requests};
 use crate::argocd::{Cluster, Inventory};
 use crate::cycle::{Engine, Guard, Report, Scope, Settings};
-use crate::rules::Found;
 
 /// How long a push in flight gets after SIGTERM. The incumbent's pod is killed after 10 s.
 const DRAIN: Duration = Duration::from_secs(6);
@@ -68,18 +67,11 @@ impl Daemon {
     }
 }
 
-impl Guard for Daemon {
-    fn may_write(&self) -> bool {
-        !self.stopping.load(Ordering::Relaxed) && self.leads()
-    }
-
-    fn still_asks(&self, found: &Found) -> bool {
-        self.inventory.get(&found.id).is_some_and(|now| now.rules_fingerprint == found.rules_fingerprint)
-    }
-
-    fn is_unchanged(&self, found: &Found) -> bool {
-        self.still_asks(found)
-            && self.inventory.get(&found.id).is_some_and(|now| now.sources_fingerprint() == found.sources_fingerprint())
+impl Daemon {
+    fn guard(self: &Arc<Self>) -> Guard {
+        let daemon = self.clone();
+        let may_write = Arc::new(move || !daemon.stopping.load(Ordering::Relaxed) && daemon.leads());
+        Guard { inventory: self.inventory.clone(), may_write }
     }
 }
 

@@ -204,7 +204,7 @@ impl Scheduler {
             Ok(settings) => self.settings = settings,
             Err(why) => daemon.engine.warn_once(format!("{why}; the last good configuration stays in force")),
         }
-        let settings = Settings { guard: Some(daemon.clone()), ..self.settings.clone() };
+        let settings = Settings { guard: Some(daemon.guard()), repeats: true, ..self.settings.clone() };
         let id = self.cycles.spawn(async move {
             let (began, events) = (Instant::now(), settings.events && !settings.dry_run);
             match daemon.inventory.everyone().await {

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::io::Write;
+use std::sync::Arc;
 
 use git2::{Indexer, Oid, PushOptions, Repository};
 
@@ -20,7 +21,7 @@ pub struct Push {
     pub commits: Vec<Commit>,
     pub author: Author,
     /// Asked at the last moment, when the host has answered and only the pack is left to send.
-    pub is_wanted: Box<dyn Fn() -> bool + Send>,
+    pub is_wanted: Arc<dyn Fn() -> bool + Send + Sync>,
 }
 
 /// How a push ended, with the commits that it carried.
@@ -87,7 +88,8 @@ impl Push {
                 other => remote.local(other),
             })?;
         let to = commits.last().copied().unwrap_or(base);
-        let update = Update { name: format!("refs/heads/{}", self.branch), from: base, to, is_wanted: &self.is_wanted };
+        let update =
+            Update { name: format!("refs/heads/{}", self.branch), from: base, to, is_wanted: &*self.is_wanted };
         let verdict = if remote.access.url.transport() == Transport::Http {
             remote.talk(|| receive_pack::send(&update, pack))
         } else {

@@ -1,16 +1,22 @@
 //! The choice of a tag and its reasons, with the rules that hold under every strategy.
 
-use std::fmt;
+use std::cmp::Ordering;
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::strategies::{self, Winner};
-use super::{Facts, Need, Platform, Policy, Strategy, Tag, Tagged, Version};
+use super::ranking::passed_over;
+use super::{Loss, Need, Seeker, Strategy, Tag, Tagged};
+
+/// Tags that may be passed over for what their manifests say. Each costs requests in every cycle.
+const MAX_EXAMINED: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Choice {
     pub decision: Decision,
     pub reason: String,
+    /// Better tags that compete, best first, each with what stood in its way.
+    pub passed: Vec<(Tag, Loss)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,6 +25,8 @@ pub enum Decision {
     Stay,
     /// The best tag would be a step backwards.
     Ahead,
+    /// There is something better, but a policy does not let it through.
+    Wait(Wait),
     /// The candidates cannot be put in order.
     Tie,
     NoCandidate,
@@ -26,125 +34,234 @@ pub enum Decision {
     Unknowable,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    TooYoung,
+    Undated,
+    Unsigned,
+    /// Another of its group is further on.
+    Group,
+}
+
 impl Decision {
     pub(super) fn because(self, reason: impl Into<String>) -> Choice {
-        Choice { decision: self, reason: reason.into() }
+        Choice { decision: self, reason: reason.into(), passed: Vec::new() }
     }
 }
 
-/// Why a tag did not win.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Loss {
-    Artifact,
-    Ignored(String),
-    NotAllowed(String),
-    OutsideRange(String),
-    NotAVersion,
-    Prerelease,
-    OneNumber,
-    SameVersion,
-    SameImage,
-    NoManifest,
-    OtherPlatforms(Vec<Platform>),
-    BuiltEarlier(Timestamp),
-}
-
-/// Decides what `current` should become. A pinned `current` gets a pinned successor.
-pub fn choose(policy: &Policy, current: &Tagged, facts: &Facts) -> Result<Choice, Need> {
-    let now = current.tag.as_ref();
-    let winner = match &policy.strategy {
-        Strategy::Semver(range) => strategies::semver(policy, range.as_ref(), now, facts)?,
-        Strategy::Alphabetical => strategies::alphabetical(policy, now, facts)?,
-        Strategy::NewestBuild => strategies::newest_build(policy, now, facts)?,
-        Strategy::Digest(tracked) => return strategies::digest(policy, tracked, current, facts),
-    };
-    let Winner { tag, reason, versus_current } = match winner {
-        Ok(winner) => winner,
-        Err(undecided) => return Ok(undecided),
-    };
-    if let Some(now) = now {
-        if now == tag {
-            return Ok(Decision::Stay.because(reason));
-        }
-        if let Some(order) = versus_current.filter(|order| order.is_le())
-            && policy.exclusion(now).is_none()
-            && !facts.is_gone(now)?
-        {
-            return Ok(if order.is_eq() {
-                Decision::Stay.because(reason)
-            } else {
-                Decision::Ahead.because(format!("{tag} is the {reason}, but would be a step back from {now}"))
-            });
-        }
-    }
-    let digest = match current.digest {
-        None => None,
-        Some(_) => match facts.digest(tag)? {
-            None => return Ok(Decision::Unknowable.because(format!("{tag} is listed, but has no manifest to pin"))),
-            digest => digest.cloned(),
-        },
-    };
-    Ok(Decision::Move(Tagged::new(tag.clone(), digest)).because(reason))
-}
-
-/// The tags that look better than `kept`, best-looking first, each with the reason that it lost.
-///
-/// Under `semver` tags that are no versions come last; under `newest-build` any tag may look better.
-pub fn losers(policy: &Policy, current: &Tagged, kept: Option<&Tag>, facts: &Facts) -> Vec<(Tag, Loss)> {
-    let Some(list) = facts.tags.as_deref() else { return Vec::new() };
-    let unfit = |tag: &Tag| policy.exclusion(tag).or_else(|| strategies::misfit(facts.builds.get(tag)?.as_deref()));
-    let judged = |tag: &Tag, loss: Option<Loss>| Some((tag.clone(), loss?)).filter(|_| Some(tag) != kept);
-    match &policy.strategy {
-        Strategy::Semver(range) => {
-            let floor = kept.and_then(|tag| Version::parse(tag.as_str()));
-            let field = strategies::Field::new(policy, range.as_ref(), current.tag.as_ref(), list);
-            let higher = list.versions().take_while(|(version, _)| Some(version) >= floor.as_ref());
-            let others = list.descending().filter(|tag| Version::parse(tag.as_str()).is_none());
-            higher
-                .filter_map(|(version, tag)| {
-                    let same = (Some(version) == floor.as_ref()).then_some(Loss::SameVersion);
-                    judged(tag, unfit(tag).or_else(|| field.exclusion(version)).or(same))
-                })
-                .chain(others.filter_map(|tag| judged(tag, unfit(tag).or(Some(Loss::NotAVersion)))))
-                .collect()
-        }
-        Strategy::Alphabetical => {
-            let higher = list.descending().take_while(|tag| Some(*tag) > kept);
-            higher.filter_map(|tag| judged(tag, unfit(tag))).collect()
-        }
-        Strategy::NewestBuild => {
-            let variant = |tag: &Tag| facts.builds.get(tag)?.as_ref()?.variant.as_ref();
-            let best = kept.and_then(variant);
-            let outranked = |tag: &Tag| {
-                let (own, best) = (variant(tag)?, best?);
-                let earlier = own.created.filter(|_| own.created < best.created).map(Loss::BuiltEarlier);
-                (own.id == best.id).then_some(Loss::SameImage).or(earlier)
-            };
-            list.descending().filter_map(|tag| judged(tag, unfit(tag).or_else(|| outranked(tag)))).collect()
-        }
-        Strategy::Digest(_) => Vec::new(),
+impl Choice {
+    /// The better tag that is old enough first, and when.
+    pub fn next_ready(&self) -> Option<(Timestamp, &Tag)> {
+        let ready = |loss: &Loss| if let Loss::TooYoung(at) = loss.cause() { Some(*at) } else { None };
+        self.passed.iter().filter_map(|(tag, loss)| Some((ready(loss)?, tag))).min_by_key(|(at, _)| *at)
     }
 }
 
-impl fmt::Display for Loss {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Artifact => f.write_str("a signature, attestation or build cache"),
-            Self::Ignored(glob) => write!(f, "matches `{glob}` of ignore-tags"),
-            Self::NotAllowed(pattern) => write!(f, "does not match `{pattern}` of allow-tags"),
-            Self::OutsideRange(range) => write!(f, "outside the range {range}"),
-            Self::NotAVersion => f.write_str("not a version"),
-            Self::Prerelease => f.write_str("a pre-release, and there are releases"),
-            Self::OneNumber => f.write_str("one bare number (a date or a hash?), and there are dotted versions"),
-            Self::SameVersion => f.write_str("another spelling of the same version"),
-            Self::SameImage => f.write_str("another tag of the same image"),
-            Self::NoManifest => f.write_str("listed, but the registry has no manifest for it"),
-            Self::OtherPlatforms(platforms) if platforms.is_empty() => f.write_str("not a runnable image"),
-            Self::OtherPlatforms(platforms) => {
-                let names: Vec<_> = platforms.iter().map(Platform::to_string).collect();
-                write!(f, "built only for {}", names.join(", "))
+/// A fact that is lacking, and the position of the image that it is about.
+type Lack = (usize, Need);
+
+/// Asks each member in turn.
+fn each<'a, T>(group: &[Seeker<'a>], ask: impl Fn(&Seeker<'a>) -> Result<T, Need>) -> Result<Vec<T>, Lack> {
+    group.iter().enumerate().map(|(index, member)| ask(member).map_err(|need| (index, need))).collect()
+}
+
+/// Where the walk down the ranking ends.
+enum End {
+    /// With how the tag stands to each member's current one.
+    At(Tag, Vec<Ordering>),
+    /// For one member, which holds the others.
+    Halted(usize, Choice),
+    Exhausted,
+}
+
+/// Decides what each image of a group should become: the best tag that qualifies for all. Most groups have one member.
+pub fn choose(group: &[Seeker<'_>]) -> Result<Vec<Choice>, Lack> {
+    let mut passed = Vec::new();
+    let end = walk(group, &mut passed)?;
+    let decide = |(index, member): (usize, &Seeker<'_>)| {
+        let own = |(tag, at_fault, loss): &(Tag, usize, Loss)| {
+            let of_another = || Loss::OfAnother(group[*at_fault].name.to_owned(), Box::new(loss.clone()));
+            (tag.clone(), if *at_fault == index { loss.clone() } else { of_another() })
+        };
+        let passed = passed.iter().map(own).collect();
+        let choice = match &end {
+            End::Halted(at, choice) if *at == index => return Ok(Choice { passed, ..choice.clone() }),
+            End::Halted(at, choice) => {
+                let reason = format!("it moves only together with {}: {}", group[*at].name, choice.reason);
+                return Ok(Choice { passed, ..Decision::Wait(Wait::Group).because(reason) });
             }
-            Self::BuiltEarlier(at) => write!(f, "built earlier, at {at:.0}"),
+            End::At(tag, orders) => {
+                let ahead = orders.iter().position(|order| order.is_lt()).map(|at| &group[at]);
+                member.arrive(tag, orders[index], ahead, passed)
+            }
+            End::Exhausted => member.find_none(passed),
+        };
+        choice.map(with_waiting).map_err(|need| (index, need))
+    };
+    group.iter().enumerate().map(decide).collect()
+}
+
+/// Nothing below the current tag is looked at. `passed` gets each tag that is passed over, with the member at fault.
+fn walk(group: &[Seeker<'_>], passed: &mut Vec<(Tag, usize, Loss)>) -> Result<End, Lack> {
+    let mut rankings = Vec::new();
+    for (index, ranking) in each(group, Seeker::ranking)?.into_iter().enumerate() {
+        match ranking {
+            Ok(ranking) => rankings.push(ranking),
+            Err(choice) => return Ok(End::Halted(index, choice)),
         }
+    }
+    let Some((ranking, others)) = rankings.split_first() else { return Ok(End::Exhausted) };
+    let others: Vec<HashSet<_>> = others.iter().map(|ranking| ranking.iter().collect()).collect();
+    let lacking = |tag: &Tag| others.iter().position(|theirs| !theirs.contains(tag)).map(|index| index + 1);
+    let obstacle = |tag: &Tag| {
+        let mut found = group.iter().enumerate().map(|(index, member)| match member.obstacle(tag) {
+            Ok(loss) => Ok(loss.map(|loss| (index, loss))),
+            Err(need) => Err((index, need)),
+        });
+        lacking(tag).map(|index| Ok((index, Loss::Absent))).or_else(|| found.find_map(Result::transpose)).transpose()
+    };
+    let mut examined = 0;
+    for (position, tag) in ranking.iter().enumerate() {
+        let mut orders = Vec::new();
+        let standings =
+            if lacking(tag).is_none() { each(group, |member| member.versus_current(tag))? } else { Vec::new() };
+        for (index, order) in standings.into_iter().enumerate() {
+            match order {
+                Ok(order) => orders.push(order),
+                // A tag that does not qualify need not be compared.
+                Err(_) if obstacle(tag)?.is_some() => orders.push(Ordering::Greater),
+                Err(choice) => return Ok(End::Halted(index, choice)),
+            }
+        }
+        let advances = orders.is_empty() || (orders.contains(&Ordering::Greater) && !orders.contains(&Ordering::Less));
+        match if advances { obstacle(tag)? } else { None } {
+            // How old it is cannot be known, and to go on to an older tag would be a guess.
+            Some((index, Loss::Undated)) => return Ok(End::Halted(index, waiting(Wait::Undated, tag, &Loss::Undated))),
+            Some((index, loss)) => {
+                examined += usize::from(loss != Loss::Absent);
+                if examined > MAX_EXAMINED {
+                    let reason =
+                        format!("none of the best {MAX_EXAMINED} tags qualifies; narrow them with `allow-tags`");
+                    return Ok(End::Halted(index, Decision::NoCandidate.because(reason)));
+                }
+                passed.push((tag.clone(), index, loss));
+            }
+            None => {
+                for rival in group[0].rivals(tag, &ranking[position + 1..]) {
+                    if obstacle(rival)?.is_none() {
+                        return Ok(End::Halted(0, group[0].tie(tag, rival)));
+                    }
+                }
+                return Ok(End::At(tag.clone(), orders));
+            }
+        }
+    }
+    Ok(End::Exhausted)
+}
+
+fn waiting(wait: Wait, tag: &Tag, loss: &Loss) -> Choice {
+    Decision::Wait(wait).because(format!("{tag} is held back: {loss}"))
+}
+
+/// Says which better tags a policy has stopped. If nothing else is to be done, that is the decision.
+fn with_waiting(mut choice: Choice) -> Choice {
+    let Some((tag, loss, wait)) = choice.passed.iter().find_map(|(tag, loss)| Some((tag, loss, loss.wait()?))) else {
+        return choice;
+    };
+    let mut held = waiting(wait, tag, loss);
+    if let Some((at, sooner)) = choice.next_ready().filter(|(_, sooner)| *sooner != tag) {
+        held.reason = format!("{}; {sooner} is old enough at {at:.0}", held.reason);
+    }
+    match choice.decision {
+        Decision::Stay | Decision::Ahead | Decision::NoCandidate => {
+            (choice.decision, choice.reason) = (held.decision, held.reason)
+        }
+        _ => choice.reason = format!("{}; {}", choice.reason, held.reason),
+    }
+    choice
+}
+
+impl Seeker<'_> {
+    /// The walk has ended at `tag`. `ahead` is a member for which that would be a step back.
+    fn arrive(
+        &self,
+        tag: &Tag,
+        order: Ordering,
+        ahead: Option<&Seeker<'_>>,
+        passed: Vec<(Tag, Loss)>,
+    ) -> Result<Choice, Need> {
+        let (merit, now) = (self.merit(tag), Tagged { digest: None, ..self.current.clone() });
+        let merit = if passed.is_empty() { merit } else { format!("{merit} that qualifies") };
+        let choice = match (order, ahead) {
+            (Ordering::Greater, None) => self.move_to(tag, merit)?,
+            (Ordering::Greater, Some(other)) => Decision::Wait(Wait::Group).because(format!(
+                "{tag} is the best tag for its whole group, but would be a step back for {}, which has {}",
+                other.name, other.current
+            )),
+            (Ordering::Equal, _) => Decision::Stay.because(merit),
+            (Ordering::Less, _) => {
+                Decision::Ahead.because(format!("{tag} is the {merit}, but would be a step back from {now}"))
+            }
+        };
+        let choice = Choice { passed, ..choice };
+        if order.is_gt() { Ok(choice) } else { self.keep_pin(choice) }
+    }
+
+    fn move_to(&self, tag: &Tag, reason: String) -> Result<Choice, Need> {
+        let follows_digest = matches!(self.policy.strategy, Strategy::Digest(_));
+        if !(follows_digest || self.policy.pins() || self.current.digest.is_some()) {
+            return Ok(Decision::Move(Tagged::new(tag.clone(), None)).because(reason));
+        }
+        Ok(match self.facts.digest(tag)? {
+            None => Decision::Unknowable.because(format!("{tag} is listed, but has no manifest to pin")),
+            digest => Decision::Move(Tagged::new(tag.clone(), digest.cloned())).because(if follows_digest {
+                format!("{tag} has a new digest")
+            } else {
+                reason
+            }),
+        })
+    }
+
+    /// The tag stays. If its digest is followed, a new one is taken on the same terms as a new tag.
+    fn keep_pin(&self, mut choice: Choice) -> Result<Choice, Need> {
+        let tracked = if let Strategy::Digest(tracked) = &self.policy.strategy { Some(tracked) } else { None };
+        let Some(tag) = tracked.or(self.current.tag.as_ref().filter(|_| self.policy.pins())) else { return Ok(choice) };
+        let Some(digest) = self.facts.digest(tag)? else { return Ok(choice) };
+        if self.current.digest.as_ref() == Some(digest) {
+            choice.reason = tracked.map_or(choice.reason, |tag| format!("{tag} still has this digest"));
+            return Ok(choice);
+        }
+        match self.obstacle(tag)? {
+            None => {
+                let news = if self.current.digest.is_some() || tracked.is_some() {
+                    "has a new digest"
+                } else {
+                    "is not pinned yet"
+                };
+                choice.reason = format!("{tag} {news}");
+                choice.decision = Decision::Move(Tagged::new(tag.clone(), Some(digest.clone())));
+            }
+            Some(loss) => {
+                if tracked.is_some() {
+                    choice = passed_over(tag, &loss);
+                }
+                choice.passed.push((tag.clone(), loss));
+            }
+        }
+        Ok(choice)
+    }
+
+    fn find_none(&self, passed: Vec<(Tag, Loss)>) -> Result<Choice, Need> {
+        let choice = match (&self.policy.strategy, passed.first()) {
+            (Strategy::Digest(_), Some((tag, loss))) => passed_over(tag, loss),
+            _ => Decision::NoCandidate.because(match self.facts.tags()?.count() {
+                0 => "the registry lists no tags".to_owned(),
+                _ if passed.iter().any(|(_, loss)| *loss.cause() == Loss::Absent) => {
+                    "no tag qualifies for its whole group".to_owned()
+                }
+                count => format!("none of the {count} tags qualifies under {}", self.policy.strategy),
+            }),
+        };
+        Ok(Choice { passed, ..choice })
     }
 }

@@ -1,29 +1,31 @@
 //! What a registry has said about one image, and what a strategy may still need to hear.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
 
-use super::{Digest, Platform, Tag, Version};
+use super::{Digest, Platform, Tag};
 
-/// A repository's whole tag list, parsed and sorted once for all who track it.
+/// A policy's ordering, and whether the current tag is one bare number.
+type Order = (String, bool);
+
+/// A repository's whole tag list. Each order of it is worked out once for all who ask for that order.
 #[derive(Debug, Default)]
 pub struct TagList {
     by_text: Vec<Tag>,
-    by_version: Vec<(Version, Tag)>,
+    /// Few registries tell.
+    pushed: HashMap<String, Timestamp>,
+    rankings: Mutex<HashMap<Order, Arc<[Tag]>>>,
 }
 
 impl TagList {
     /// Names that do not fit the tag grammar are dropped.
-    pub fn new<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> Self {
+    pub fn new<S: AsRef<str>>(names: impl IntoIterator<Item = S>, pushed: HashMap<String, Timestamp>) -> Self {
         let mut by_text: Vec<Tag> = names.into_iter().filter_map(|name| name.as_ref().parse().ok()).collect();
         by_text.sort_unstable();
         by_text.dedup();
-        let versions = by_text.iter().filter_map(|tag| Some((Version::parse(tag.as_str())?, tag.clone())));
-        let mut by_version: Vec<_> = versions.collect();
-        by_version.sort_unstable();
-        Self { by_text, by_version }
+        Self { by_text, pushed, rankings: Mutex::default() }
     }
 
     pub fn count(&self) -> usize {
@@ -39,9 +41,12 @@ impl TagList {
         self.by_text.iter().rev()
     }
 
-    /// Highest version first; of equal versions, the greatest text first.
-    pub fn versions(&self) -> impl Iterator<Item = &(Version, Tag)> + Clone {
-        self.by_version.iter().rev()
+    pub(super) fn pushed(&self, tag: &Tag) -> Option<Timestamp> {
+        self.pushed.get(tag.as_str()).copied()
+    }
+
+    pub(super) fn ranked(&self, order: Order, rank: impl FnOnce(&Self) -> Arc<[Tag]>) -> Arc<[Tag]> {
+        self.rankings.lock().unwrap_or_else(PoisonError::into_inner).entry(order).or_insert_with(|| rank(self)).clone()
     }
 }
 
@@ -70,6 +75,8 @@ pub struct Facts {
     pub tags: Option<Arc<TagList>>,
     pub digests: HashMap<Tag, Option<Digest>>,
     pub builds: HashMap<Tag, Option<Arc<Build>>>,
+    /// Whether each is signed by the rule's key.
+    pub signatures: HashMap<Digest, bool>,
 }
 
 /// A fact that must be added before a choice can be made.
@@ -78,6 +85,7 @@ pub enum Need {
     Tags,
     Digest(Tag),
     Builds(Vec<Tag>),
+    Signature(Digest),
 }
 
 impl Facts {
@@ -95,6 +103,15 @@ impl Facts {
 
     pub(super) fn build(&self, tag: &Tag) -> Result<Option<&Build>, Need> {
         self.builds.get(tag).map(Option::as_deref).ok_or_else(|| Need::Builds(vec![tag.clone()]))
+    }
+
+    /// Of a build that has been read.
+    pub(super) fn variant(&self, tag: &Tag) -> Option<&Variant> {
+        self.builds.get(tag)?.as_ref()?.variant.as_ref()
+    }
+
+    pub(super) fn is_signed(&self, digest: &Digest) -> Result<bool, Need> {
+        self.signatures.get(digest).copied().ok_or_else(|| Need::Signature(digest.clone()))
     }
 
     /// A listing can lag or omit, so only the manifest's absence counts as gone.

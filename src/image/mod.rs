@@ -4,22 +4,28 @@
 
 mod choose;
 mod facts;
+mod loss;
 mod name;
+mod order;
 mod pattern;
 mod platform;
 mod policy;
 mod range;
-mod strategies;
+mod ranking;
+mod seeker;
 mod tag;
 mod version;
 
-pub use choose::{Choice, Decision, Loss, choose, losers};
+pub use choose::{Choice, Decision, Wait, choose};
 pub use facts::{Build, Facts, Need, TagList, Variant};
+pub use loss::{Loss, losers};
 pub use name::{ImageName, split_reference};
+pub use order::Extract;
 pub use pattern::{Glob, Pattern};
 pub use platform::Platform;
 pub use policy::{Policy, Strategy};
 pub use range::Range;
+pub use seeker::Seeker;
 pub use tag::{Digest, Tag, Tagged};
 pub use version::Version;
 

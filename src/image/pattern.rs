@@ -23,6 +23,19 @@ impl Pattern {
     pub fn matches(&self, text: &str) -> bool {
         self.0.is_match(text)
     }
+
+    /// By its number or its name.
+    pub(super) fn has_group(&self, name: &str) -> bool {
+        name.parse().is_ok_and(|number: usize| number < self.0.captures_len())
+            || self.0.capture_names().any(|own| own == Some(name))
+    }
+
+    /// `template`, with the groups of the first match in `text` put in.
+    pub(super) fn expand(&self, text: &str, template: &str) -> Option<String> {
+        let mut expanded = String::new();
+        self.0.captures(text)?.expand(template, &mut expanded);
+        Some(expanded)
+    }
 }
 
 impl FromStr for Pattern {

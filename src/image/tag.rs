@@ -58,6 +58,10 @@ impl Digest {
         &self.0
     }
 
+    pub fn algorithm(&self) -> &str {
+        self.0.split(':').next().unwrap_or_default()
+    }
+
     /// The digits, less the algorithm.
     pub fn hex(&self) -> &str {
         self.0.split_once(':').map_or(&self.0, |(_, digits)| digits)

@@ -8,8 +8,15 @@ use jiff::{SignedDuration, Timestamp};
 
 #[derive(Debug, Clone)]
 pub struct Crontab {
+    expression: String,
     cron: Cron,
     zone: TimeZone,
+}
+
+impl std::fmt::Display for Crontab {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} in {}", self.expression, self.zone.iana_name().unwrap_or("UTC"))
+    }
 }
 
 impl Crontab {
@@ -19,7 +26,7 @@ impl Crontab {
         let cron = parser
             .parse(expression.trim())
             .map_err(|error| format!("`{expression}` is not a crontab expression of five fields: {error}"))?;
-        let crontab = Self { cron, zone };
+        let crontab = Self { expression: expression.trim().to_owned(), cron, zone };
         crontab
             .next_after(Timestamp::UNIX_EPOCH)
             .map(|_| crontab)
@@ -35,6 +42,13 @@ impl Crontab {
     /// Whether the minute of `time` is one that it names.
     pub fn contains(&self, time: Timestamp) -> bool {
         self.wall_clock(time).is_some_and(|wall| self.cron.is_time_matching(&wall).unwrap_or(false))
+    }
+
+    /// The next minute that it [contains](Self::contains). Unlike a schedule, a window that is skipped is not made up for.
+    pub fn next_minute(&self, time: Timestamp) -> Option<Timestamp> {
+        const MAX_SKIPPED: usize = 200;
+        let times = std::iter::successors(self.next_after(time), |&time| self.next_after(time));
+        times.take(MAX_SKIPPED).find(|&time| self.contains(time))
     }
 
     /// A time that daylight saving skips comes right after the gap. One that it repeats comes twice.
@@ -54,6 +68,19 @@ impl Crontab {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_window_keeps_to_the_wall_clock_through_daylight_saving() {
+        let berlin = |expression| Crontab::new(expression, TimeZone::get("Europe/Berlin").unwrap()).unwrap();
+        let (office, night) = (berlin("* 9-16 * * 1-5"), berlin("* 2 * * *"));
+        for (time, wanted) in
+            [("03-26T07:59", false), ("03-26T15:59", true), ("03-29T07:00", true), ("03-29T15:00", false)]
+        {
+            assert_eq!(office.contains(format!("2027-{time}:00Z").parse().unwrap()), wanted, "{time}");
+        }
+        assert_eq!(night.next_minute("2027-03-28T00:00:00Z".parse().unwrap()), "2027-03-29T00:00:00Z".parse().ok());
+        assert!(["00", "01"].iter().all(|hour| night.contains(format!("2027-10-31T{hour}:30:00Z").parse().unwrap())));
+    }
 
     #[test]
     fn the_next_time_follows_crontab_rules_and_the_zone() {

@@ -65,6 +65,9 @@ pub struct ImageResult {
     pub target: Option<Target>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// When a better tag is old enough, or the window opens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_at: Option<jiff::Timestamp>,
     /// In a dry run: the unified diff of this image's edit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
@@ -85,6 +88,7 @@ impl ImageResult {
             reason,
             target: None,
             commit: None,
+            ready_at: None,
             diff: None,
             warnings: Vec::new(),
         }
@@ -96,7 +100,11 @@ impl ImageResult {
 
     /// `from` and `to` stay, to show what was attempted.
     pub fn fail(&mut self, problem: &Problem) {
-        (self.outcome, self.code, self.reason) = (Outcome::Failed, problem.code, problem.to_string());
+        self.stop(Outcome::Failed, problem);
+    }
+
+    pub fn stop(&mut self, outcome: Outcome, problem: &Problem) {
+        (self.outcome, self.code, self.reason) = (outcome, problem.code, problem.to_string());
         (self.commit, self.diff) = (None, None);
     }
 

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
+
 use super::readers::Readers;
 use super::site::{Site, Slot};
 use crate::image::Tagged;
@@ -34,12 +36,17 @@ pub struct Objection {
 
 impl Claim<'_> {
     fn name(&self) -> String {
-        format!("{} ({})", self.found.id, self.listed.alias.as_ref().unwrap_or(&self.listed.spelled))
+        format!("{} ({})", self.found.id, self.listed.label())
     }
 }
 
+/// Why an image waits for another of its group, which has ended so.
+pub fn held_with(other: &str, ended: Outcome) -> Problem {
+    Code::Group.problem(format!("it moves only together with {other}, which is {ended}"), "clear that first")
+}
+
 /// For each claim, why it must not stand. `readers` is given for a branch; a spec has no others.
-pub fn objections(claims: &[Claim<'_>], readers: Option<&Readers<'_>>) -> Vec<Option<Objection>> {
+pub fn objections(claims: &[Claim<'_>], readers: Option<&Readers<'_>>, now: Timestamp) -> Vec<Option<Objection>> {
     let mut places: HashMap<_, Vec<(usize, &Slot)>> = HashMap::new();
     let mut by_app: HashMap<usize, Vec<usize>> = HashMap::new();
     for (index, claim) in claims.iter().enumerate() {
@@ -50,7 +57,7 @@ pub fn objections(claims: &[Claim<'_>], readers: Option<&Readers<'_>>) -> Vec<Op
     }
     let mut places: Vec<_> = places.into_iter().collect();
     places.sort_by_key(|(place, _)| *place);
-    let mut court = Court { claims, by_app, objections: vec![None; claims.len()] };
+    let mut court = Court { claims, by_app, now, objections: vec![None; claims.len()] };
     // A rule that is stopped at one place now blocks the others that it is bound to.
     loop {
         let before = court.objections.iter().flatten().count();
@@ -60,6 +67,7 @@ pub fn objections(claims: &[Claim<'_>], readers: Option<&Readers<'_>>) -> Vec<Op
                 court.protect_bystanders(bound, readers);
             }
         }
+        court.keep_groups_together();
         if court.objections.iter().flatten().count() == before {
             return court.objections;
         }
@@ -69,6 +77,7 @@ pub fn objections(claims: &[Claim<'_>], readers: Option<&Readers<'_>>) -> Vec<Op
 struct Court<'a> {
     claims: &'a [Claim<'a>],
     by_app: HashMap<usize, Vec<usize>>,
+    now: Timestamp,
     objections: Vec<Option<Objection>>,
 }
 
@@ -126,6 +135,22 @@ impl<'a> Court<'a> {
         }
     }
 
+    fn keep_groups_together(&mut self) {
+        for (index, claim) in self.claims.iter().enumerate().filter(|(_, claim)| claim.listed.group.is_some()) {
+            let mut own = self.by_app.get(&claim.found.key()).into_iter().flatten();
+            let problem = own.find_map(|&other| match (self.stance(index), self.stance(other)) {
+                (Stance::Moves(_), Stance::Blocks(ended @ (Outcome::Held | Outcome::Failed))) => {
+                    let listed = self.claims[other].listed;
+                    (listed.group == claim.listed.group).then(|| held_with(listed.label(), ended))
+                }
+                _ => None,
+            });
+            if let Some(problem) = problem {
+                self.objections[index] = Some(Objection { outcome: Outcome::Held, problem });
+            }
+        }
+    }
+
     fn blocked(&self, slot: &Slot, blocker: usize, ended: Outcome) -> Objection {
         let cause =
             format!("{} also decides the image of {}, which is {ended}", place(slot), self.claims[blocker].name());
@@ -166,6 +191,10 @@ impl<'a> Court<'a> {
         let theirs = self.by_app.get(&other.key()).into_iter().flatten().copied();
         let theirs: Vec<_> = theirs.filter(|&index| rule.image.is(&self.claims[index].listed.spelled)).collect();
         if theirs.is_empty() {
+            if let Some((hold, _)) = other.holds.at(self.now) {
+                let cause = format!("{} is also read by {}, and {}", place(slot), other.id, hold.cause);
+                return Some(Objection { outcome: Outcome::Held, problem: Code::Conflict.problem(cause, hold.remedy) });
+            }
             let project = |found: &'_ Found| found.app.as_ref().ok().map(|app| app.project.clone());
             let named = rule.target().is_some_and(Target::is_named_by_path);
             let remedy = match named {

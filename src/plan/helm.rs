@@ -68,7 +68,12 @@ impl Helm<'_> {
         let other_name = |place: &Place| matches!(place, Place::Whole(key) if !self.sought.is_at(self.stack, key));
         let renames = self.sought.live.is_empty() && (name.is_some() || places.iter().any(other_name));
         parts.extend(name);
-        Ok(Site { renames, ..self.place(&parts, current)? })
+        let hold = parts.iter().find_map(|part| {
+            let layer = &self.stack.layers[self.stack.winner(&part.key)?.0];
+            let Body::Yaml(file, document) = &layer.body else { return None };
+            super::hold::at(file, *document, &part.key, &layer.label)
+        });
+        Ok(Site { renames, hold, ..self.place(&parts, current)? })
     }
 
     /// The version at one place. The keys that make it up are added to `parts`.
@@ -96,7 +101,16 @@ impl Helm<'_> {
         let text = stack.text(key).unwrap_or_default();
         let mut version =
             read_version(if matches!(place, Place::Whole(_)) { split_reference(text).1 } else { text }, &label)?;
-        let pins = self.pins_beside(key)?;
+        let mut pins = self.pins_beside(key)?;
+        // A chart that has a key for the digest often uses the tag elsewhere too, where a digest would not fit.
+        let vacant = key.sibling("digest").filter(|pin| {
+            self.sought.rule.policy.pins()
+                && pins.is_empty()
+                && version.digest.is_none()
+                && pin != key
+                && stack.is_vacant(pin)
+        });
+        pins.extend(vacant.map(|pin| (pin, None, Form::Digest(None))));
         let with_digest = version.digest.is_some() || pins.is_empty();
         let form = match place {
             Place::Tag(_) => Form::Tag { with_digest },
@@ -107,14 +121,14 @@ impl Helm<'_> {
         };
         parts.push(Part { key: key.clone(), form, anchor: key.clone() });
         for (pin, digest, form) in pins {
-            version.digest = Some(digest);
+            version.digest = digest;
             parts.push(Part { key: pin, form, anchor: key.clone() });
         }
         Ok(version)
     }
 
     /// The non-empty `digest` and `sha` keys beside a tag, each with the form in which it is written.
-    fn pins_beside(&self, key: &KeyPath) -> Result<Vec<(KeyPath, Digest, Form)>, Problem> {
+    fn pins_beside(&self, key: &KeyPath) -> Result<Vec<(KeyPath, Option<Digest>, Form)>, Problem> {
         let mut pins = Vec::new();
         for pin in ["digest", "sha"].into_iter().filter_map(|name| key.sibling(name)).filter(|pin| pin != key) {
             let Some(text) = self.stack.text(&pin) else { continue };
@@ -124,7 +138,7 @@ impl Helm<'_> {
                 (text.replacen('@', "", 1), Some("@sha256:")),
             ];
             match forms.into_iter().find_map(|(spelt, prefix)| Some((spelt.parse().ok()?, Form::Digest(prefix)))) {
-                Some((digest, form)) => pins.push((pin, digest, form)),
+                Some((digest, form)) => pins.push((pin, Some(digest), form)),
                 // Too short for a digest: it is the commit that the image was built from.
                 None if pin.last_key() == Some("sha")
                     && text.len() <= 40

@@ -86,9 +86,15 @@ impl Kustomize<'_> {
         Ok((routes, agreed(versions, remedy)?))
     }
 
-    fn site(file: Option<&File>, routes: &[Route], current: Tagged, slots: Vec<Slot>) -> Site {
+    fn site(&self, file: Option<&File>, routes: &[Route], current: Tagged, slots: Vec<Slot>) -> Site {
         let renames = routes.iter().any(|route| route.rename.is_some());
-        Site { renames, ..Site::new(file.map(|file| file.checkout.clone()), current, slots) }
+        let mut setters = routes.iter().filter_map(|route| route.flow.setter()).filter(|(_, entry)| !entry.is_override);
+        let hold = setters.find_map(|(position, entry)| {
+            let (file, document) = self.overlay.kustomizations[*position].file.as_ref()?;
+            let key = |field| KeyPath::of(["images"]).index(entry.index).key(field);
+            ["newTag", "digest"].into_iter().find_map(|field| super::hold::at(document, 0, &key(field), &file.path))
+        });
+        Site { renames, hold, ..Site::new(file.map(|file| file.checkout.clone()), current, slots) }
     }
 
     /// Writes the kustomization at `position`.
@@ -134,7 +140,7 @@ impl Kustomize<'_> {
                     .map(|new| slot("newName", Form::Name(new), entry.and_then(|entry| entry.new_name.as_ref()))),
             );
         }
-        Ok(Self::site(Some(file), &routes, current, slots))
+        Ok(self.site(Some(file), &routes, current, slots))
     }
 
     fn check_unmasked(
@@ -195,7 +201,7 @@ impl Kustomize<'_> {
             );
             slots.push(Slot { label: format!("kustomize.images[{name}]"), ..slot });
         }
-        let mut site = Self::site(holder.file.as_ref().map(|(file, ..)| file), &routes, current, slots);
+        let mut site = self.site(holder.file.as_ref().map(|(file, ..)| file), &routes, current, slots);
         if let Tree::Unread(Unread::Opaque(why)) = self.rendering.tree {
             site.unchecked = Some(format!("the kustomization is {why}, so an entry of its own may be replaced"));
         }

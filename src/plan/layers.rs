@@ -241,6 +241,13 @@ impl Stack {
         }
     }
 
+    /// Whether the key is written out, but empty.
+    pub(super) fn is_vacant(&self, key: &KeyPath) -> bool {
+        self.winner(key).is_some_and(|(position, says)| {
+            says == Says::Text("") || (says == Says::Unset && self.layers[position].reach(key) == key.steps().len())
+        })
+    }
+
     /// The layers stronger than the one at `position`; all of them for `None`.
     pub(super) fn above(&self, position: Option<usize>) -> &[Layer] {
         &self.layers[position.map_or(0, |position| position + 1)..]

@@ -1,11 +1,12 @@
 //! From a rule to its site, with the checks that hold for every kind of source.
 
 use super::files::Checkout;
+use super::hold;
 use super::keys::Sought;
 use super::lint;
 use super::named::{self, Manifest};
 use super::rendering::{Origin, Rendering};
-use super::site::Site;
+use super::site::{Effect, Site};
 use super::sources::{Loaded, Sources};
 use super::trace::Trace;
 use super::value_files::referenced_source;
@@ -47,7 +48,7 @@ pub fn locate(app: &Application, rule: &Rule, context: &Context<'_>, notes: &mut
             let Some(site) = site_in(&View { moved: Some((checkout, branch)), ..view }, rule, None, notes)? else {
                 return Ok(None);
             };
-            Site { tracked: Some(tracked.current.clone()), settled: false, ..site }
+            Site { tracked: Some(tracked.current.clone()), settled: false, hold: tracked.hold.or(site.hold), ..site }
         }
         _ => tracked,
     };
@@ -72,6 +73,10 @@ fn site_in(view: &View<'_>, rule: &Rule, manifest: Option<&Manifest>, notes: &mu
     }
     let (mut site, source) = sources.site(notes)?;
     site.slots.shrink_to_fit();
+    // A values file is a layer, whose holds are known.
+    if site.hold.is_none() && site.slots.iter().any(|slot| !matches!(slot.effect, Effect::Values(_))) {
+        site.hold = hold::on_slots(&site, &source.rendering)?;
+    }
     if site.current.is_empty()
         && let Some(running) = rule.policy.most_relevant(live.iter())
     {

@@ -12,6 +12,7 @@ mod conflicts;
 mod draft;
 mod files;
 mod helm;
+mod hold;
 mod keys;
 mod kustomize;
 mod layers;
@@ -30,7 +31,7 @@ mod value_files;
 mod variables;
 mod view;
 
-pub use conflicts::{Claim, Stance, objections};
+pub use conflicts::{Claim, Stance, held_with, objections};
 pub use draft::{Draft, Edit, unified_diff};
 pub use files::Checkout;
 pub use lint::{lint, lint_rule};

@@ -21,6 +21,8 @@ pub struct Site {
     pub tracked: Option<Tagged>,
     /// Argo CD is `Synced` and `Healthy` at the commits that were read.
     pub settled: bool,
+    /// A comment in git says that the tag is to stay.
+    pub hold: Option<Problem>,
 }
 
 /// One value that follows from an image's version.
@@ -159,6 +161,7 @@ impl Site {
             unchecked: None,
             tracked: None,
             settled: false,
+            hold: None,
         }
     }
 

@@ -12,7 +12,7 @@ use crate::image::{Build, Digest, Platform, Tag, Variant};
 use crate::model::Problem;
 use crate::net::Reply;
 
-const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, \
+pub(super) const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, \
     application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json";
 const MAX_INDEX_ENTRIES: usize = 1000;
 /// Entries in each cache; about 300 bytes apiece.
@@ -112,13 +112,16 @@ impl Repository {
         }
     }
 
+    /// With no `wanted` platforms, the first image stands for all.
     pub(super) async fn build(
         &self,
         digest: Digest,
         wanted: &[Platform],
         contents: &Contents,
     ) -> Result<Build, Problem> {
-        let fits = |built: &Platform| wanted.iter().any(|platform| platform.accepts(built));
+        let fits = |built: &Platform| {
+            (wanted.is_empty() && built.os != "unknown") || wanted.iter().any(|platform| platform.accepts(built))
+        };
         let mut build = Build { digest: digest.clone(), variant: None, platforms: Vec::new() };
         let images = match &*self.manifest(&digest, contents).await? {
             Manifest::Index(entries) => entries.clone(),
@@ -136,6 +139,9 @@ impl Repository {
                 build.variant = Some(Variant { id: id.clone(), created: configuration.created });
             }
             build.platforms.push(platform);
+            if wanted.is_empty() && build.variant.is_some() {
+                break;
+            }
         }
         Ok(build)
     }
@@ -171,7 +177,7 @@ impl Repository {
         contents.configurations.get_or_insert_async(digest, fetch).await
     }
 
-    async fn content(&self, kind: &str, digest: &Digest, accept: &'static str) -> Result<Reply, Problem> {
+    pub(super) async fn content(&self, kind: &str, digest: &Digest, accept: &'static str) -> Result<Reply, Problem> {
         let path = format!("{kind}/{digest}");
         let reply = self.request(Method::GET, &self.url(&path)?, accept).await?;
         match reply.status {
@@ -185,7 +191,7 @@ impl Repository {
         }
     }
 
-    fn malformed(&self, what: &str) -> Problem {
+    pub(super) fn malformed(&self, what: &str) -> Problem {
         self.problem(format!("{what} is malformed"), "push the image again, or exclude its tag with `ignore-tags`")
     }
 }

@@ -5,11 +5,14 @@
 
 mod auth;
 mod config;
+mod cosign;
 mod gate;
 mod manifests;
 mod repository;
 mod session;
+mod signatures;
 mod tags;
 
 pub use config::Config;
-pub use session::{Registries, Session};
+pub use cosign::PublicKeys;
+pub use session::{Question, Registries, Session};

@@ -4,17 +4,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 use quick_cache::sync::Cache;
 use url::Url;
 
 use super::config::Config;
+use super::cosign::PublicKeys;
 use super::gate::{Gate, Pace};
 use super::manifests::Contents;
 use super::repository::{Host, Repository, TokenSlot};
 use crate::credentials::{Fingerprint, Keyring, Registry};
-use crate::image::{self, Build, Choice, Digest, Facts, ImageName, Need, Platform, Policy, Tag, TagList, Tagged};
+use crate::image::{self, Build, Choice, Digest, Facts, ImageName, Need, Platform, Seeker, Tag, TagList, Tagged};
 use crate::model::{Code, CredentialSource, Problem};
 use crate::net::{Http, Memo, Tally};
+use crate::rules::Rule;
 
 /// Manifests of one image that are read at once.
 const BUILDS_AT_ONCE: usize = 8;
@@ -44,7 +47,6 @@ impl Registries {
             hosts: Cache::new(1024),
             tokens: Cache::new(20_000),
             contents: Contents::default(),
-
             epoch: AtomicU64::new(0),
         }
     }
@@ -66,6 +68,29 @@ struct Known {
     tags: Memo<(), Result<Arc<TagList>, Problem>>,
     digests: Memo<(Tag, u64), Answer<Digest>>,
     builds: Memo<(Digest, Vec<Platform>), Result<Arc<Build>, Problem>>,
+    /// By the image's digest and the keys.
+    signatures: Memo<(Digest, Digest), Result<bool, Problem>>,
+}
+
+/// One image that is to be chosen for, and what has been learnt of it.
+pub struct Question<'a> {
+    name: &'a str,
+    rule: &'a Rule,
+    current: &'a Tagged,
+    keys: Option<Box<PublicKeys>>,
+    pub facts: Facts,
+    /// The registry has refused its login once.
+    refused: bool,
+}
+
+impl<'a> Question<'a> {
+    pub fn new(name: &'a str, rule: &'a Rule, current: &'a Tagged, keys: Option<PublicKeys>) -> Self {
+        Self { name, rule, current, keys: keys.map(Box::new), facts: Facts::default(), refused: false }
+    }
+
+    pub fn seeker(&self, now: Timestamp) -> Seeker<'_> {
+        Seeker { name: self.name, policy: &self.rule.policy, current: self.current, facts: &self.facts, now }
+    }
 }
 
 pub struct Session {
@@ -81,38 +106,40 @@ impl Session {
         Self { registries, config, keyring, routes: Memo::default(), known: Memo::default() }
     }
 
-    /// Chooses a tag, adding to `facts` whatever that takes. `credentials` replace the registry's own.
-    pub async fn choose(
-        &self,
-        image: &ImageName,
-        credentials: Option<&CredentialSource>,
-        policy: &Policy,
-        current: &Tagged,
-        facts: &mut Facts,
-    ) -> Result<Choice, Problem> {
-        // A login that was kept from an earlier cycle may have been revoked. It is renewed once.
-        let mut refused = false;
+    /// Chooses for the images of one group, adding to their facts whatever that takes.
+    /// If the registry fails for one, the others get their own choices, which their caller must hold back.
+    pub async fn choose(&self, group: &mut [Question<'_>], now: Timestamp) -> Vec<Result<Choice, Problem>> {
+        let mut failures = vec![None; group.len()];
         loop {
-            let need = match image::choose(policy, current, facts) {
-                Ok(choice) => return Ok(choice),
-                Err(need) => need,
+            let sound: Vec<_> = (0..group.len()).filter(|&member| failures[member].is_none()).collect();
+            let chosen = image::choose(&sound.iter().map(|&member| group[member].seeker(now)).collect::<Vec<_>>());
+            let (member, need) = match chosen {
+                Ok(choices) => {
+                    let mut choices = choices.into_iter();
+                    return failures
+                        .into_iter()
+                        .filter_map(|failure| failure.map(Err).or_else(|| choices.next().map(Ok)))
+                        .collect();
+                }
+                Err((position, need)) => (sound[position], need),
             };
-            let route = (image.to_string(), credentials.cloned(), refused);
-            let known = self.routes.get(route, || self.open(image, credentials, refused)).await?;
-            match Box::pin(self.supply(&known, &policy.wanted_platforms(), need, facts)).await {
-                Err(problem) if problem.code == Code::Credentials && !refused => refused = true,
-                supplied => supplied?,
+            let question = &mut group[member];
+            match Box::pin(self.supply(question, need)).await {
+                // A login that was kept from an earlier cycle may have been revoked. It is renewed once.
+                Err(problem) if problem.code == Code::Credentials && !question.refused => question.refused = true,
+                supplied => failures[member] = supplied.err(),
             }
         }
     }
 
-    async fn supply(
-        &self,
-        known: &Known,
-        platforms: &[Platform],
-        need: Need,
-        facts: &mut Facts,
-    ) -> Result<(), Problem> {
+    async fn supply(&self, question: &mut Question<'_>, need: Need) -> Result<(), Problem> {
+        let Question { rule, keys, facts, refused, .. } = question;
+        let (image, credentials, platforms) =
+            (&rule.image, rule.pull_secret.as_deref(), &rule.policy.wanted_platforms());
+        let route = (image.to_string(), credentials.cloned(), *refused);
+        let known = self.routes.get(route, || self.open(image, credentials, *refused)).await;
+        // With no login to begin with, there is none to renew.
+        let known = &known.inspect_err(|_| *refused = true)?;
         match need {
             Need::Tags => known
                 .tags
@@ -121,6 +148,19 @@ impl Session {
                 .map(|tags| facts.tags = Some(tags)),
             Need::Digest(tag) => {
                 known.digest(&tag, &self.registries).await.map(|digest| drop(facts.digests.insert(tag, digest)))
+            }
+            Need::Signature(digest) => {
+                let signed = match keys {
+                    Some(keys) => {
+                        known
+                            .signatures
+                            .get((digest.clone(), keys.id.clone()), || known.repository.is_signed(&digest, keys))
+                            .await?
+                    }
+                    None => false,
+                };
+                facts.signatures.insert(digest, signed);
+                Ok(())
             }
             Need::Builds(tags) => {
                 let builds = stream::iter(tags)
@@ -168,7 +208,8 @@ impl Session {
         let host = self.registries.hosts.get_or_insert_with(&(endpoint.api.clone(), pace), new_host)?;
         let token = self.registries.tokens.get_or_insert_with(&key, || Ok::<_, Problem>(TokenSlot::default()))?;
         let repository = Repository { endpoint, name, login, client, host, token };
-        let known = Known { repository, tags: Memo::default(), digests: Memo::default(), builds: Memo::default() };
+        let (tags, digests, builds, signatures) = Default::default();
+        let known = Known { repository, tags, digests, builds, signatures };
         Ok(self.known.get(key, || async { Arc::new(known) }).await)
     }
 }

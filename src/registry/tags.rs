@@ -1,10 +1,12 @@
 //! Every page of a repository's tags.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use http::{Method, StatusCode};
+use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::Value;
 use url::Url;
 
 use super::repository::Repository;
@@ -33,10 +35,25 @@ struct Page {
     /// It may be null, but an answer without it is no tag list.
     #[serde(deserialize_with = "Option::deserialize")]
     tags: Option<Vec<String>>,
+    /// Google's registries say here, by digest, when each image was pushed.
+    #[serde(default)]
+    manifest: Value,
+}
+
+impl Page {
+    fn push_times(&self) -> impl Iterator<Item = (String, Timestamp)> {
+        let images = self.manifest.as_object().into_iter().flat_map(|images| images.values());
+        images.flat_map(|image| {
+            let millis = &image["timeUploadedMs"];
+            let millis = millis.as_i64().or_else(|| millis.as_str()?.parse().ok());
+            let time = millis.and_then(|millis| Timestamp::from_millisecond(millis).ok());
+            image["tag"].as_array().into_iter().flatten().filter_map(move |tag| Some((tag.as_str()?.to_owned(), time?)))
+        })
+    }
 }
 
 /// The target of `Link: <…>; rel="next"`.
-fn next_link(reply: &Reply) -> Option<&str> {
+pub(super) fn next_link(reply: &Reply) -> Option<&str> {
     let links = reply
         .headers
         .get_all("link")
@@ -61,7 +78,7 @@ impl Repository {
         let (mut tags, mut visited, started) = (HashSet::new(), HashSet::new(), Instant::now());
         // Some refuse a page size, and some links point at a path that does not answer: each has a second try.
         let (mut url, mut fallback) = (with_query(Some(&format!("n={PAGE_SIZE}"))), Some(base.clone()));
-        let (mut previous_size, mut step) = (None, Step::First);
+        let (mut previous_size, mut step, mut pushed) = (None, Step::First, HashMap::new());
         loop {
             if !visited.insert(url.clone()) {
                 return Err(endless("leads in a circle".into()));
@@ -73,14 +90,16 @@ impl Repository {
                 )));
             }
             let Some((reply, page)) = self.page(&url, fallback.as_ref(), step).await? else {
-                return Ok(TagList::new(tags));
+                return Ok(TagList::new(tags, pushed));
             };
+            pushed.extend(page.push_times().take(MAX_TAGS.saturating_sub(pushed.len())));
+            let page = page.tags.unwrap_or_default();
             let (size, last, known) = (page.len(), page.last().cloned(), tags.len());
             tags.extend(page.into_iter().filter(|tag| tag.len() <= 128));
             let looks_full = USUAL_SIZES.contains(&size) || previous_size == Some(size);
             // One that ignores `last` starts again from its first page.
             if step == Step::Probe && tags.len() == known {
-                return Ok(TagList::new(tags));
+                return Ok(TagList::new(tags, pushed));
             }
             step = if next_link(&reply).is_some() { Step::Linked } else { Step::Probe };
             (url, fallback) = match (next_link(&reply), last) {
@@ -95,19 +114,14 @@ impl Repository {
                     probe.query_pairs_mut().append_pair("n", &size.to_string()).append_pair("last", &last);
                     (probe, None)
                 }
-                (None, _) => return Ok(TagList::new(tags)),
+                (None, _) => return Ok(TagList::new(tags, pushed)),
             };
             previous_size = Some(size);
         }
     }
 
     /// `None` if there are no more: some say so of an empty repository with a 404, and some know no `last`.
-    async fn page(
-        &self,
-        url: &Url,
-        fallback: Option<&Url>,
-        step: Step,
-    ) -> Result<Option<(Reply, Vec<String>)>, Problem> {
+    async fn page(&self, url: &Url, fallback: Option<&Url>, step: Step) -> Result<Option<(Reply, Page)>, Problem> {
         let mut reply = self.request(Method::GET, url, "application/json").await?;
         let first = step == Step::First;
         if step == Step::Probe && matches!(reply.status.as_u16(), 400 | 405 | 422) {
@@ -135,6 +149,6 @@ impl Repository {
                 "check `api_url` in registries.conf, and any proxy on the way",
             )
         })?;
-        Ok(Some((reply, page.tags.unwrap_or_default())))
+        Ok(Some((reply, page)))
     }
 }

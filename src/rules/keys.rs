@@ -17,6 +17,14 @@ pub(super) const KEYS: &[(&str, Reach)] = &[
     ("force-update", Reach::Both),
     ("pull-secret", Reach::Both),
     ("platforms", Reach::Both),
+    ("extract", Reach::Both),
+    ("pin-digest", Reach::Both),
+    ("group", Reach::Both),
+    ("min-age", Reach::Both),
+    ("update-window", Reach::Both),
+    ("update-window-timezone", Reach::Both),
+    ("paused", Reach::Both),
+    ("verify.cosign-key", Reach::Both),
     ("source", Reach::Both),
     ("helm.image-name", Reach::Image),
     ("helm.image-tag", Reach::Image),
@@ -32,18 +40,7 @@ pub(super) const KEYS: &[(&str, Reach)] = &[
 ];
 
 /// Policies that this release does not carry out. To pass over one could write what it forbids, so each fails its image.
-pub(super) const RESERVED: &[&str] = &[
-    "extract",
-    "pin-digest",
-    "group",
-    "min-age",
-    "update-window",
-    "update-window-timezone",
-    "paused",
-    "verify.cosign-key",
-    "pull-request",
-    "pull-request-labels",
-];
+pub(super) const RESERVED: &[&str] = &["pull-request", "pull-request-labels"];
 
 /// An annotation's name cannot hold a slash.
 pub(super) fn alias_in_keys(alias: &str) -> String {

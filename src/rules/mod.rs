@@ -3,13 +3,17 @@
 //! A value that cannot be understood fails the images that it applies to, and no others.
 
 mod annotations;
+mod holds;
 mod image_list;
 mod keys;
+mod policies;
+mod reader;
 mod target;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use holds::Holds;
 pub use target::{Target, is_kustomization_name};
 
 use crate::image::{ImageName, Policy};
@@ -29,6 +33,8 @@ pub struct Found {
     pub app: Result<Application, Problem>,
     /// `None` without an `image-list`.
     pub rules: Option<Rules>,
+    /// Those for the whole Application.
+    pub holds: Holds,
     /// Annotations that have no effect.
     pub warnings: Vec<Finding>,
     /// Where it stands, if it was read from a file.
@@ -62,6 +68,7 @@ impl Found {
             rules_fingerprint,
             app,
             rules,
+            holds: annotations::holds(&annotations),
             warnings,
             origin: None,
         })
@@ -71,9 +78,29 @@ impl Found {
         self.app.as_ref().map_or(0, |app| app.sources_fingerprint)
     }
 
+    /// Whether both have the same rules and sources.
+    pub fn asks_like(&self, other: &Self) -> bool {
+        (self.rules_fingerprint, self.sources_fingerprint()) == (other.rules_fingerprint, other.sources_fingerprint())
+    }
+
     /// Tells Applications apart within a cycle. Ids cannot: the manifests of two clusters may share one.
     pub fn key(&self) -> usize {
         std::ptr::from_ref(self).addr()
+    }
+
+    /// These positions in `image-list`, and those of the others in their groups.
+    pub fn with_groups(&self, images: &[usize]) -> Vec<usize> {
+        let group = |image: usize| self.images().get(image)?.group.as_ref();
+        let belongs = |&image: &usize| {
+            images.iter().any(|&given| given == image || group(given).is_some() && group(given) == group(image))
+        };
+        (0..self.images().len()).filter(belongs).collect()
+    }
+
+    /// How many of its pauses and closed windows there are at `now`.
+    pub fn holds_in_force(&self, now: jiff::Timestamp) -> usize {
+        let own = self.images().iter().filter_map(|listed| Some(&listed.rule.as_ref().ok()?.holds));
+        own.chain([&self.holds]).filter(|holds| holds.are_in_force(now)).count()
     }
 
     /// The entries of `image-list`; none if it is absent or unusable.
@@ -97,7 +124,16 @@ pub struct Listed {
     pub alias: Option<String>,
     /// The name as written, even if it is none.
     pub spelled: String,
+    /// Known even if the rule is not, since an image that fails holds its group.
+    pub group: Option<String>,
     pub rule: Result<Rule, Vec<Finding>>,
+}
+
+impl Listed {
+    /// What people call the image: its alias, or else its name.
+    pub fn label(&self) -> &str {
+        self.alias.as_ref().unwrap_or(&self.spelled)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -106,7 +142,9 @@ pub struct Rule {
     pub image: ImageName,
     pub policy: Policy,
     pub force: bool,
-    pub pull_secret: Option<CredentialSource>,
+    pub holds: Holds,
+    pub cosign_key: Option<Box<CredentialSource>>,
+    pub pull_secret: Option<Box<CredentialSource>>,
     /// A source's `name` or index.
     pub source: Option<String>,
     pub helm: Keys<KeyPath>,

@@ -72,6 +72,14 @@ fn a_value_that_is_not_understood_fails_its_image_alone() {
         ("web.platforms", "arm64", "os/arch"),
         ("web.force-update", "sure", "`true` or `false`"),
         ("web.pull-secret", "bob:hunter2", "pullsecret:"),
+        ("web.extract", "$1", "no expression"),
+        ("web.pin-digest", "always", "`true` or `false`"),
+        ("web.min-age", "24", "with its unit"),
+        ("web.min-age", "5M", "with its unit"),
+        ("web.paused", "until monday", "`true` or `false`"),
+        ("web.update-window", "9-17", "five fields"),
+        ("web.update-window-timezone", "Mars/Olympus", "Europe/Berlin"),
+        ("web.verify.cosign-key", "hunter2", "secret:"),
         ("web.helm.image-tag", "a..b", "key path"),
         ("web.write-back-target", "kustomization.yaml", "kustomization[:FOLDER]"),
     ] {
@@ -82,6 +90,9 @@ fn a_value_that_is_not_understood_fails_its_image_alone() {
     }
     assert!(read(&[("image-list", "web=web"), ("write-back-method", "Git")]).0[0].rule.is_err());
     assert!(read(&[("image-list", "web=web:latest")]).0[0].rule.is_err());
+    let (mixed, _) =
+        read(&[("image-list", "a=a, b=b, c=c"), ("group", "g"), ("c.group", ""), ("b.update-strategy", "numeric")]);
+    assert_eq!(mixed.iter().map(|listed| listed.rule.is_ok()).collect::<Vec<_>>(), [false, false, true]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StructureStyle};
 
 use super::tree::{Builder, Kind, Scalar, Style, Tree, TypeTag};
-use super::{Error, Node};
+use super::{Error, KeyPath, Node};
 
 /// The largest file that is read.
 pub const MAX_BYTES: usize = 16 << 20;
@@ -65,6 +65,15 @@ impl Document {
     /// The line, from 1, on which a node of this file starts.
     pub fn line(&self, node: Node<'_>) -> usize {
         self.text.bytes().take(node.span().start).filter(|&byte| byte == b'\n').count() + 1
+    }
+
+    /// The comments on the lines of a key and of its value, which may stand at an anchor. A `#` in a string counts too.
+    pub fn comments_at(&self, document: usize, path: &KeyPath) -> impl Iterator<Item = &str> {
+        let nodes = self.root(document).and_then(|root| Some([root.at(path)?, root.nearest(path)]));
+        nodes.into_iter().flatten().filter_map(|node| {
+            let line = self.text.get(node.span().start..)?.split(['\n', '\r']).next()?;
+            Some(line.split_once('#')?.1)
+        })
     }
 
     /// Roughly the memory that it holds.

@@ -20,6 +20,8 @@ mod gitea;
 mod identities;
 mod lab;
 mod main_job;
+mod policies;
 mod registries;
 mod rendering;
+mod signatures;
 mod trust;

@@ -46,6 +46,7 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         sign_off: false,
         template: Arc::new(Template::parse("").map_err(Stop::Failed)?),
         guard: None,
+        repeats: false,
         commit_per: CommitPer::Application,
         trust: Trust { argocd_namespace: "argocd".into(), own_manifests: true, ..Trust::default() },
         registries: Arc::new(registry::Config::parse(&world::serve_registry().await?).map_err(Stop::Failed)?),

@@ -23,7 +23,7 @@ fn judged(scenes: &[(Scene, &str)]) -> Vec<String> {
     let verdict = |objection: Option<super::super::conflicts::Objection>| {
         objection.map_or_else(|| "ok".into(), |it| format!("{} {}", it.outcome, it.problem.code))
     };
-    objections(&claims, Some(&readers)).into_iter().map(verdict).collect()
+    objections(&claims, Some(&readers), jiff::Timestamp::UNIX_EPOCH).into_iter().map(verdict).collect()
 }
 
 fn named(name: &str, scene: &Scene) -> Scene {

@@ -3,6 +3,7 @@
 mod conflicts;
 mod helm;
 mod others;
+mod policies;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

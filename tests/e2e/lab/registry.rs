@@ -41,6 +41,11 @@ impl Registry {
         &self.server.host
     }
 
+    /// The real registry's own address, over plain HTTP.
+    pub fn inner() -> &'static str {
+        &DISTRIBUTION.0
+    }
+
     /// What the real registry answers.
     pub fn forward(request: &Request) -> Response {
         let path = request.path.split('?').next().unwrap();

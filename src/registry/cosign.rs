@@ -1,0 +1,76 @@
+//! cosign's signatures as bytes: whether one is by our key, and about our digest. No transparency log is asked.
+
+use aws_lc_rs::signature::{self, ParsedPublicKey, VerificationAlgorithm};
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use rustls::pki_types::SubjectPublicKeyInfoDer;
+use rustls::pki_types::pem::PemObject;
+use serde_json::Value;
+
+use crate::image::Digest;
+
+/// A key fits only those of its own kind. cosign 2 hashes with SHA-256 on every curve, and cosign 3 by the curve's size.
+const ALGORITHMS: [&dyn VerificationAlgorithm; 7] = [
+    &signature::ECDSA_P256_SHA256_ASN1,
+    &signature::ECDSA_P384_SHA256_ASN1,
+    &signature::ECDSA_P384_SHA384_ASN1,
+    &signature::ECDSA_P521_SHA256_ASN1,
+    &signature::ECDSA_P521_SHA512_ASN1,
+    &signature::RSA_PKCS1_2048_8192_SHA256,
+    &signature::ED25519,
+];
+/// Of one envelope; cosign makes one.
+const MAX_SIGNERS: usize = 16;
+const STATEMENT: &str = "application/vnd.in-toto+json";
+/// Any other statement, such as a bill of materials or a failed scan, is about the image without approving it.
+const SIGNS_IMAGE: &str = "https://sigstore.dev/cosign/sign/v1";
+
+/// A signature by any of them counts, so that a key can be replaced without a gap.
+pub struct PublicKeys {
+    keys: Vec<ParsedPublicKey>,
+    /// Tells sets of keys apart.
+    pub(super) id: Digest,
+}
+
+impl PublicKeys {
+    /// `None` unless it is PEM with nothing but usable public keys.
+    pub fn parse(pem: &str) -> Option<Self> {
+        let pem = pem.trim_start_matches('\u{feff}').lines().map(str::trim).collect::<Vec<_>>().join("\n");
+        let mut keys = Vec::new();
+        for key in SubjectPublicKeyInfoDer::pem_slice_iter(pem.as_bytes()) {
+            let (key, before) = (key.ok()?, keys.len());
+            keys.extend(ALGORITHMS.iter().filter_map(|&algorithm| ParsedPublicKey::new(algorithm, &key).ok()));
+            (keys.len() > before).then_some(())?;
+        }
+        (!keys.is_empty()).then(|| Self { keys, id: Digest::of(pem.as_bytes()) })
+    }
+
+    fn signed(&self, message: &[u8], signature: &str) -> bool {
+        let signature = BASE64_STANDARD.decode(signature).unwrap_or_default();
+        self.keys.iter().any(|key| key.verify_sig(message, &signature).is_ok())
+    }
+
+    /// The older form: a payload that names the digest, and a signature beside it.
+    pub(super) fn signed_payload(&self, payload: &[u8], signature: &str, image: &Digest) -> bool {
+        self.signed(payload, signature)
+            && serde_json::from_slice::<Value>(payload).is_ok_and(|payload| {
+                payload["critical"]["type"] == "cosign container image signature"
+                    && payload["critical"]["image"]["docker-manifest-digest"] == image.as_str()
+            })
+    }
+
+    /// A Sigstore bundle: a statement in a DSSE envelope, whose signatures cover its type too.
+    pub(super) fn signed_bundle(&self, bundle: &[u8], image: &Digest) -> bool {
+        let bundle: Value = serde_json::from_slice(bundle).unwrap_or_default();
+        let envelope = &bundle["dsseEnvelope"];
+        let payload = BASE64_STANDARD.decode(envelope["payload"].as_str().unwrap_or_default()).unwrap_or_default();
+        let message =
+            [format!("DSSEv1 {} {STATEMENT} {} ", STATEMENT.len(), payload.len()).as_bytes(), &payload].concat();
+        let statement: Value = serde_json::from_slice(&payload).unwrap_or_default();
+        let names_image = |subject: &Value| subject["digest"][image.algorithm()] == image.hex();
+        let signatures = envelope["signatures"].as_array().into_iter().flatten().take(MAX_SIGNERS);
+        statement["predicateType"] == SIGNS_IMAGE
+            && statement["subject"].as_array().is_some_and(|subjects| subjects.iter().any(names_image))
+            && signatures.filter_map(|entry| entry["sig"].as_str()).any(|signature| self.signed(&message, signature))
+    }
+}
