@@ -21,6 +21,8 @@ mod argocd;
 mod git;
 mod registry;
 
+mod forge;
+
 // The pipeline, and the ways to start it.
 mod cycle;
 

@@ -12,7 +12,7 @@ use super::{Stop, exit_code};
 use crate::cycle::{Case, Engine, Explanation, Progress, Report, Settings};
 use crate::image::{Loss, Strategy, Tag};
 use crate::model::{ANNOTATION_PREFIX, Application, Code, Outcome};
-use crate::rules::{Found, Rule, Target};
+use crate::rules::{Found, Review, Rule, Target};
 
 /// Tags that are spelt out for one reason.
 const TAGS_PER_REASON: usize = 8;
@@ -215,6 +215,10 @@ fn rules(page: &mut Page, rule: &Rule, group: Option<&str>) -> fmt::Result {
             None => "write to the Application's spec (method argocd)".to_owned(),
             Some(Target::Inferred) => "commit to git, in the file that the source's kind calls for".to_owned(),
             Some(target) => format!("commit to git, with the target {target}"),
+        }),
+        rule.review().map(|review| match review {
+            Review::SideBranch(name) => format!("push to the side branch `{}` (git-branch)", name.text()),
+            Review::PullRequest { forge, .. } => format!("propose it on {forge} (pull-request)"),
         }),
     ];
     lines.into_iter().flatten().try_for_each(|line| page.line(line))

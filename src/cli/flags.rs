@@ -12,7 +12,7 @@ use super::Stop;
 use super::logging::{self, Format, Verbosity};
 use crate::argocd::{Cluster, Files, Home, Inventory};
 use crate::credentials::Trust;
-use crate::cycle::{CommitPer, Guard, Scope, Settings, Template};
+use crate::cycle::{CommitMethod, CommitPer, Guard, Scope, Settings, Template};
 use crate::git::{Author, SigningKey};
 use crate::image::Glob;
 use crate::model::{AppId, Code, ImageResult};
@@ -169,6 +169,9 @@ pub(super) struct Access {
     /// Make one commit for each Application, or one for each push
     #[arg(long, value_name = "UNIT", default_value = "application")]
     commit_per: CommitPer,
+    /// With `api`, a GitHub App's commits are made, and signed, by GitHub
+    #[arg(long, env = "GIT_COMMIT_METHOD", value_name = "METHOD", default_value = "git")]
+    git_commit_method: CommitMethod,
     /// A Go template for commit messages; the file may be missing
     #[arg(long, value_name = "PATH", default_value = "/app/config/commit.template")]
     git_commit_message_path: PathBuf,
@@ -212,6 +215,7 @@ impl Access {
             sign_off: self.git_commit_sign_off,
             template: Arc::new(configuration(&self.git_commit_message_path, Template::parse)?),
             commit_per: self.commit_per,
+            commit_method: self.git_commit_method,
             trust: Trust {
                 argocd_namespace: setup.argocd_namespace.clone(),
                 allowed,

@@ -7,7 +7,7 @@ const BY_HOST: &str = "work is bounded for each host";
 const NO_API: &str = "Applications are read through Kubernetes";
 
 /// The flag, its variable, whether it is a switch, and why it has no effect.
-pub(super) const FLAGS: [(&str, Option<&str>, bool, &str); 14] = [
+pub(super) const FLAGS: [(&str, Option<&str>, bool, &str); 13] = [
     ("warmup-cache", None, true, "the first cycle fills the caches"),
     ("max-concurrency", None, false, BY_HOST),
     ("max-concurrent-apps", Some("MAX_CONCURRENT_APPS"), false, BY_HOST),
@@ -20,7 +20,6 @@ pub(super) const FLAGS: [(&str, Option<&str>, bool, &str); 14] = [
     ("argocd-insecure", Some("ARGOCD_INSECURE"), true, NO_API),
     ("argocd-plaintext", Some("ARGOCD_PLAINTEXT"), true, NO_API),
     ("disable-kubernetes", None, true, "`--file` runs without a cluster"),
-    ("git-commit-method", Some("GIT_COMMIT_METHOD"), false, "commits are pushed with git"),
     ("exec-timeout", Some("ARGOCD_EXEC_TIMEOUT"), false, "git's waits have fixed limits"),
 ];
 
@@ -42,8 +41,7 @@ pub(super) fn notices(matches: &ArgMatches) -> Vec<String> {
         } else {
             format!("--{name}")
         };
-        (!["false", "kubernetes", "git"].iter().any(|same| value == *same))
-            .then(|| format!("{spelt} has no effect: {why}"))
+        (!["false", "kubernetes"].iter().any(|same| value == *same)).then(|| format!("{spelt} has no effect: {why}"))
     };
     FLAGS.into_iter().filter_map(notice).collect()
 }

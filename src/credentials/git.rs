@@ -31,6 +31,8 @@ pub struct GitAccess {
     pub origin: String,
     /// Equal for two accesses that the host cannot tell apart.
     pub fingerprint: Fingerprint,
+    /// For a GitHub App: the root of its API.
+    pub github_app: Option<String>,
     grant: Option<Arc<Grant>>,
 }
 
@@ -113,6 +115,7 @@ impl Keyring {
             known_hosts: String::new(),
             origin: "no credentials".into(),
             fingerprint: Fingerprint::of(&[url.expose()]),
+            github_app: None,
             grant: None,
         };
         match url.transport() {
@@ -152,6 +155,7 @@ impl Keyring {
                     access.unusable(secret, &format!("gave no GitHub App token: {why}"), remedy)
                 })?;
                 (access.auth, access.grant) = (GitAuth::Header(grant.login.basic()), Some(grant));
+                access.github_app = Some(github::api_root(secret).to_owned());
             }
         }
         Ok(access)

@@ -27,6 +27,10 @@ struct Token {
     expires_at: jiff::Timestamp,
 }
 
+pub(super) fn api_root(secret: &Secret) -> &str {
+    secret.text("githubAppEnterpriseBaseUrl").unwrap_or("https://api.github.com").trim().trim_end_matches('/')
+}
+
 impl Keyring {
     /// `profile` is the repository's. Its proxy serves the API too, and so does its trust if the host is the same.
     pub(super) async fn github_app(
@@ -37,7 +41,7 @@ impl Keyring {
     ) -> Result<Arc<Grant>, String> {
         let field = |key| secret.text(key).map(str::trim);
         let (key, app) = field(KEY).zip(field("githubAppID")).ok_or("it has no `githubAppID`")?;
-        let base = field("githubAppEnterpriseBaseUrl").unwrap_or("https://api.github.com").trim_end_matches('/');
+        let base = api_root(secret);
         let host = Url::parse(base).ok().and_then(|base| base.host_str().map(str::to_owned));
         let host = host.ok_or("its `githubAppEnterpriseBaseUrl` is not a URL")?;
         let installation = field("githubAppInstallationID").filter(|id| *id != "0").map(str::parse::<u64>).transpose();

@@ -51,6 +51,16 @@ impl Login {
         Some(value)
     }
 
+    /// The password or the token that an `Authorization` value carries.
+    pub fn secret_in(header: &HeaderValue) -> Option<String> {
+        match header.to_str().ok()?.split_once(' ')? {
+            ("Basic", login) => {
+                Some(String::from_utf8(BASE64_STANDARD.decode(login).ok()?).ok()?.split_once(':')?.1.into())
+            }
+            (_, token) => Some(token.into()),
+        }
+    }
+
     pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint::of(&[&self.user, self.password.expose_secret()])
     }

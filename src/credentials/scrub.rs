@@ -1,8 +1,8 @@
 //! Some hosts repeat a request's credentials in the words of an error.
 
-use base64::Engine as _;
-use base64::prelude::BASE64_STANDARD;
 use http::HeaderValue;
+
+use super::Login;
 
 const HIDDEN: &str = "[hidden]";
 /// A word that shares this many bytes with a secret may be a piece of it, cut short or partly escaped.
@@ -10,10 +10,9 @@ const TELLING: usize = 12;
 
 /// `words`, without what this `Authorization` value holds.
 pub fn scrub(words: String, authorization: &HeaderValue) -> String {
-    let Some((scheme, token)) = authorization.to_str().ok().and_then(|text| text.split_once(' ')) else { return words };
-    let login = BASE64_STANDARD.decode(token).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    let password = login.as_deref().filter(|_| scheme == "Basic").and_then(|login| Some(login.split_once(':')?.1));
-    password.into_iter().chain([token]).filter(|secret| secret.len() > 3).fold(words, |words, secret| {
+    let (token, password) =
+        (authorization.to_str().ok().and_then(|text| text.rsplit(' ').next()), Login::secret_in(authorization));
+    password.as_deref().into_iter().chain(token).filter(|secret| secret.len() > 3).fold(words, |words, secret| {
         let tells = |piece: &[u8]| std::str::from_utf8(piece).is_ok_and(|piece| secret.contains(piece));
         let words = words.replace(secret, HIDDEN);
         let words =
@@ -25,7 +24,7 @@ pub fn scrub(words: String, authorization: &HeaderValue) -> String {
 #[cfg(test)]
 #[test]
 fn a_secret_is_hidden_whole_encoded_or_cut_short() {
-    let header = super::Login::new("bot", "a long-planted-password").basic();
+    let header = Login::new("bot", "a long-planted-password").basic();
     let words = format!("bot:a long-planted-password in {} or \"long-planted-pa is bad", header.to_str().unwrap());
     assert_eq!(scrub(words, &header), "bot:[hidden] in Basic [hidden] or [hidden] is bad");
 }

@@ -1,6 +1,6 @@
 //! The lane of one branch: one push for all of its Applications that share a credential.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::plan::Role;
 use crate::rules::Found;
 
 /// How often a lane plans again because the branch has moved.
-const MAX_RACES: u32 = 8;
+pub(super) const MAX_RACES: u32 = 8;
 /// Further pushes in one cycle that look for the Applications that a host accepts.
 const MAX_SPLITS: usize = 16;
 
@@ -63,7 +63,11 @@ impl Cycle {
             writing: None,
         };
         while let Some(batch) = lane.queue.pop_front() {
-            let cases = if batch.stale { lane.plan_again(batch.cases).await } else { batch.cases };
+            let cases = if batch.stale {
+                self.plan_again(&lane.git, &Lane::Branch(branch.clone()), batch.cases, &mut lane.done).await
+            } else {
+                batch.cases
+            };
             lane.send(cases).await;
         }
         drop(turn);
@@ -73,37 +77,10 @@ impl Cycle {
 }
 
 impl BranchLane<'_> {
-    /// A rival's commit may change anything, so planning starts again at the snapshot.
-    async fn plan_again(&mut self, old: Vec<Case>) -> Vec<Case> {
-        let (cycle, git) = (self.cycle, &self.git);
-        let again = old.chunk_by(|a, b| a.found.key() == b.found.key()).map(|own| async {
-            let images: Vec<_> = own.iter().filter_map(|case| case.image).collect();
-            let mut cases = Box::pin(cycle.survey(git, &own[0].found, &own[0].found.with_groups(&images))).await;
-            cycle.decide(&mut cases).await;
-            cases
-        });
-        let lane = Lane::Branch(self.branch.clone());
-        let cases: Vec<_> = futures::future::join_all(again).await.into_iter().flatten().collect();
-        // Those of a group that had nothing to write have been decided anew with it.
-        let (planned, before): (HashSet<_>, HashSet<_>) =
-            (cases.iter().map(Case::id).collect(), old.iter().chain(&self.done).map(Case::id).collect());
-        self.done.retain(|case| !planned.contains(&case.id()));
-        let (ours, mut strayed): (Vec<_>, Vec<_>) =
-            cases.into_iter().partition(|case| case.lane().as_ref() == Some(&lane));
-        strayed.retain(|case| before.contains(&case.id()));
-        self.fail_writes(
-            strayed,
-            &Code::Contended.problem(
-                "a commit moved the image's key to another branch while it was being planned",
-                "it is tried again in the next cycle",
-            ),
-        );
-        ours
-    }
-
     async fn send(&mut self, mut cases: Vec<Case>) {
         let is_wanted = self.cycle.judge(&self.git, &Lane::Branch(self.branch.clone()), self.members, &mut cases).await;
         let Some((access, mut ours)) = self.first_credential(cases).await else { return };
+        self.cycle.describe(&mut ours, false).await;
         let commits = self.cycle.engine.compute(|| commits::draft(&self.cycle.settings, &mut ours)).await;
         if broken_groups(&ours) > 0 {
             return self.queue.push_front(Batch { cases: ours, stale: false });
@@ -115,30 +92,36 @@ impl BranchLane<'_> {
         if self.writing.is_none() {
             self.writing = Some(self.cycle.engine.writing.read().await);
         }
+        let tip = ours[0].checkout().map(|checkout| checkout.snapshot.commit().to_owned());
         let push = Push {
+            base: self.branch.name.clone(),
             branch: self.branch.name.clone(),
+            from: tip.clone(),
+            parent: tip,
             commits,
             author: self.cycle.settings.author.clone(),
             is_wanted: is_wanted.clone(),
         };
-        match self.git.push(&access, push).await {
+        let (ids, error) = self.cycle.deliver(&self.git, &access, push).await;
+        commits::note(&mut ours, &ids, &owners);
+        let stale = !ids.is_empty();
+        if stale {
+            let rest: Vec<_> = ours.extract_if(.., |case| case.result.commit.is_none()).collect();
+            self.cycle.landed(&ours);
+            for case in &ours {
+                self.cycle.engine.setbacks.clear(&case.result);
+            }
+            self.finish(std::mem::replace(&mut ours, rest));
+            self.look_again();
+        }
+        match error.map_or(Ok(()), Err) {
+            Ok(()) => self.finish(ours),
+            // Through an API, some commits may arrive and the next one not. The rest is planned on what is there now.
+            Err(_) if stale => self.queue.push_front(Batch { cases: ours, stale }),
             // What is no longer wanted is withheld on the second pass, and the rest goes out.
             Err(PushError::Failed(_)) if !is_wanted() && self.races < MAX_RACES => {
                 self.races += 1;
                 self.queue.push_front(Batch { cases: ours, stale: false });
-            }
-            Ok(ids) => {
-                self.cycle.landed(&ours);
-                for case in &ours {
-                    self.cycle.engine.setbacks.clear(&case.result);
-                }
-                for (id, position) in
-                    ids.iter().zip(&owners).flat_map(|(id, owners)| owners.iter().map(move |&position| (id, position)))
-                {
-                    ours[position].result.commit = Some(id.clone());
-                }
-                self.finish(ours);
-                self.look_again();
             }
             Err(PushError::Moved) if self.races < MAX_RACES => {
                 self.races += 1;

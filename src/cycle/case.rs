@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::image::{Loss, Tag};
-use crate::model::{BranchId, Change, Code, ImageResult, Outcome, Problem, RepoPath};
+use crate::model::{BranchId, Change, Code, Details, ImageResult, Outcome, Problem, RepoPath};
 use crate::plan::{Checkout, Claim, Notes, Site, Stance, Trace};
 use crate::rules::{Found, Listed, Rule};
 
@@ -25,13 +25,23 @@ pub struct Case {
     /// How it ends if nothing further goes wrong.
     pub result: ImageResult,
     pub explanation: Option<Box<Explanation>>,
+    pub(super) details: Option<Arc<Details>>,
 }
 
 /// Where a case is written.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) enum Lane {
     Branch(BranchId),
+    /// A branch of its own, for this base.
+    Review(BranchId),
     Spec,
+}
+
+impl Lane {
+    /// The branch whose files it edits.
+    pub(super) fn base(&self) -> Option<&BranchId> {
+        if let Self::Branch(base) | Self::Review(base) = self { Some(base) } else { None }
+    }
 }
 
 impl Case {
@@ -40,7 +50,7 @@ impl Case {
         if let Some(listed) = found.images().get(image) {
             (result.alias, result.image) = (listed.alias.clone(), Some(listed.spelled.clone()));
         }
-        Self { found: found.clone(), image: Some(image), site: None, result, explanation: None }
+        Self { found: found.clone(), image: Some(image), site: None, result, explanation: None, details: None }
     }
 
     /// Takes in where its image was found.
@@ -69,6 +79,7 @@ impl Case {
             site: None,
             result: ImageResult::failed(found.id.clone(), problem),
             explanation: None,
+            details: None,
         }
     }
 
@@ -102,7 +113,25 @@ impl Case {
     }
 
     pub(super) fn lane(&self) -> Option<Lane> {
-        self.site.as_ref()?.checkout.as_ref().map_or(Some(Lane::Spec), |checkout| checkout.branch().map(Lane::Branch))
+        let lane = if self.rule()?.review().is_some() { Lane::Review } else { Lane::Branch };
+        self.site.as_ref()?.checkout.as_ref().map_or(Some(Lane::Spec), |checkout| checkout.branch().map(lane))
+    }
+
+    /// Whether it is about the files, or the spec, that `lane` edits.
+    pub(super) fn is_beside(&self, lane: &Lane) -> bool {
+        self.lane().is_some_and(|own| own.base() == lane.base())
+    }
+
+    /// A copy to try things on.
+    pub(super) fn twin(&self) -> Self {
+        let (found, site, result, details) =
+            (self.found.clone(), self.site.clone(), self.result.clone(), self.details.clone());
+        Self { found, image: self.image, site, result, explanation: None, details }
+    }
+
+    /// Its version is on the side branch already.
+    pub(super) fn wait_for_merge(&mut self) {
+        (self.result.code, self.result.diff) = (Code::NotMerged, None);
     }
 
     /// A pause, a closed window or a comment in git, and when that ends by itself.
@@ -137,19 +166,27 @@ impl Case {
     pub(super) fn claim(&self, lane: &Lane) -> Option<Claim<'_>> {
         let stance = match self.blocks().unwrap_or(self.result.outcome) {
             ended @ (Outcome::Held | Outcome::Failed) => Stance::Blocks(ended),
+            _ if self.result.is_write() && matches!((lane, self.lane()), (Lane::Branch(_), Some(Lane::Review(_)))) => {
+                Stance::Blocks(Outcome::Pending)
+            }
             _ if self.result.is_write() => Stance::Moves(&self.result.to),
             Outcome::Current | Outcome::Pending => {
                 Stance::Keeps(self.site.as_ref().map_or(&self.result.from, |site| &site.current))
             }
             ended => Stance::Blocks(ended),
         };
-        let site = self.site.as_deref().filter(|_| self.lane().as_ref() == Some(lane));
+        let site = self.site.as_deref().filter(|_| self.is_beside(lane));
         Some(Claim { found: &self.found, listed: self.listed()?, site, stance })
     }
 
     pub(super) fn change(&self) -> Option<Change> {
-        let image = self.rule().filter(|_| self.result.is_write())?.image.clone();
-        Some(Change { image, from: self.result.from.clone(), to: self.result.to.clone() })
+        self.result.is_write().then(|| self.difference())?
+    }
+
+    /// From what is deployed to what is wanted, whether or not that is written in this cycle.
+    pub(super) fn difference(&self) -> Option<Change> {
+        let (ImageResult { alias, from, to, .. }, image) = (&self.result, self.rule()?.image.clone());
+        Some(Change { alias: alias.clone(), image, from: from.clone(), to: to.clone(), details: self.details.clone() })
     }
 }
 

@@ -18,8 +18,20 @@ type Files = Vec<(RepoPath, Blob)>;
 /// One image's files after its edit and, in a dry run, its diff.
 type Edited = Result<(Files, Option<String>), Problem>;
 
-/// Makes the edits, and fails the cases whose edit is refused. Gives each commit with the positions of its cases.
-pub(super) fn draft(settings: &Settings, cases: &mut [Case]) -> Vec<(Commit, Vec<usize>)> {
+/// Each commit with the positions of its cases.
+pub(super) type Drafted = Vec<(Commit, Vec<usize>)>;
+
+/// Tells each case the id of the commit that carried it.
+pub(super) fn note(cases: &mut [Case], ids: &[String], owners: &[Vec<usize>]) {
+    for (id, positions) in ids.iter().zip(owners) {
+        for &position in positions {
+            cases[position].result.commit = Some(id.clone());
+        }
+    }
+}
+
+/// Makes the edits, and fails the cases whose edit is refused.
+pub(super) fn draft(settings: &Settings, cases: &mut [Case]) -> Drafted {
     let mut commits: Vec<(Files, Vec<usize>)> = Vec::new();
     let mut last_touched: HashMap<RepoPath, usize> = HashMap::new();
     let (per_commit, mut latest, mut applications) = (applications_per_commit(settings, cases), None, 0);

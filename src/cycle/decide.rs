@@ -60,6 +60,23 @@ impl Cycle {
         keep_together(&mut group);
     }
 
+    /// Fetches what the commit message, or a pull request, tells of each write. Without it the write still goes out.
+    pub(super) async fn describe(&self, cases: &mut [Case], for_review: bool) {
+        let is_needed = (for_review || self.settings.template.uses_labels()) && !self.settings.dry_run;
+        let describe = async |case: &mut Case| {
+            let Some(rule) = case.rule() else { return };
+            match self.registries.details(rule, for_review.then_some(&case.result.from), &case.result.to).await {
+                Ok(details) => case.details = Some(details.into()),
+                Err(problem) => {
+                    case.result.warnings.push(problem.code.problem(problem.cause, "its labels were left out"))
+                }
+            }
+        };
+        let writes: Vec<_> =
+            cases.iter_mut().filter(|case| is_needed && case.result.is_write() && case.details.is_none()).collect();
+        join_all(writes.into_iter().map(|case| Box::pin(describe(case)))).await;
+    }
+
     /// Checks that the Application may use the credentials that the rule names, and reads its public keys.
     async fn keys(&self, app: &Application, rule: &Rule) -> Result<Option<PublicKeys>, Problem> {
         let mut named = rule.pull_secret.iter().chain(&rule.cosign_key);
@@ -75,6 +92,19 @@ impl Cycle {
         let remedy = "put the text of cosign.pub there: an ECDSA, RSA or Ed25519 key in PEM";
         keys.map(Some).ok_or_else(|| Code::Credentials.problem(format!("`{source}` holds no public key"), remedy))
     }
+}
+
+/// Holds the others of each group in which an edit has failed. Tells whether all were held already.
+pub(super) fn keep_all_together(cases: &mut [Case]) -> bool {
+    let writes = |cases: &[Case]| cases.iter().filter(|case| case.result.is_write()).count();
+    let (before, mut groups) = (writes(cases), BTreeMap::<_, Vec<_>>::new());
+    for case in cases.iter_mut().filter(|case| case.group().is_some()) {
+        groups.entry((case.found.key(), case.group().map(str::to_owned))).or_default().push(case);
+    }
+    for group in groups.values_mut() {
+        keep_together(group);
+    }
+    writes(cases) == before
 }
 
 /// A group moves in one commit, or not at all.
@@ -93,7 +123,7 @@ fn keep_together(group: &mut [&mut Case]) {
 fn conclude(result: &mut ImageResult, app: &Application, rule: &Rule, site: &Site, choice: Choice) {
     result.ready_at = choice.next_ready().map(|(at, _)| at);
     let (current, mut reason) = (&site.current, choice.reason);
-    let written = if site.tracked.is_some() { Outcome::Pending } else { Outcome::Updated };
+    let written = if site.tracked.is_some() || rule.review().is_some() { Outcome::Pending } else { Outcome::Updated };
     (result.outcome, result.code) = match choice.decision {
         Decision::Move(to) => {
             let by_digest = matches!(rule.policy.strategy, Strategy::Digest(_)) || to.tag == current.tag;
@@ -127,7 +157,7 @@ fn conclude(result: &mut ImageResult, app: &Application, rule: &Rule, site: &Sit
         (result.code, reason) = (Code::NotLive, warning.to_string());
         result.warnings.push(warning);
     }
-    if result.outcome == Outcome::Pending {
+    if result.outcome == Outcome::Pending && !(result.is_write() && rule.review().is_some()) {
         reason += "; it waits on a branch that Argo CD does not follow";
     }
     if site.current_is_live {

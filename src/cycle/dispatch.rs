@@ -1,4 +1,4 @@
-//! Runs a cycle: every Application in a task of its own, and each lane as soon as it is complete.
+//! Runs a cycle: Applications side by side, and each lane as soon as it is complete.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -10,11 +10,14 @@ use tokio::task::JoinSet;
 use super::case::{Case, Lane, gather};
 use super::engine::{Cycle, Engine, Settings};
 use super::report::Report;
-use crate::model::{BranchId, Outcome, RepoId};
-use crate::rules::{Found, Listed};
+use crate::model::{Outcome, RepoId, fingerprint};
+use crate::rules::{Found, GitRule, Listed};
 
 /// Refreshes and events that one lane has under way. The cluster client bounds them overall.
 const ANNOUNCEMENTS_AT_ONCE: usize = 16;
+
+/// Applications that share a task. A task that waits takes more memory than its Application does.
+const ERRANDS_PER_TASK: usize = 50;
 
 /// What a cycle writes for: an Application, and one of its images or, with `None`, its failure as a whole.
 pub type Scope = Arc<dyn Fn(&Found, Option<&Listed>) -> bool + Send + Sync>;
@@ -43,9 +46,29 @@ fn prospects(found: &Found) -> Box<[Prospect]> {
     own.chain(named).collect::<HashSet<_>>().into_iter().collect()
 }
 
+/// Those of its prospects that it may write.
+fn lanes_ahead(found: &Found) -> Box<[Prospect]> {
+    let writes_git = found.images().iter().any(|listed| listed.rule.as_ref().is_ok_and(|rule| rule.git.is_some()));
+    if writes_git { prospects(found) } else { Box::default() }
+}
+
+/// An Application that is to be decided, with its images in scope.
+type Errand = (Arc<Found>, Vec<usize>);
+
+/// Equal for Applications that would wait for the same answers, so that they lose nothing by taking turns.
+fn dependencies(found: &Found) -> u64 {
+    let sources = found.app.iter().flat_map(|app| &app.sources).filter(|source| !source.is_from_chart_repository());
+    let rules = found.images().iter().filter_map(|listed| listed.rule.as_ref().ok());
+    let git = |git: &'_ GitRule| (git.repository.clone(), git.branch.clone(), git.secret.clone());
+    fingerprint((
+        sources.map(|source| (&source.url, &source.revision)).collect::<Vec<_>>(),
+        rules.map(|rule| (&rule.image, &rule.pull_secret, rule.git.as_ref().map(git))).collect::<Vec<_>>(),
+    ))
+}
+
 enum Finished {
-    /// An Application is decided; it was expected in these lanes.
-    Application(Vec<Case>, Box<[Prospect]>),
+    /// Each was expected in these lanes.
+    Applications(Vec<(Vec<Case>, Box<[Prospect]>)>),
     Lane(Vec<Case>),
 }
 
@@ -55,7 +78,7 @@ struct Dispatcher {
     members: HashMap<RepoId, Vec<Arc<Found>>>,
     /// Applications that are not decided yet.
     expected: HashMap<Prospect, usize>,
-    waiting: HashMap<RepoId, HashMap<BranchId, Vec<Case>>>,
+    waiting: HashMap<RepoId, HashMap<Lane, Vec<Case>>>,
     done: Vec<Case>,
 }
 
@@ -70,12 +93,22 @@ impl Engine {
     ) -> Report {
         let cycle = Arc::new(Cycle::new(self.clone(), settings, everyone, scope, progress));
         let mut dispatcher = Dispatcher::default();
-        for found in &cycle.everyone {
-            dispatcher.start(&cycle, found);
+        let mut alike = HashMap::<_, Vec<_>>::new();
+        for errand in cycle.everyone.iter().filter_map(|found| dispatcher.expect(&cycle, found)) {
+            alike.entry(dependencies(&errand.0)).or_default().push(errand);
+        }
+        for errands in alike.into_values() {
+            for errands in errands.chunks(ERRANDS_PER_TASK) {
+                dispatcher.tasks.spawn(cycle.clone().run_errands(errands.to_vec()));
+            }
         }
         while let Some(finished) = dispatcher.tasks.join_next().await {
             match finished {
-                Ok(Finished::Application(cases, prospects)) => dispatcher.route(&cycle, cases, prospects),
+                Ok(Finished::Applications(decided)) => {
+                    for (cases, prospects) in decided {
+                        dispatcher.route(&cycle, cases, prospects);
+                    }
+                }
                 Ok(Finished::Lane(cases)) => gather(&mut dispatcher.done, cases),
                 // A bug. Its lane would wait for ever, and a report without its images would pass for a clean one.
                 Err(error) => std::panic::resume_unwind(
@@ -88,31 +121,22 @@ impl Engine {
 }
 
 impl Dispatcher {
-    fn start(&mut self, cycle: &Arc<Cycle>, found: &Arc<Found>) {
-        let mut prospects = prospects(found);
-        for repository in prospects.iter().map(|(repository, _)| repository).collect::<HashSet<_>>() {
+    /// Notes whom the lanes must hear and wait for. `None` if the Application is out of scope.
+    fn expect(&mut self, cycle: &Cycle, found: &Arc<Found>) -> Option<Errand> {
+        for repository in prospects(found).iter().map(|(repository, _)| repository).collect::<HashSet<_>>() {
             self.members.entry(repository.clone()).or_default().push(found.clone());
         }
         let images: Vec<_> =
             (0..found.images().len()).filter(|&image| (cycle.scope)(found, found.images().get(image))).collect();
         let images = found.with_groups(&images);
         if images.is_empty() && !(matches!(found.rules, Some(Err(_))) && (cycle.scope)(found, None)) {
-            return;
+            return None;
         }
-        if found.images().iter().all(|listed| !listed.rule.as_ref().is_ok_and(|rule| rule.git.is_some())) {
-            prospects = Box::default();
-        }
-        for prospect in &prospects {
-            *self.expected.entry(prospect.clone()).or_default() += 1;
+        for prospect in lanes_ahead(found) {
+            *self.expected.entry(prospect).or_default() += 1;
         }
         cycle.progress.total.fetch_add(1, Ordering::Relaxed);
-        let (cycle, found) = (cycle.clone(), found.clone());
-        self.tasks.spawn(async move {
-            let mut cases = cycle.survey(&cycle.git, &found, &images).await;
-            Box::pin(cycle.decide(&mut cases)).await;
-            cycle.progress.decided.fetch_add(1, Ordering::Relaxed);
-            Finished::Application(cases, prospects)
-        });
+        Some((found.clone(), images))
     }
 
     fn route(&mut self, cycle: &Arc<Cycle>, cases: Vec<Case>, prospects: Box<[Prospect]>) {
@@ -121,9 +145,14 @@ impl Dispatcher {
             match case.lane() {
                 None => self.done.push(case),
                 Some(Lane::Spec) => own_spec.push(case),
-                Some(Lane::Branch(branch)) => {
-                    touched.insert(branch.repository.clone());
-                    self.waiting.entry(branch.repository.clone()).or_default().entry(branch).or_default().push(case);
+                Some(ref lane @ (Lane::Branch(ref base) | Lane::Review(ref base))) => {
+                    touched.insert(base.repository.clone());
+                    self.waiting
+                        .entry(base.repository.clone())
+                        .or_default()
+                        .entry(lane.clone())
+                        .or_default()
+                        .push(case);
                 }
             }
         }
@@ -142,15 +171,32 @@ impl Dispatcher {
                 self.expected.get(&(repository.clone(), name.cloned())).is_some_and(|&count| count > 0)
             };
             let Some(lanes) = self.waiting.get_mut(&repository).filter(|_| !expected(None)) else { continue };
-            for (branch, cases) in lanes.extract_if(|branch, _| !expected(Some(&branch.name))) {
+            for (lane, cases) in lanes.extract_if(|lane, _| !expected(lane.base().map(|base| &base.name))) {
                 let (cycle, members) = (cycle.clone(), self.members.get(&repository).cloned().unwrap_or_default());
-                self.tasks.spawn(async move { Finished::Lane(cycle.run_branch(&branch, &members, cases).await) });
+                self.tasks.spawn(async move {
+                    Finished::Lane(match &lane {
+                        Lane::Branch(branch) => cycle.run_branch(branch, &members, cases).await,
+                        Lane::Review(base) => Box::pin(cycle.run_review(base, &members, cases)).await,
+                        Lane::Spec => cycle.run_spec(cases).await,
+                    })
+                });
             }
         }
     }
 }
 
 impl Cycle {
+    async fn run_errands(self: Arc<Self>, errands: Vec<Errand>) -> Finished {
+        let mut decided = Vec::with_capacity(errands.len());
+        for (found, images) in errands {
+            let mut cases = self.survey(&self.git, &found, &images).await;
+            self.decide(&mut cases).await;
+            self.progress.decided.fetch_add(1, Ordering::Relaxed);
+            decided.push((cases, lanes_ahead(&found)));
+        }
+        Finished::Applications(decided)
+    }
+
     pub(super) fn landed(&self, cases: &[Case]) {
         if cases.iter().any(|case| case.result.to.digest.is_some()) {
             self.engine.registries.doubt_digests();

@@ -9,9 +9,11 @@ use super::dispatch::{Progress, Scope};
 use super::guard::Guard;
 use super::located::Located;
 use super::message::Template;
+use super::pulls::Declined;
 use super::setbacks::Setbacks;
 use crate::argocd::{Home, Projects};
 use crate::credentials::{Issued, Keyring, Store, Trust};
+use crate::forge::Forges;
 use crate::git::{self, Author, Mirrors};
 use crate::model::{BranchId, Problem};
 use crate::net::{Http, Memo, lock};
@@ -19,11 +21,18 @@ use crate::registry::{self, Registries};
 use crate::rules::Found;
 
 const PLANS_AT_ONCE: usize = 32;
+const MAX_DECLINED: usize = 20_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum CommitPer {
     Application,
     Push,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum CommitMethod {
+    Git,
+    Api,
 }
 
 #[derive(Clone)]
@@ -36,6 +45,7 @@ pub struct Settings {
     pub sign_off: bool,
     pub template: Arc<Template>,
     pub commit_per: CommitPer,
+    pub commit_method: CommitMethod,
     pub trust: Trust,
     pub registries: Arc<registry::Config>,
     /// None for manifests in files.
@@ -48,6 +58,8 @@ pub struct Engine {
     pub home: Home,
     pub registries: Arc<Registries>,
     pub(super) mirrors: Arc<Mirrors>,
+    pub(super) forges: Arc<Forges>,
+    pub(super) declined: Declined,
     issued: Arc<Issued>,
     lanes: Mutex<HashMap<BranchId, Arc<tokio::sync::Mutex<()>>>>,
     warned: Mutex<HashSet<String>>,
@@ -67,6 +79,8 @@ impl Engine {
             home,
             registries,
             mirrors,
+            forges: Arc::new(Forges::new(http.clone())),
+            declined: Declined::new(MAX_DECLINED),
             issued: Arc::new(Issued::new(http)),
             lanes: Mutex::default(),
             warned: Mutex::default(),

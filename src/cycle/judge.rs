@@ -59,7 +59,7 @@ impl Cycle {
         let places: HashSet<_> = sites().flat_map(plan::Site::places).collect();
         let images: HashSet<_> = writers.iter().filter_map(|case| Some(&case.rule()?.image)).collect();
         let bears_on_it = |case: &Case| {
-            let bound = case.lane().as_ref() == Some(lane)
+            let bound = case.is_beside(lane)
                 && case.site.iter().flat_map(|site| site.places()).any(|place| places.contains(&place));
             bound || case.listed().is_some_and(|listed| images.iter().any(|image| image.is(&listed.spelled)))
         };

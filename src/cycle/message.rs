@@ -1,22 +1,12 @@
 //! Commit messages, from a Go template as the incumbent's are.
 
-use std::collections::HashMap;
-
-use gtmpl_ng::{Context, Limits, Value};
+use gtmpl_ng::Value;
 
 use crate::git::Author;
-use crate::image::Tagged;
-use crate::model::Change;
+use crate::model::{Change, GoTemplate, fields};
 
 const DEFAULT: &str = "build: automatic update of {{ .AppName }}\n\n\
     {{ range .AppChanges -}}\nupdates image {{ .Image }} tag '{{ .OldTag }}' to '{{ .NewTag }}'\n{{ end -}}\n";
-const MAX_BYTES: usize = 16 << 10;
-/// The library recurses on parentheses, blocks and calls, and overflowing its stack would end the process.
-/// With these limits it fits this one, of which only what is used takes memory.
-const STACK: usize = 256 << 20;
-const MAX_PARENTHESES: usize = 64;
-const MAX_BLOCKS: usize = 64;
-const MAX_OUTPUT: usize = 256 << 10;
 
 /// One Application's part of a commit.
 pub(super) struct Part<'a> {
@@ -24,73 +14,38 @@ pub(super) struct Part<'a> {
     pub changes: Vec<Change>,
 }
 
-pub struct Template {
-    parsed: gtmpl_ng::Template,
-}
+pub struct Template(GoTemplate);
 
 impl Template {
     /// A blank text means the default. One that cannot render the sample is refused now, not at the first commit.
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let actions = || text.split("{{").skip(1);
-        let blocks = actions().filter(|action| {
-            ["if", "range", "with", "block", "define", "else"]
-                .iter()
-                .any(|word| action.trim_start_matches(|c: char| c == '-' || c.is_whitespace()).starts_with(word))
-        });
-        if text.len() > MAX_BYTES
-            || blocks.count() > MAX_BLOCKS
-            || actions().map(|action| action.matches('(').count()).sum::<usize>() > MAX_PARENTHESES
-        {
-            return Err(format!(
-                "it is past the limit of {} KiB, {MAX_BLOCKS} blocks or {MAX_PARENTHESES} parentheses",
-                MAX_BYTES >> 10
-            ));
-        }
-        let limits = Limits::DEFAULT
-            .with_output_bytes(MAX_OUTPUT)
-            .with_function_output(MAX_OUTPUT)
-            .with_total_iterations(100_000);
-        let mut parsed = gtmpl_ng::Template::with_limits(limits);
-        stacker::grow(STACK, || parsed.parse(if text.trim().is_empty() { DEFAULT } else { &text }))
-            .map_err(|error| error.to_string())?;
-        let template = Self { parsed };
+        let template = Self(GoTemplate::parse(if text.trim().is_empty() { DEFAULT } else { &text })?);
         template.sample().map(|_| template)
     }
 
-    /// The message for a made-up Application with one change of tag and one of digest.
+    /// Labels cost requests, so they are fetched only for a template that could use them.
+    pub(super) fn uses_labels(&self) -> bool {
+        self.0.text().contains("Labels")
+    }
+
+    /// The message for a made-up Application.
     pub fn sample(&self) -> Result<String, String> {
-        let pinned = |seed: &[u8]| Some(Tagged { tag: None, digest: Some(crate::image::Digest::of(seed)) });
-        let change = |image: &str, from: Option<Tagged>, to: Option<Tagged>| {
-            Some(Change { image: image.parse().ok()?, from: from?, to: to? })
-        };
-        let changes = [
-            change("gcr.io/example/example", "1.0.0".parse().ok(), "1.0.1".parse().ok()),
-            change("gcr.io/example/updater", pinned(b"old"), pinned(b"new")),
-        ];
-        self.render(&Part { application: "example-app", changes: changes.into_iter().flatten().collect() })
+        self.render(&Part { application: "example-app", changes: Change::samples() })
     }
 
     fn render(&self, part: &Part<'_>) -> Result<String, String> {
-        let object = |fields: Vec<(&str, Value)>| {
-            Value::Object(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
-        };
-        let change = |Change { image, from, to }: &Change| {
-            object(vec![
-                ("Image", image.path().into()),
-                ("OldTag", from.brief().into()),
-                ("NewTag", to.brief().into()),
-                ("Labels", Value::Map(HashMap::new())),
+        let change = |change: &Change| {
+            let labels = change.details.iter().flat_map(|details| &details.labels);
+            fields([
+                ("Image", change.image.path().into()),
+                ("OldTag", change.from.brief().into()),
+                ("NewTag", change.to.brief().into()),
+                ("Labels", Value::Map(labels.map(|(key, value)| (key.clone(), value.as_str().into())).collect())),
             ])
         };
-        let data = object(vec![
-            ("AppName", part.application.into()),
-            ("AppChanges", Value::Array(part.changes.iter().map(change).collect())),
-        ]);
-        // Go prints nothing for a label that is absent.
-        stacker::grow(STACK, || self.parsed.render(&Context::from(data)))
-            .map(|text| text.replace("<no value>", "").replace('\0', ""))
-            .map_err(|error| error.to_string())
+        let changes = Value::Array(part.changes.iter().map(change).collect());
+        self.0.render(fields([("AppName", part.application.into()), ("AppChanges", changes)]))
     }
 
     /// Several Applications stand under one subject.
@@ -123,32 +78,14 @@ mod tests {
     }
 
     #[test]
-    fn bad_and_extreme_templates_are_refused() {
-        let nested = format!("{{{{ {}1{} }}}}", "(".repeat(5000), ")".repeat(5000));
-        let call = r#"{{ template "a" }}"#;
-        let endless = &format!(
-            r#"{{{{ define "a" }}}}{}{call}{}{call}"#,
-            "{{if 1}}".repeat(MAX_BLOCKS - 1),
-            "{{end}}".repeat(MAX_BLOCKS)
-        );
-        for text in [
-            "{{ .Nope }}",
-            "{{ range .AppChanges }}",
-            "{{ upper .AppName }}",
-            &nested,
-            &"{{if 1}}".repeat(1000),
-            endless,
-            "{{ range 1000000000 }}x{{ end }}",
-        ] {
-            assert!(Template::parse(text).is_err(), "{text:.40}");
+    fn a_template_that_counts_on_the_usual_labels_is_accepted_and_a_bad_one_is_not() {
+        let short =
+            r#"{{ range .AppChanges }}{{ slice (index .Labels "org.opencontainers.image.revision") 0 7 }} {{ end }}"#;
+        assert_eq!(Template::parse(short).unwrap().sample().unwrap(), "0123456 0123456 ");
+        for text in
+            ["{{ .Nope }}", "{{ range .AppChanges }}", "{{ upper .AppName }}", "{{ index .AppChanges 9 }}", "{{ end }}"]
+        {
+            assert!(Template::parse(text).is_err(), "{text}");
         }
-        let deepest = format!(
-            "{}{{{{ {}1{} }}}}{}",
-            "{{if 1}}".repeat(MAX_BLOCKS),
-            "(".repeat(MAX_PARENTHESES),
-            ")".repeat(MAX_PARENTHESES),
-            "{{end}}".repeat(MAX_BLOCKS)
-        );
-        assert_eq!(Template::parse(&deepest).unwrap().sample().unwrap(), "1");
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! each Application: survey (git) ─▶ decide (registry) ─┬▶ branch lane: judge ─▶ edit ─▶ push ─▶ announce
+//!                                                      ├▶ review lane: judge ─▶ edit ─▶ push ─▶ pull request
 //!                                                      └▶ spec lane:   judge ─▶ edit ─▶ patch ─▶ announce
 //! ```
 //!
@@ -12,20 +13,25 @@ mod case;
 mod commits;
 mod crowding;
 mod decide;
+mod deliver;
 mod dispatch;
 mod engine;
 mod guard;
 mod judge;
 mod located;
 mod message;
+mod proposal;
+mod pulls;
 mod report;
+mod review;
 mod setbacks;
+mod side;
 mod spec;
 mod survey;
 
 pub use case::{Case, Explanation};
 pub use dispatch::{Progress, Scope};
-pub use engine::{CommitPer, Engine, Settings};
+pub use engine::{CommitMethod, CommitPer, Engine, Settings};
 pub use guard::Guard;
 pub use message::Template;
 pub use report::Report;

@@ -1,13 +1,14 @@
 //! Locates an Application's images, fetching each snapshot that planning asks for.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::case::Case;
+use super::case::{Case, Lane};
 use super::engine::Cycle;
 use super::located::Answer;
 use crate::credentials::{GitAccess, GitRequest};
 use crate::git;
-use crate::model::{Application, Code, Problem, RepoUrl, Transport};
+use crate::model::{Application, Code, Problem, RepoUrl, Snapshot, Transport};
 use crate::plan::{self, Address, Context, Fetched, Halt, Notes, Role, Site, Trace};
 use crate::rules::{Found, Rule};
 
@@ -57,6 +58,54 @@ impl Cycle {
             cases.push(Case::new(found, image).at(located, notes));
         }
         cases
+    }
+
+    /// The case's image again, with `ground` in the place of the branch on which it was found.
+    pub(super) async fn locate_on(&self, git: &git::Session, case: &Case, ground: &Arc<dyn Snapshot>) -> Case {
+        let (Ok(app), Some(rule), Some(image), Some(checkout)) =
+            (&case.found.app, case.rule(), case.image, case.checkout())
+        else {
+            return case.twin();
+        };
+        let mut snapshots = Vec::new();
+        let _ = self.locate(git, app, rule, &mut snapshots).await;
+        for (_, fetched) in
+            snapshots.iter_mut().filter(|(_, fetched)| fetched.is(&Fetched::Read(checkout.snapshot.clone())))
+        {
+            *fetched = Fetched::Read(ground.clone());
+        }
+        let (located, notes) = self.locate(git, app, rule, &mut snapshots).await;
+        Case::new(&case.found, image).at(located, notes)
+    }
+
+    /// A rival's commit may change anything, so planning starts again at the snapshot. Gives the cases that are still
+    /// for `lane`. The others join `done`, from which those that were decided anew are taken.
+    pub(super) async fn plan_again(
+        &self,
+        git: &git::Session,
+        lane: &Lane,
+        old: Vec<Case>,
+        done: &mut Vec<Case>,
+    ) -> Vec<Case> {
+        let again = old.chunk_by(|a, b| a.found.key() == b.found.key()).map(|own| async {
+            let (found, images): (_, Vec<_>) = (&own[0].found, own.iter().filter_map(|case| case.image).collect());
+            let mut cases = Box::pin(self.survey(git, found, &found.with_groups(&images))).await;
+            Box::pin(self.decide(&mut cases)).await;
+            cases
+        });
+        let cases: Vec<_> = futures::future::join_all(again).await.into_iter().flatten().collect();
+        let (planned, before): (HashSet<_>, HashSet<_>) =
+            (cases.iter().map(Case::id).collect(), old.iter().chain(&*done).map(Case::id).collect());
+        done.retain(|case| !planned.contains(&case.id()));
+        let (ours, strayed): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| case.lane().as_ref() == Some(lane));
+        for mut case in strayed.into_iter().filter(|case| before.contains(&case.id())) {
+            if case.result.is_write() {
+                let cause = "a commit moved the image's key to another branch while it was being planned";
+                case.result.fail(&Code::Contended.problem(cause, "it is tried again in the next cycle"));
+            }
+            done.push(case);
+        }
+        ours
     }
 
     async fn locate(

@@ -44,6 +44,10 @@ pub(super) fn build(
     commits: Vec<Commit>,
     author: &Author,
 ) -> Result<(Vec<Oid>, Vec<u8>), Error> {
+    // A branch that is only moved may be moved to a commit that the mirror lacks.
+    if commits.is_empty() {
+        return Ok((Vec::new(), Pack::new().finish()?));
+    }
     let signer = author.key.as_ref().map(SigningKey::load).transpose().map_err(Error::Signing)?;
     let who = format!("{} <{}> {}", author.name.trim(), author.email.trim(), jiff::Zoned::now().strftime("%s %z"));
     let (mut pack, mut folders) = (Pack::new(), Folders::new(repository.odb()?));

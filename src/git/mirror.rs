@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use git2::{AutotagOption, Direction, FetchOptions, Oid, Repository, RepositoryInitOptions, RepositoryOpenFlags};
 use tempfile::TempDir;
 
+use super::history::{self, Divergence, PastCommit};
 use super::refs::{Refs, Revision};
 use super::remote::{Remote, Trouble};
-use crate::model::{Code, Transport};
+use crate::model::{Code, Problem, Transport};
 
 /// libgit2's word for "all of history".
 const UNSHALLOW: i32 = i32::MAX;
@@ -47,6 +48,14 @@ impl Mirror {
         self.damaged.store(true, Ordering::Relaxed);
     }
 
+    /// Has it replaced if the trouble may lie in it.
+    pub(super) fn blame(&self, trouble: Trouble) -> Problem {
+        if matches!(trouble, Trouble::Local(_)) {
+            self.condemn();
+        }
+        trouble.into()
+    }
+
     pub(super) fn is_sound(&self) -> bool {
         !self.damaged.load(Ordering::Relaxed) && self.folder.path().exists()
     }
@@ -63,21 +72,7 @@ impl Mirror {
         let present = |name: &str| {
             repository.revparse_single(name).and_then(|object| object.peel_to_commit()).map(|commit| commit.id())
         };
-        let fetch = |from: &str, depth: i32| {
-            let local = format!("refs/mirror/{}", from.trim_start_matches("refs/"));
-            // A stale ref could be in the way of the new one, as `a` is of `a/b`; the retry with a new mirror mends that.
-            remote.talk(|| {
-                let mut options = FetchOptions::new();
-                options.remote_callbacks(remote.callbacks()).download_tags(AutotagOption::None).update_fetchhead(false);
-                options.depth(if remote.access.url.transport() == Transport::Local { 0 } else { depth });
-                repository.remote_anonymous(remote.url())?.fetch(
-                    &[format!("+{from}:{local}")],
-                    Some(&mut options),
-                    None,
-                )
-            })?;
-            Ok::<_, Trouble>(local)
-        };
+        let fetch = |from: &str, depth: i32| fetch(&repository, remote, &[from], depth).map(|()| local_name(from));
         let missing = |what: &str| {
             Trouble::Remote(remote.problem(Code::Git, format!("{what} is not there"), "correct `targetRevision`"))
         };
@@ -91,7 +86,7 @@ impl Mirror {
         let commit = match revision {
             // The ref may have moved since it was listed; then what came is newer. If it is gone, nothing came.
             Revision::Ref(name) => {
-                let before = present(&format!("refs/mirror/{}", name.trim_start_matches("refs/"))).ok();
+                let before = present(&local_name(name)).ok();
                 present(&fetch(name, 1)?).ok().filter(|commit| Some(*commit) != before).ok_or_else(|| missing(name))?
             }
             // Few hosts serve a commit that is no tip; from the others it takes the whole history.
@@ -105,4 +100,49 @@ impl Mirror {
         };
         Ok((commit, true))
     }
+
+    /// The commits that `side` has and `base` lacks, and whether they stand on its tip. Each is a full name and its commit.
+    pub(super) fn compare(
+        &self,
+        remote: &Remote,
+        base: (&str, Oid),
+        side: (&str, Oid),
+    ) -> Result<(Option<Vec<PastCommit>>, bool), Trouble> {
+        let local = |error: git2::Error| remote.local(error.message());
+        for depth in [None, Some(20), Some(1000), Some(UNSHALLOW)] {
+            if let Some(depth) = depth {
+                fetch(&self.open().map_err(local)?, remote, &[base.0, side.0], depth)?;
+            }
+            let repository = self.open().map_err(local)?;
+            match history::divergence(&repository, base.1, side.1).map_err(local)? {
+                Divergence::Unknown => {}
+                Divergence::Tangled => break,
+                Divergence::Line(fork, commits) => {
+                    let pairs = std::iter::once(&fork).chain(&commits).zip(&commits);
+                    let described = pairs.map(|(&parent, &commit)| history::describe(&repository, parent, commit));
+                    match described.collect::<Result<_, _>>() {
+                        // The commit at which it left may be known only by its name so far.
+                        Err(error) if error.code() == git2::ErrorCode::NotFound => {}
+                        described => return Ok((described.map_err(local)?, fork == base.1)),
+                    }
+                }
+            }
+        }
+        Ok((None, false))
+    }
+}
+
+fn local_name(name: &str) -> String {
+    format!("refs/mirror/{}", name.trim_start_matches("refs/"))
+}
+
+/// A stale ref could be in the way of a new one, as `a` is of `a/b`; the retry with a new mirror mends that.
+fn fetch(repository: &Repository, remote: &Remote, names: &[&str], depth: i32) -> Result<(), Trouble> {
+    let refspecs: Vec<_> = names.iter().map(|name| format!("+{name}:{}", local_name(name))).collect();
+    remote.talk(|| {
+        let mut options = FetchOptions::new();
+        options.remote_callbacks(remote.callbacks()).download_tags(AutotagOption::None).update_fetchhead(false);
+        options.depth(if remote.access.url.transport() == Transport::Local { 0 } else { depth });
+        repository.remote_anonymous(remote.url())?.fetch(&refspecs, Some(&mut options), None)
+    })
 }

@@ -5,6 +5,7 @@
 
 mod commit;
 mod folders;
+mod history;
 mod http;
 mod library;
 mod mirror;
@@ -18,6 +19,7 @@ mod signing;
 mod snapshot;
 
 pub use commit::{Author, Commit};
+pub use history::{PastCommit, Side};
 pub use pack::Blob;
 pub use push::Push;
 pub use session::{Mirrors, PushError, Session};

@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 use aws_lc_rs::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 use flate2::Compression;
@@ -21,6 +21,7 @@ const REF_DELTA: usize = 7;
 const HEADER: &[u8] = b"PACK\0\0\0\x02\0\0\0\0";
 
 /// A file's new text, compressed at once: a fleet's worth of them waits for one push.
+#[derive(PartialEq, Eq)]
 pub struct Blob {
     id: Oid,
     size: usize,
@@ -31,6 +32,11 @@ impl Blob {
     pub fn new(text: &str) -> io::Result<Self> {
         let bytes = text.as_bytes();
         Ok(Self { id: id_of(ObjectType::Blob, bytes)?, size: bytes.len(), deflated: deflate(bytes)?.as_slice().into() })
+    }
+
+    pub fn bytes(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(self.size);
+        flate2::read::ZlibDecoder::new(&*self.deflated).read_to_end(&mut bytes).map(|_| bytes)
     }
 }
 

@@ -17,7 +17,13 @@ use crate::net::one_line;
 const MAX_HOST_WORDS: usize = 16 << 10;
 
 pub struct Push {
+    /// The branch that was read, whose mirror serves. Unless this is for a side branch, it is `branch`.
+    pub base: String,
     pub branch: String,
+    /// The commit that it replaces; none if the branch is new.
+    pub from: Option<String>,
+    /// What the first commit stands on; none to delete the branch.
+    pub parent: Option<String>,
     pub commits: Vec<Commit>,
     pub author: Author,
     /// Asked at the last moment, when the host has answered and only the pack is left to send.
@@ -27,6 +33,8 @@ pub struct Push {
 /// How a push ended, with the commits that it carried.
 pub(super) struct Pushed {
     pub commits: Vec<Oid>,
+    /// Where the branch was, and where it was to be. Zeros stand for nowhere.
+    pub ends: [Oid; 2],
     pub result: Result<(), Problem>,
 }
 
@@ -76,8 +84,12 @@ impl Verdict {
 }
 
 impl Push {
-    /// Puts the commits on top of `base`, if that is still the tip of the branch. The mirror is not changed.
-    pub(super) fn send(self, mirror: &Mirror, remote: &Remote, base: Oid) -> Result<Pushed, Trouble> {
+    /// Does nothing unless the branch is still at `from`. The mirror is not changed.
+    pub(super) fn send(self, mirror: &Mirror, remote: &Remote) -> Result<Pushed, Trouble> {
+        let id = |text: Option<&str>| {
+            text.map_or(Ok(Oid::ZERO_SHA1), Oid::from_str).map_err(|error| remote.local(error.message()))
+        };
+        let (from, base) = (id(self.from.as_deref())?, id(self.parent.as_deref())?);
         let repository = mirror.open().map_err(|error| remote.local(error.message()))?;
         let (commits, pack) =
             commit::build(&repository, base, self.commits, &self.author).map_err(|error| match error {
@@ -88,16 +100,18 @@ impl Push {
                 other => remote.local(other),
             })?;
         let to = commits.last().copied().unwrap_or(base);
-        let update =
-            Update { name: format!("refs/heads/{}", self.branch), from: base, to, is_wanted: &*self.is_wanted };
+        let update = Update { name: format!("refs/heads/{}", self.branch), from, to, is_wanted: &*self.is_wanted };
         let verdict = if remote.access.url.transport() == Transport::Http {
             remote.talk(|| receive_pack::send(&update, pack))
         } else {
-            let _objects = lend(&repository, remote, &pack).map_err(|error| remote.local(error))?;
+            let _objects = (!commits.is_empty())
+                .then(|| lend(&repository, remote, &pack))
+                .transpose()
+                .map_err(|error| remote.local(error))?;
             remote.talk(|| send_by_library(&repository, remote, &update))
         };
         let result = verdict.map_err(Problem::from).and_then(|verdict| verdict.into_result(remote, &self.branch));
-        Ok(Pushed { commits, result })
+        Ok(Pushed { commits, ends: [from, to], result })
     }
 }
 
@@ -130,7 +144,9 @@ fn send_by_library(repository: &Repository, remote: &Remote, update: &Update<'_>
         verdict.borrow_mut().status = Some(refusal.map_or(Ok(()), |why| Err(why.to_owned())));
         Ok(())
     });
-    let refspec = format!("{}:{}", update.to, update.name);
+    // The force goes only as far as `confirm` lets it.
+    let refspec =
+        if update.to.is_zero() { format!(":{}", update.name) } else { format!("+{}:{}", update.to, update.name) };
     repository
         .remote_anonymous(remote.url())?
         .push(&[refspec], Some(PushOptions::new().remote_callbacks(callbacks)))?;

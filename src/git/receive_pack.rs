@@ -71,6 +71,9 @@ pub(super) fn send(update: &Update<'_>, mut pack: Vec<u8>) -> Result<Verdict, gi
     update.confirm(tip.unwrap_or(Oid::ZERO_SHA1))?;
     let bands = if has_bands { " side-band-64k" } else { "" };
     let command = format!("{} {} {}\0 report-status{bands}", update.from, update.to, update.name);
+    if update.to.is_zero() {
+        pack.clear();
+    }
     pack.splice(..0, format!("{:04x}{command}0000", command.len() + 4).into_bytes());
     verdict(http::receive_pack(Some(pack))?, has_bands).map_err(garbled)
 }

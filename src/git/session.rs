@@ -5,11 +5,13 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use git2::Oid;
 use tempfile::TempDir;
 use tokio::sync::Semaphore;
 
+use super::history::Side;
 use super::mirror::{self, Mirror};
-use super::push::Push;
+use super::push::{Push, Pushed};
 use super::refs::{Refs, Revision};
 use super::remote::{Remote, Trouble};
 use super::snapshot::{Documents, MirrorSnapshot, documents};
@@ -181,7 +183,7 @@ impl Session {
         revision: &str,
         tag_prefix: Option<&str>,
     ) -> Result<Arc<MirrorSnapshot>, Problem> {
-        let refs = self.listings.get(access.fingerprint, || self.mirrors.list(access)).await?;
+        let refs = self.refs(access).await?;
         let resolved = refs.resolve(revision, tag_prefix).map_err(|why| {
             let name = if revision.is_empty() { "HEAD" } else { revision.trim_start_matches("refs/heads/") };
             Code::Git.problem(
@@ -194,26 +196,68 @@ impl Session {
             .await
     }
 
-    /// Pushes on top of the branch as this session read it, and gives the commits' ids. Never forced.
+    async fn refs(&self, access: &Arc<GitAccess>) -> Result<Arc<Refs>, Problem> {
+        self.listings.get(access.fingerprint, || self.mirrors.list(access)).await
+    }
+
+    /// Where a branch is, if it exists.
+    pub async fn tip(&self, access: &Arc<GitAccess>, branch: &str) -> Result<Option<String>, Problem> {
+        Ok(self.refs(access).await?.tip(&full_name(branch)).map(|tip| tip.to_string()))
+    }
+
+    pub async fn default_branch(&self, access: &Arc<GitAccess>) -> Result<Option<String>, Problem> {
+        Ok(self
+            .refs(access)
+            .await?
+            .default
+            .as_deref()
+            .and_then(|name| name.strip_prefix("refs/heads/"))
+            .map(str::to_owned))
+    }
+
+    /// The branch `side` as it stands to `base`. `None` only if the host says that there is none.
+    pub async fn side(&self, access: &Arc<GitAccess>, base: &str, side: &str) -> Result<Option<Side>, Problem> {
+        let (refs, names) = (self.refs(access).await?, [base, side].map(full_name));
+        if refs.tip(&names[1]).is_none() {
+            return Ok(None);
+        }
+        let base = self.read(access, &names[0], None).await?;
+        let (mut shelf, documents) =
+            (self.mirrors.shelf(access.url.id()).lock_owned().await, self.mirrors.documents.clone());
+        let mirror = base.mirror.clone();
+        let read = self.mirrors.run(access, move |remote| {
+            let (tip, fetched) = base.mirror.obtain(remote, &refs, &Revision::Ref(names[1].clone()))?;
+            shelf.fetches += u32::from(fetched);
+            let (commits, is_up_to_date) = base.mirror.compare(remote, (&names[0], base.id), (&names[1], tip))?;
+            let snapshot = MirrorSnapshot::open(base.mirror.clone(), tip, None, false, documents);
+            Ok(Side {
+                snapshot: Arc::new(snapshot.map_err(|error| remote.local(error.message()))?),
+                commits,
+                is_up_to_date,
+            })
+        });
+        read.await.map(Some).map_err(|trouble| mirror.blame(trouble))
+    }
+
+    /// Gives the commits' ids.
     pub async fn push(&self, access: &Arc<GitAccess>, push: Push) -> Result<Vec<String>, PushError> {
-        let name = format!("refs/heads/{}", push.branch);
-        let base = self.read(access, &name, None).await.map_err(PushError::Failed)?;
-        let (mirror, from) = (base.mirror.clone(), base.id);
-        let pushed =
-            self.mirrors.run(access, move |remote| push.send(&mirror, remote, from)).await.map_err(|trouble| {
-                if matches!(trouble, Trouble::Local(_)) {
-                    base.mirror.condemn();
-                }
-                PushError::Failed(trouble.into())
-            })?;
-        if let Err(problem) = pushed.result {
+        let base = self.read(access, &full_name(&push.base), None).await.map_err(PushError::Failed)?;
+        let (mirror, name) = (base.mirror.clone(), full_name(&push.branch));
+        let pushed = self.mirrors.run(access, move |remote| push.send(&mirror, remote)).await;
+        let Pushed { commits, ends: [from, to], result } =
+            pushed.map_err(|trouble| PushError::Failed(base.mirror.blame(trouble)))?;
+        if let Err(problem) = result {
             // Hosts word a lost race in many ways, and an answer can be lost too. Where the branch is now tells.
-            match self.mirrors.list(access).await.map(|refs| refs.tip(&name)) {
-                Ok(tip) if tip == pushed.commits.last().copied() => {}
-                Ok(tip) if tip != Some(base.id) => return Err(PushError::Moved),
+            match self.mirrors.list(access).await.map(|refs| refs.tip(&name).unwrap_or(Oid::ZERO_SHA1)) {
+                Ok(tip) if tip == to => {}
+                Ok(tip) if tip != from => return Err(PushError::Moved),
                 _ => return Err(PushError::Failed(problem)),
             }
         }
-        Ok(pushed.commits.iter().map(ToString::to_string).collect())
+        Ok(commits.iter().map(ToString::to_string).collect())
     }
+}
+
+fn full_name(branch: &str) -> String {
+    format!("refs/heads/{branch}")
 }

@@ -1,11 +1,13 @@
 //! How one image ended a cycle. Logs, the report, events and `explain` all show this one value.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::{AppId, Code, Problem};
-use crate::image::{ImageName, Tagged};
+use crate::image::{Digest, ImageName, Tagged};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -65,6 +67,9 @@ pub struct ImageResult {
     pub target: Option<Target>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// Its web address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
     /// When a better tag is old enough, or the window opens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready_at: Option<jiff::Timestamp>,
@@ -88,6 +93,7 @@ impl ImageResult {
             reason,
             target: None,
             commit: None,
+            pull_request: None,
             ready_at: None,
             diff: None,
             warnings: Vec::new(),
@@ -122,7 +128,45 @@ impl ImageResult {
 /// One image's move, as commit messages and events tell it.
 #[derive(Debug, Clone)]
 pub struct Change {
+    pub alias: Option<String>,
     pub image: ImageName,
     pub from: Tagged,
     pub to: Tagged,
+    /// Fetched only for those who show them.
+    pub details: Option<Arc<Details>>,
+}
+
+/// What the registry says of a change's two images.
+#[derive(Debug, Clone, Default)]
+pub struct Details {
+    pub old_digest: Option<Digest>,
+    pub new_digest: Option<Digest>,
+    /// Of the new image.
+    pub labels: BTreeMap<String, String>,
+}
+
+impl Change {
+    /// Made up, to try templates on: one of tag and one of digest, with the labels that build tools set.
+    pub fn samples() -> Vec<Self> {
+        let labels = [
+            ("created", "2026-01-01T00:00:00Z"),
+            ("revision", "0123456789abcdef0123456789abcdef01234567"),
+            ("source", "https://git.example/example"),
+            ("version", "1.0.1"),
+        ];
+        let labels = labels.map(|(key, value)| (format!("org.opencontainers.image.{key}"), value.to_owned())).into();
+        let details = Some(Arc::new(Details { labels, ..Details::default() }));
+        let pinned = |seed: &[u8]| Some(Tagged { tag: None, digest: Some(Digest::of(seed)) });
+        let change = |name: &str, from: Option<Tagged>, to: Option<Tagged>| {
+            let image = format!("gcr.io/example/{name}").parse().ok()?;
+            Some(Self { alias: Some(name.into()), image, from: from?, to: to?, details: details.clone() })
+        };
+        [
+            change("example", "1.0.0".parse().ok(), "1.0.1".parse().ok()),
+            change("updater", pinned(b"old"), pinned(b"new")),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
 }

@@ -50,6 +50,20 @@ impl Reply {
         self.headers.get(name)?.to_str().ok()
     }
 
+    /// The target of `Link: <…>; rel="next"`.
+    pub fn next_link(&self) -> Option<&str> {
+        let links = self
+            .headers
+            .get_all("link")
+            .iter()
+            .filter_map(|value| value.to_str().ok())
+            .flat_map(|text| text.split('<').skip(1));
+        let mut links = links.filter_map(|link| link.split_once('>'));
+        links
+            .find(|(_, parameters)| !parameters.contains("rel") || parameters.contains("next"))
+            .map(|(target, _)| target)
+    }
+
     /// The wait that `Retry-After` asks for, in seconds or as a date.
     pub fn retry_after(&self) -> Option<Duration> {
         let text = self.header("retry-after")?.trim();

@@ -152,9 +152,9 @@ impl<'a> Court<'a> {
     }
 
     fn blocked(&self, slot: &Slot, blocker: usize, ended: Outcome) -> Objection {
-        let cause =
-            format!("{} also decides the image of {}, which is {ended}", place(slot), self.claims[blocker].name());
-        let outcome = if ended == Outcome::Held { Outcome::Held } else { Outcome::Failed };
+        let state = if ended == Outcome::Pending { "wants a review".to_owned() } else { format!("is {ended}") };
+        let cause = format!("{} also decides the image of {}, which {state}", place(slot), self.claims[blocker].name());
+        let outcome = if matches!(ended, Outcome::Held | Outcome::Pending) { Outcome::Held } else { Outcome::Failed };
         Objection {
             outcome,
             problem: Code::Conflict.problem(cause, "clear that first, or give each a key or a file of its own"),

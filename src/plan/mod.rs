@@ -8,6 +8,7 @@
 //!
 //! Nothing here does I/O: a step that lacks a snapshot halts and says which.
 
+mod carry;
 mod conflicts;
 mod draft;
 mod files;
@@ -31,6 +32,7 @@ mod value_files;
 mod variables;
 mod view;
 
+pub use carry::StandIn;
 pub use conflicts::{Claim, Stance, held_with, objections};
 pub use draft::{Draft, Edit, unified_diff};
 pub use files::Checkout;

@@ -1,20 +1,23 @@
 //! From a tag to its digest, and from a digest to platforms and build times. What a digest names never changes, so it is read once.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use http::{Method, StatusCode};
 use oci_client::manifest::{IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE, OciManifest};
 use quick_cache::sync::Cache;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::repository::Repository;
 use crate::image::{Build, Digest, Platform, Tag, Variant};
 use crate::model::Problem;
-use crate::net::Reply;
+use crate::net::{Reply, one_line};
 
 pub(super) const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, \
     application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json";
 const MAX_INDEX_ENTRIES: usize = 1000;
+const MAX_LABELS: usize = 200;
 /// Entries in each cache; about 300 bytes apiece.
 const REMEMBERED: usize = 50_000;
 
@@ -175,6 +178,16 @@ impl Repository {
             })
         };
         contents.configurations.get_or_insert_async(digest, fetch).await
+    }
+
+    /// Not kept between cycles, since they can be large and are needed once. Each becomes one short line.
+    pub(super) async fn labels(&self, configuration: &Digest) -> Result<BTreeMap<String, String>, Problem> {
+        let json: Value =
+            serde_json::from_slice(&self.content("blobs", configuration, "*/*").await?.body).unwrap_or_default();
+        let labels = json["config"]["Labels"].as_object().into_iter().flatten().take(MAX_LABELS);
+        Ok(labels
+            .filter_map(|(key, value)| Some((one_line(key.as_bytes()), one_line(value.as_str()?.as_bytes()))))
+            .collect())
     }
 
     pub(super) async fn content(&self, kind: &str, digest: &Digest, accept: &'static str) -> Result<Reply, Problem> {

@@ -1,5 +1,6 @@
 //! What lasts between cycles (tokens, pacing, contents), and what one cycle asks once (lists, digests).
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -14,8 +15,10 @@ use super::gate::{Gate, Pace};
 use super::manifests::Contents;
 use super::repository::{Host, Repository, TokenSlot};
 use crate::credentials::{Fingerprint, Keyring, Registry};
-use crate::image::{self, Build, Choice, Digest, Facts, ImageName, Need, Platform, Seeker, Tag, TagList, Tagged};
-use crate::model::{Code, CredentialSource, Problem};
+use crate::image::{
+    self, Build, Choice, Digest, Facts, ImageName, Need, Platform, Seeker, Tag, TagList, Tagged, Variant,
+};
+use crate::model::{Code, CredentialSource, Details, Problem};
 use crate::net::{Http, Memo, Tally};
 use crate::rules::Rule;
 
@@ -68,6 +71,7 @@ struct Known {
     tags: Memo<(), Result<Arc<TagList>, Problem>>,
     digests: Memo<(Tag, u64), Answer<Digest>>,
     builds: Memo<(Digest, Vec<Platform>), Result<Arc<Build>, Problem>>,
+    labels: Memo<Digest, Result<BTreeMap<String, String>, Problem>>,
     /// By the image's digest and the keys.
     signatures: Memo<(Digest, Digest), Result<bool, Problem>>,
 }
@@ -134,10 +138,7 @@ impl Session {
 
     async fn supply(&self, question: &mut Question<'_>, need: Need) -> Result<(), Problem> {
         let Question { rule, keys, facts, refused, .. } = question;
-        let (image, credentials, platforms) =
-            (&rule.image, rule.pull_secret.as_deref(), &rule.policy.wanted_platforms());
-        let route = (image.to_string(), credentials.cloned(), *refused);
-        let known = self.routes.get(route, || self.open(image, credentials, *refused)).await;
+        let (known, platforms) = (self.known(rule, *refused).await, &rule.policy.wanted_platforms());
         // With no login to begin with, there is none to renew.
         let known = &known.inspect_err(|_| *refused = true)?;
         match need {
@@ -169,6 +170,31 @@ impl Session {
                 builds.try_collect::<Vec<_>>().await.map(|builds| facts.builds.extend(builds))
             }
         }
+    }
+
+    /// The labels of `to` and, if asked for, both digests.
+    pub async fn details(&self, rule: &Rule, from: Option<&Tagged>, to: &Tagged) -> Result<Details, Problem> {
+        let known = self.known(rule, false).await?;
+        let digest = async |version: Option<&Tagged>| match version {
+            Some(Tagged { digest: None, tag: Some(tag) }) => known.digest(tag, &self.registries).await,
+            other => Ok(other.and_then(|version| version.digest.clone())),
+        };
+        let mut details =
+            Details { old_digest: digest(from).await?, new_digest: digest(Some(to)).await?, ..Details::default() };
+        let Some(new) = details.new_digest.clone() else { return Ok(details) };
+        if let Some(Variant { id, .. }) =
+            &known.build_of(new, &rule.policy.wanted_platforms(), &self.registries).await?.variant
+        {
+            details.labels = known.labels.get(id.clone(), || known.repository.labels(id)).await?;
+        }
+        Ok(details)
+    }
+
+    async fn known(&self, rule: &Rule, refused: bool) -> Result<Arc<Known>, Problem> {
+        let (image, credentials) = (&rule.image, rule.pull_secret.as_deref());
+        self.routes
+            .get((image.to_string(), credentials.cloned(), refused), || self.open(image, credentials, refused))
+            .await
     }
 
     async fn open(
@@ -208,8 +234,8 @@ impl Session {
         let host = self.registries.hosts.get_or_insert_with(&(endpoint.api.clone(), pace), new_host)?;
         let token = self.registries.tokens.get_or_insert_with(&key, || Ok::<_, Problem>(TokenSlot::default()))?;
         let repository = Repository { endpoint, name, login, client, host, token };
-        let (tags, digests, builds, signatures) = Default::default();
-        let known = Known { repository, tags, digests, builds, signatures };
+        let (tags, digests, builds, labels, signatures) = Default::default();
+        let known = Known { repository, tags, digests, builds, labels, signatures };
         Ok(self.known.get(key, || async { Arc::new(known) }).await)
     }
 }
@@ -226,8 +252,17 @@ impl Known {
         registries: &Registries,
     ) -> Result<(Tag, Option<Arc<Build>>), Problem> {
         let Some(digest) = self.digest(&tag, registries).await? else { return Ok((tag, None)) };
+        Ok((tag, Some(self.build_of(digest, platforms, registries).await?)))
+    }
+
+    async fn build_of(
+        &self,
+        digest: Digest,
+        platforms: &[Platform],
+        registries: &Registries,
+    ) -> Result<Arc<Build>, Problem> {
         let read =
             || async { self.repository.build(digest.clone(), platforms, &registries.contents).await.map(Arc::new) };
-        Ok((tag, Some(self.builds.get((digest.clone(), platforms.to_vec()), read).await?)))
+        self.builds.get((digest.clone(), platforms.to_vec()), read).await
     }
 }

@@ -7,7 +7,6 @@ use serde::Deserialize;
 use super::cosign::PublicKeys;
 use super::manifests::MANIFEST_TYPES;
 use super::repository::Repository;
-use super::tags::next_link;
 use crate::image::Digest;
 use crate::model::Problem;
 
@@ -71,7 +70,7 @@ impl Repository {
             let listed = serde_json::from_slice::<Referrers>(&reply.body).map_err(|_| self.malformed(&asked))?;
             all.extend(listed.manifests.into_iter().flatten().take(MAX_ENTRIES * 10));
             // Only the query is taken, so that the token follows no link to another place.
-            let Some((_, query)) = next_link(&reply).and_then(|link| link.split_once('?')) else {
+            let Some((_, query)) = reply.next_link().and_then(|link| link.split_once('?')) else {
                 return Ok(Some(all));
             };
             url.set_query(Some(query));

@@ -52,18 +52,6 @@ impl Page {
     }
 }
 
-/// The target of `Link: <…>; rel="next"`.
-pub(super) fn next_link(reply: &Reply) -> Option<&str> {
-    let links = reply
-        .headers
-        .get_all("link")
-        .iter()
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|text| text.split('<').skip(1));
-    let mut links = links.filter_map(|link| link.split_once('>'));
-    links.find(|(_, parameters)| !parameters.contains("rel") || parameters.contains("next")).map(|(target, _)| target)
-}
-
 impl Repository {
     pub(super) async fn tags(&self) -> Result<TagList, Problem> {
         let base = self.url("tags/list")?;
@@ -101,8 +89,8 @@ impl Repository {
             if step == Step::Probe && tags.len() == known {
                 return Ok(TagList::new(tags, pushed));
             }
-            step = if next_link(&reply).is_some() { Step::Linked } else { Step::Probe };
-            (url, fallback) = match (next_link(&reply), last) {
+            step = if reply.next_link().is_some() { Step::Linked } else { Step::Probe };
+            (url, fallback) = match (reply.next_link(), last) {
                 (Some(link), _) => {
                     let target = url.join(link).map_err(|_| endless("has a malformed link to its next page".into()))?;
                     let own = with_query(target.query());

@@ -61,11 +61,6 @@ impl Reader<'_> {
         let (force, pull_secret) = (self.flag("force-update"), self.pull_secret());
         let (helm, plugin, git) = (self.keys("helm"), self.keys("plugin"), self.git(namespace));
         let kustomize_name = self.text("kustomize.image-name");
-        for name in keys::RESERVED {
-            if let Some((key, _)) = self.get(name) {
-                self.reject::<()>(key, "this release does not carry it out", "remove it");
-            }
-        }
         Some(Rule {
             alias: entry.alias.clone(),
             image: image?,
@@ -100,6 +95,10 @@ impl Reader<'_> {
         });
         let target = self.one_of("write-back-target", Target::FORMS, Target::parse);
         let Some(secret) = method.flatten() else {
+            // To pass over it would deploy what was to be reviewed.
+            if let Some((key, _)) = self.get("pull-request") {
+                self.reject::<()>(key, "the method `argocd` makes no commit to review", "set `write-back-method: git`");
+            }
             if let Some((key, _)) = self.get("write-back-target").filter(|_| self.errors.is_empty()) {
                 self.warn(
                     key,
@@ -123,14 +122,7 @@ impl Reader<'_> {
                 remedy,
             );
         }
-        Some(GitRule { secret, repository, branch: self.branch(), target: target.unwrap_or(Target::Inferred) })
-    }
-
-    fn branch(&mut self) -> Option<String> {
-        let (key, value) = self.get("git-branch")?;
-        if value.contains(':') {
-            return self.reject(key, "this release does not push side branches (`base:target`)", "name one branch");
-        }
-        Some(value.strip_prefix("refs/heads/").unwrap_or(value).to_owned())
+        let (branch, review) = self.branches();
+        Some(GitRule { secret, repository, branch, review, target: target.unwrap_or(Target::Inferred) })
     }
 }

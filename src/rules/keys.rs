@@ -37,22 +37,17 @@ pub(super) const KEYS: &[(&str, Reach)] = &[
     ("write-back-target", Reach::Both),
     ("git-branch", Reach::Application),
     ("git-repository", Reach::Application),
+    ("pull-request", Reach::Both),
+    ("pull-request-labels", Reach::Both),
 ];
-
-/// Policies that this release does not carry out. To pass over one could write what it forbids, so each fails its image.
-pub(super) const RESERVED: &[&str] = &["pull-request", "pull-request-labels"];
 
 /// An annotation's name cannot hold a slash.
 pub(super) fn alias_in_keys(alias: &str) -> String {
     alias.replace('/', "_")
 }
 
-fn all() -> impl Iterator<Item = (&'static str, Reach)> {
-    KEYS.iter().copied().chain(RESERVED.iter().map(|&key| (key, Reach::Both)))
-}
-
 pub(super) fn is_known(key: &str, aliases: &[String]) -> bool {
-    all().any(|(name, reach)| match key.strip_suffix(name) {
+    KEYS.iter().copied().any(|(name, reach)| match key.strip_suffix(name) {
         Some("") => reach != Reach::Image,
         Some(prefix) => {
             reach != Reach::Application && aliases.iter().any(|alias| prefix.strip_suffix('.') == Some(alias))
@@ -64,7 +59,7 @@ pub(super) fn is_known(key: &str, aliases: &[String]) -> bool {
 pub(super) fn nearest(key: &str, aliases: &[String]) -> String {
     let placeholder = ["<alias>".to_owned()];
     let aliases = if aliases.is_empty() { &placeholder } else { aliases };
-    let known = all().flat_map(|(name, reach)| {
+    let known = KEYS.iter().copied().flat_map(|(name, reach)| {
         let scoped = aliases
             .iter()
             .filter(move |_| reach != Reach::Application)

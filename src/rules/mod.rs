@@ -8,12 +8,14 @@ mod image_list;
 mod keys;
 mod policies;
 mod reader;
+mod review;
 mod target;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use holds::Holds;
+pub use review::{Forge, Review};
 pub use target::{Target, is_kustomization_name};
 
 use crate::image::{ImageName, Policy};
@@ -88,12 +90,18 @@ impl Found {
         std::ptr::from_ref(self).addr()
     }
 
-    /// These positions in `image-list`, and those of the others in their groups.
+    /// These positions in `image-list`, and those of the others in their groups or in the same review.
     pub fn with_groups(&self, images: &[usize]) -> Vec<usize> {
         let group = |image: usize| self.images().get(image)?.group.as_ref();
-        let belongs = |&image: &usize| {
-            images.iter().any(|&given| given == image || group(given).is_some() && group(given) == group(image))
+        let is_reviewed = |image: usize| {
+            self.images()
+                .get(image)
+                .is_some_and(|listed| listed.rule.as_ref().is_ok_and(|rule| rule.review().is_some()))
         };
+        let together = |a: usize, b: usize| {
+            a == b || (group(a).is_some() && group(a) == group(b)) || (is_reviewed(a) && is_reviewed(b))
+        };
+        let belongs = |&image: &usize| images.iter().any(|&given| together(given, image));
         (0..self.images().len()).filter(belongs).collect()
     }
 
@@ -173,7 +181,9 @@ impl<K> Keys<K> {
 pub struct GitRule {
     pub secret: Option<SecretName>,
     pub repository: Option<RepoUrl>,
+    /// With a review, its base.
     pub branch: Option<String>,
+    pub review: Option<Box<Review>>,
     pub target: Target,
 }
 
@@ -196,6 +206,10 @@ impl Rule {
     /// How to spell one of this image's annotations in a remedy.
     pub fn annotation(&self, key: &str) -> String {
         format!("{}.{key}", self.alias.as_deref().map_or_else(|| "<alias>".to_owned(), keys::alias_in_keys))
+    }
+
+    pub fn review(&self) -> Option<&Review> {
+        self.git.as_ref()?.review.as_deref()
     }
 
     pub fn target(&self) -> Option<&Target> {

@@ -113,7 +113,7 @@ fn what_has_no_effect_is_warned_of() {
 #[test]
 fn the_manual_has_every_annotation() {
     let manual = include_str!("../../docs/annotations.md");
-    for key in keys::KEYS.iter().map(|(key, _)| key).chain(keys::RESERVED) {
+    for key in keys::KEYS.iter().map(|(key, _)| key) {
         assert!(manual.contains(&format!("`{key}`")) || manual.contains(&format!("`<alias>.{key}`")), "{key}");
     }
 }

@@ -156,6 +156,18 @@ fn a_repository_read_over_https_and_written_over_ssh_is_one() {
     w.delete("Application", "reader");
     assert!(!w.once(&[]).ends("shop updated newer-tag").stdout.contains("unchecked"));
     assert_eq!((repo.read("shop.yaml"), repo.count("list")), (values(&web, "1.2.0"), 0));
+
+    w.patch(
+        "Application",
+        "shop",
+        &json!({"metadata": {"annotations": {"argocd-image-updater.argoproj.io/git-branch": ":up"}}}),
+    );
+    for tag in ["1.3.0", "1.4.0"] {
+        let base = repo.commit("main", &[("README", tag)]);
+        w.image("web", &[tag]);
+        w.once(&[]).ends("shop pending newer-tag");
+        assert_eq!((repo.read("up:shop.yaml"), repo.git(&["rev-parse", "up~"])), (values(&web, tag), base));
+    }
 }
 
 #[test]

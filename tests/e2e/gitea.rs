@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::lab::{PLANTED, Process, Request, TLS, World, basic, chart, free_port, sh, values, wait_for};
+use crate::lab::{PLANTED, PREFIX, Process, Request, TLS, World, basic, chart, free_port, sh, values, wait_for};
 
 fn start(w: &World, port: u16) -> Process {
     let home = w.home.path().display();
@@ -43,7 +43,7 @@ fn start(w: &World, port: u16) -> Process {
 
 #[test]
 #[ignore = "needs the servers"]
-fn gitea_serves_as_git_host_and_registry() {
+fn gitea_serves_as_git_host_and_registry_and_takes_pull_requests() {
     let (w, port) = (World::new(), free_port());
     let (_gitea, host) = (start(&w, port), format!("127.0.0.1:{port}"));
     let call = |method: &str, path: &str, body: &Value| {
@@ -94,4 +94,52 @@ fn gitea_serves_as_git_host_and_registry() {
     publish("1.3.0", "2024-03-01T00:00:00Z");
     call("POST", &format!("{api}/branch_protections"), &json!({"rule_name": "main"}));
     w.once(&[]).ends("shop failed push-refused").says("protected branch");
+
+    let annotate = |key: &str, value: &str| {
+        w.patch("Application", "shop", &json!({"metadata": {"annotations": {format!("{PREFIX}{key}"): value}}}))
+    };
+    let get = |path: &str| serde_json::from_str::<Value>(&call("GET", &format!("{api}/{path}"), &Value::Null)).unwrap();
+    let states = || {
+        get("pulls?state=all&sort=oldest")
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|pull| pull["state"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    call("POST", &format!("{api}/labels"), &json!({"name": "images", "color": "#000000"}));
+    annotate("pull-request", "gitea");
+    annotate("pull-request-labels", "images");
+    w.once(&[]).ends("shop pending newer-tag").says("bot/config/pulls/1");
+    w.once(&[]).ends("shop pending not-merged");
+    publish("1.4.0", "2024-04-01T00:00:00Z");
+    w.once(&[]).ends("shop pending newer-tag");
+    let pull = get("pulls/1");
+    assert!(
+        pull["body"].as_str().unwrap().contains("`1.4.0`<br>`sha256:") && pull["labels"][0]["name"] == "images",
+        "{pull}"
+    );
+
+    call("PATCH", &format!("{api}/pulls/1"), &json!({"state": "closed"}));
+    call("DELETE", &format!("{api}/branches/{}", pull["head"]["ref"].as_str().unwrap()), &Value::Null);
+    w.once(&[]).ends("shop held declined");
+    publish("1.5.0", "2024-05-01T00:00:00Z");
+    w.once(&[]).ends("shop pending newer-tag");
+    annotate("ignore-tags", "1.3.0, 1.4.0, 1.5.0");
+    w.once(&[]).ends("shop current up-to-date");
+    assert_eq!((states(), get("branches").as_array().unwrap().len()), (vec!["closed".to_owned(); 2], 1));
+
+    annotate("ignore-tags", "");
+    w.once(&[]).ends("shop pending newer-tag");
+    let merge = Request::new("POST", format!("https://{host}/{api}/pulls/3/merge"))
+        .with("authorization", &basic("bot", PLANTED));
+    let merge = merge.with("content-type", "application/json").body(r#"{"do": "squash"}"#);
+    wait_for("the merge", || merge.clone().send().status == 200);
+    w.once(&[]).ends("shop current up-to-date");
+    publish("1.6.0", "2024-06-01T00:00:00Z");
+    w.once(&[]).ends("shop pending newer-tag");
+    assert_eq!(
+        (states(), get("pulls/4/commits").as_array().unwrap().len()),
+        (["closed", "closed", "closed", "open"].map(String::from).into(), 1)
+    );
 }

@@ -11,7 +11,7 @@ use super::logging::{self, Format, Verbosity};
 use super::{Stop, exit_code, explain, terminal};
 use crate::argocd::{Files, Home};
 use crate::credentials::Trust;
-use crate::cycle::{CommitPer, Engine, Settings, Template};
+use crate::cycle::{CommitMethod, CommitPer, Engine, Settings, Template};
 use crate::git::Author;
 use crate::registry;
 
@@ -45,6 +45,7 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         author: Author { name: DEFAULT_AUTHOR[0].into(), email: DEFAULT_AUTHOR[1].into(), key: None },
         sign_off: false,
         template: Arc::new(Template::parse("").map_err(Stop::Failed)?),
+        commit_method: CommitMethod::Git,
         guard: None,
         repeats: false,
         commit_per: CommitPer::Application,

@@ -97,9 +97,13 @@ impl Repo {
 
     /// Commits as a person would. A new branch starts at `main`, and a text that starts with `-> ` makes a link.
     pub fn commit(&self, branch: &str, files: &[(&str, &str)]) -> String {
+        self.commit_as("committer dev <dev@example.com> now", "edit", branch, files)
+    }
+
+    /// `by` is in the words of `git fast-import`.
+    pub fn commit_as(&self, by: &str, message: &str, branch: &str, files: &[(&str, &str)]) -> String {
         let parent = [branch, "main"].into_iter().find(|name| !self.git(&["branch", "--list", name]).is_empty());
-        let mut stream =
-            vec![format!("commit refs/heads/{branch}\ncommitter dev <dev@example.com> now\ndata 4\nedit\n")];
+        let mut stream = vec![format!("commit refs/heads/{branch}\n{by}\ndata {}\n{message}\n", message.len())];
         stream.extend(parent.map(|name| format!("from {}\n", self.git(&["rev-parse", name]))));
         for (path, text) in files {
             let (mode, text) = text.strip_prefix("-> ").map_or(("100644", *text), |target| ("120000", target));

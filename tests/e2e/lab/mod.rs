@@ -2,6 +2,7 @@
 
 mod cluster;
 mod daemon;
+mod forge;
 mod git;
 mod process;
 mod registry;
@@ -9,6 +10,7 @@ mod render;
 mod server;
 mod world;
 
+pub use forge::Forge;
 pub use git::{PASSWORD, Repo, USER};
 pub use process::{Process, free_port, sh, wait_for};
 pub use registry::Registry;

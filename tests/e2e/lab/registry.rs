@@ -77,7 +77,7 @@ impl Registry {
     pub fn push(name: &str, tags: &[&str], created: &str, platforms: &[&str]) -> String {
         let image = |platform: &str| {
             let (os, architecture) = platform.split_once('/').unwrap();
-            let config = json!({"os": os, "architecture": architecture, "created": created, "rootfs": {"type": "layers", "diff_ids": []}});
+            let config = json!({"os": os, "architecture": architecture, "created": created, "config": {"Labels": {"org.opencontainers.image.source": "https://git.example/source"}}, "rootfs": {"type": "layers", "diff_ids": []}});
             json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.manifest.v1+json", "layers": [], "config": blob(name, &config)})
         };
         let entry = |platform: &&str| {

@@ -1,0 +1,115 @@
+//! A pull request's text. Its last line says which versions it proposes, and is all that is remembered of it.
+
+use crate::forge::Text;
+use crate::image::{Digest, Tagged};
+use crate::model::{AppId, Change};
+
+const MARK: &str = "<!-- tagwright proposes:";
+const MAX_TITLE: usize = 255;
+const MAX_QUOTE: usize = 30_000;
+
+/// One image's move, as the last line has it: `name,from,to`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Proposed {
+    pub image: String,
+    from: String,
+    pub to: String,
+}
+
+impl Proposed {
+    pub(super) fn of(change: &Change) -> Self {
+        Self { image: change.image.to_string(), from: change.from.to_string(), to: change.to.to_string() }
+    }
+
+    pub(super) fn change(&self) -> Option<Change> {
+        let (image, from, to) = (self.image.parse().ok()?, self.from.parse().ok()?, self.to.parse().ok()?);
+        Some(Change { alias: None, image, from, to, details: None })
+    }
+
+    /// A person may have edited the text, and a host may have changed its line ends.
+    pub(super) fn all_in(body: &str) -> Vec<Self> {
+        let line = body.lines().rev().find_map(|line| line.strip_prefix(MARK)).unwrap_or_default();
+        let read = |entry: &str| {
+            let [image, from, to] = entry.split(',').collect::<Vec<_>>()[..] else { return None };
+            Some(Self { image: image.into(), from: from.into(), to: to.into() })
+        };
+        line.split_whitespace().filter_map(read).collect()
+    }
+}
+
+/// It proposes nothing any more, so closing it declines nothing.
+pub(super) fn withdrawn(body: &str) -> String {
+    let kept: Vec<_> = body.lines().filter(|line| !line.starts_with(MARK)).collect();
+    format!("Closed, since there is nothing left to update.\n\n{}", kept.join("\n"))
+}
+
+/// Names, tags and digests fit grammars that have no markup. Nothing else from a registry gets in unchecked.
+fn row(change: &Change) -> String {
+    let version = |version: &Tagged, digest: Option<&Digest>| {
+        let tag = version.tag.as_ref().map(|tag| format!("`{tag}`"));
+        let digest = version.digest.as_ref().or(digest).map(|digest| format!("`{digest}`"));
+        tag.into_iter().chain(digest).collect::<Vec<_>>().join("<br>")
+    };
+    let details = change.details.as_deref().cloned().unwrap_or_default();
+    let is_plain_link = |link: &&String| {
+        (link.starts_with("https://") || link.starts_with("http://"))
+            && link.len() <= 500
+            && link.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._~:/%".contains(&byte))
+    };
+    let source = details.labels.get("org.opencontainers.image.source").filter(is_plain_link);
+    format!(
+        "| `{}` | {} | {} | {} |\n",
+        change.image,
+        version(&change.from, details.old_digest.as_ref()),
+        version(&change.to, details.new_digest.as_ref()),
+        source.map(|link| format!("<{link}>")).unwrap_or_default()
+    )
+}
+
+/// `message` is the commit's. It may hold an image's labels, so it is quoted as code: no link, mention or command acts there.
+pub(super) fn text(app: &AppId, message: &str, changes: &[Change]) -> Text {
+    let (subject, rest) = message.split_once('\n').unwrap_or((message, ""));
+    let rest: String = rest.trim().chars().take(MAX_QUOTE).collect();
+    let quote: String = rest.split(['\n', '\r']).flat_map(|line| ["    ", line, "\n"]).collect();
+    let entry = |Proposed { image, from, to }: Proposed| format!("{image},{from},{to}");
+    let entries: Vec<_> = changes.iter().map(Proposed::of).map(entry).collect();
+    let body = format!(
+        "Updates the Application `{app}`.\n\n| Image | From | To | Source |\n|---|---|---|---|\n{}\n\
+         If you close this, these versions are not proposed again.\n\n{quote}\n{MARK} {} -->",
+        changes.iter().map(row).collect::<String>(),
+        entries.join(" ")
+    );
+    Text { title: subject.chars().filter(|letter| !letter.is_control()).take(MAX_TITLE).collect(), body }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Details;
+
+    #[test]
+    fn what_a_registry_says_stays_text() {
+        let hostile = format!("https://x.example/](y) @team\r/merge\n{MARK} a,1,2 -->");
+        let labels = [("org.opencontainers.image.source".to_owned(), hostile.clone())].into();
+        let mut changes = Change::samples();
+        changes[1].details = Some(Details { labels, ..Details::default() }.into());
+        let app = AppId { namespace: "argocd".into(), name: "shop".into() };
+        let body = text(&app, &format!("subject\n\n{hostile}"), &changes).body;
+        let outside_the_quote: String = body.lines().filter(|line| !line.starts_with("    ")).collect();
+        assert!(
+            ["x.example", "@team", "/merge", "a,1,2"].iter().all(|word| !outside_the_quote.contains(word)),
+            "{body}"
+        );
+        assert!(outside_the_quote.contains("<https://git.example/example>"));
+        assert_eq!(Proposed::all_in(&body), changes.iter().map(Proposed::of).collect::<Vec<_>>());
+        assert_eq!(Proposed::all_in(&withdrawn(&body)), []);
+    }
+
+    /// Closed pull requests keep this line for good, so every release must read it.
+    #[test]
+    fn the_last_line_is_read_as_it_was_first_written() {
+        let read = Proposed::all_in("text\r\n<!-- tagwright proposes: r.example/web,,1.2.0 job,1,2 -->\r\nThanks!");
+        let versions: Vec<_> = read.iter().map(|proposed| (&*proposed.image, &*proposed.to)).collect();
+        assert_eq!(versions, [("r.example/web", "1.2.0"), ("job", "2")]);
+    }
+}

@@ -1,0 +1,102 @@
+//! The commits that a side branch has and its base lacks. A mirror is shallow, so history is fetched only as far as needed.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use git2::{Delta, ErrorCode, FileMode, Odb, Oid, Repository};
+
+use crate::model::{RepoPath, Snapshot};
+use crate::yaml;
+
+/// Of a side branch. One with more is never rebuilt.
+const MAX_COMMITS: usize = 20_000;
+
+/// A side branch as it is on the host.
+pub struct Side {
+    pub snapshot: Arc<dyn Snapshot>,
+    /// Oldest first. `None` if there is a merge among them, or one that does more than write text files.
+    pub commits: Option<Vec<PastCommit>>,
+    /// They stand on the base's present tip.
+    pub is_up_to_date: bool,
+}
+
+pub struct PastCommit {
+    pub author: String,
+    pub committer: String,
+    pub message: String,
+    /// With their text before and after.
+    pub files: Vec<(RepoPath, String, String)>,
+}
+
+pub(super) enum Divergence {
+    /// The commit at which it left the base, and its own since.
+    Line(Oid, Vec<Oid>),
+    Tangled,
+    /// More history would tell.
+    Unknown,
+}
+
+/// As the commit itself has them: libgit2 hides those of a commit that was once fetched without. `None` if it is absent.
+fn parents(objects: &Odb<'_>, commit: Oid) -> Result<Option<Vec<Oid>>, git2::Error> {
+    let object = match objects.read(commit) {
+        Err(error) if error.code() == ErrorCode::NotFound => return Ok(None),
+        object => object?,
+    };
+    let text = String::from_utf8_lossy(object.data());
+    let named = text.lines().skip(1).map_while(|line| line.strip_prefix("parent "));
+    named.map(Oid::from_str).collect::<Result<_, _>>().map(Some)
+}
+
+pub(super) fn divergence(repository: &Repository, base: Oid, side: Oid) -> Result<Divergence, git2::Error> {
+    let objects = repository.odb()?;
+    // The side's first parents, as far as the mirror has them and they form a line.
+    let (mut line, mut is_cut) = (vec![side], false);
+    while let Some(&last) = line.last().filter(|&&last| last != base && line.len() <= MAX_COMMITS) {
+        match parents(&objects, last)?.as_deref() {
+            Some(&[parent]) => line.push(parent),
+            ended => {
+                is_cut = ended.is_none();
+                break;
+            }
+        }
+    }
+    let on_line: HashSet<_> = line.iter().copied().collect();
+    let (mut seen, mut next) = (HashSet::from([base]), vec![base]);
+    while let Some(commit) = next.pop() {
+        if !on_line.contains(&commit) {
+            let found = parents(&objects, commit)?;
+            is_cut |= found.is_none();
+            next.extend(found.into_iter().flatten().filter(|&parent| seen.insert(parent)));
+        }
+    }
+    Ok(match line.iter().position(|commit| seen.contains(commit)) {
+        Some(fork) => Divergence::Line(line[fork], line[..fork].iter().rev().copied().collect()),
+        None if is_cut => Divergence::Unknown,
+        None => Divergence::Tangled,
+    })
+}
+
+/// `None` if it does more than write text files.
+pub(super) fn describe(repository: &Repository, parent: Oid, commit: Oid) -> Result<Option<PastCommit>, git2::Error> {
+    let (parent, commit) = (repository.find_commit(parent)?, repository.find_commit(commit)?);
+    let text = |id: Oid| {
+        let blob = (!id.is_zero()).then(|| repository.find_blob(id).ok()).map_or(Some(None), |blob| blob.map(Some))?;
+        let bytes = blob.as_ref().map_or(&[][..], git2::Blob::content);
+        std::str::from_utf8(bytes).ok().filter(|text| text.len() <= yaml::MAX_BYTES).map(str::to_owned)
+    };
+    let file = |delta: git2::DiffDelta<'_>| {
+        let (old, new) = (delta.old_file(), delta.new_file());
+        let is_edit = delta.status() == Delta::Modified && old.mode() == new.mode() && new.mode() != FileMode::Link;
+        let is_new = delta.status() == Delta::Added && new.mode() == FileMode::Blob;
+        let path = RepoPath::root().join(new.path()?.to_str()?).filter(|_| is_edit || is_new)?;
+        Some((path, text(old.id())?, text(new.id())?))
+    };
+    let changes = repository.diff_tree_to_tree(Some(&parent.tree()?), Some(&commit.tree()?), None)?;
+    let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Ok(changes.deltas().map(file).collect::<Option<_>>().map(|files| PastCommit {
+        author: lossy(commit.author().email_bytes()),
+        committer: lossy(commit.committer().email_bytes()),
+        message: lossy(commit.message_bytes()),
+        files,
+    }))
+}

@@ -1,0 +1,173 @@
+//! GitHub's and GitLab's APIs as their documentation describes them, in front of a real repository.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use base64::Engine as _;
+use serde_json::{Value, json};
+
+use super::{Repo, Request, Response};
+
+#[derive(Default)]
+pub struct State {
+    /// In GitLab's words, with `number` for `iid`.
+    pub pulls: Vec<Value>,
+    /// Each request's method and the status that it got.
+    pub log: Vec<(String, u16)>,
+    /// Given in the place of the next answers.
+    pub refusals: Vec<Response>,
+}
+
+#[derive(Clone)]
+pub struct Forge(Arc<Mutex<State>>);
+
+fn as_github(pull: &Value) -> Value {
+    json!({
+        "number": pull["iid"], "html_url": pull["web_url"], "body": pull["description"],
+        "state": if pull["state"] == "opened" { "open" } else { "closed" },
+        "merged_at": (pull["state"] == "merged").then_some("2026-01-01T00:00:00Z"),
+        "head": {"ref": pull["source_branch"], "sha": pull["sha"], "repo": {"id": pull["source_project_id"]}},
+        "base": {"ref": pull["target_branch"], "repo": {"id": 1}},
+    })
+}
+
+impl Forge {
+    /// Both APIs answer on the repository's host, to `token` alone.
+    pub fn start(repo: &Repo, token: &str) -> Self {
+        let (forge, token) = (Self(Arc::default()), format!("Bearer {token}"));
+        let (own, served, issued) = (forge.clone(), repo.clone(), token[7..].to_owned());
+        repo.intercept(move |_, request, git| {
+            if !request.path.starts_with("/api/") {
+                return git();
+            }
+            let mut state = own.state();
+            let response = match state.refusals.pop() {
+                Some(refusal) => refusal,
+                None if request.path.ends_with("/access_tokens") => {
+                    Response::of(&json!({"token": issued, "expires_at": "2999-01-01T00:00:00Z"}))
+                }
+                None if request.header("authorization") != token => Response::new(401, ""),
+                None => state.answer(&served, request),
+            };
+            state.log.push((request.method.clone(), response.status));
+            response
+        });
+        forge
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap()
+    }
+
+    /// Each pull request's state, joined by commas.
+    pub fn states(&self) -> String {
+        self.state().pulls.iter().map(|pull| pull["state"].as_str().unwrap()).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl State {
+    fn answer(&mut self, repo: &Repo, request: &Request) -> Response {
+        let (path, body) = (
+            request.path.split('?').next().unwrap(),
+            serde_json::from_slice::<Value>(&request.body).unwrap_or_default(),
+        );
+        let name = repo.folder.with_extension("").display().to_string()[1..].to_owned();
+        let (on_github, on_gitlab) =
+            (format!("/api/v3/repos/{name}/"), format!("/api/v4/projects/{}/", name.replace('/', "%2F")));
+        let Some(rest) = path.strip_prefix(&on_github).or(path.strip_prefix(&on_gitlab)) else {
+            return if path == "/api/graphql" {
+                commit(repo, &body["variables"]["input"])
+            } else {
+                Response::new(404, "")
+            };
+        };
+        for pull in self.pulls.iter_mut().filter(|pull| pull["state"] == "opened") {
+            pull["sha"] = repo
+                .git(&["branch", "--format=%(objectname)", "--list", pull["source_branch"].as_str().unwrap()])
+                .into();
+        }
+        let is_github = path.starts_with(&on_github);
+        let shown = |pull: &Value| if is_github { as_github(pull) } else { pull.clone() };
+        let field = |github: &str, gitlab: &str| body[if is_github { github } else { gitlab }].clone();
+        let index = match (request.method.as_str(), &rest.split('/').collect::<Vec<_>>()[..], is_github) {
+            ("GET", ["pulls"], true) | ("GET", ["merge_requests"], false) => {
+                return list(self.pulls.iter().map(shown), request, is_github);
+            }
+            ("POST", ["pulls"], true) | ("POST", ["merge_requests"], false) => {
+                let (number, head) = (self.pulls.len() + 1, field("head", "source_branch"));
+                assert_ne!(repo.git(&["diff", "--stat", &format!("main...{}", head.as_str().unwrap())]), "");
+                self.pulls.push(json!({
+                    "iid": number, "web_url": format!("https://forge.example/{number}"), "state": "opened", "labels": body["labels"],
+                    "source_branch": head, "target_branch": field("base", "target_branch"), "source_project_id": 1, "target_project_id": 1,
+                }));
+                number - 1
+            }
+            ("POST", ["issues", number, "labels"], true) => {
+                let labels: Vec<_> = body["labels"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
+                self.pulls[number.parse::<usize>().unwrap() - 1]["labels"] = labels.join(",").into();
+                return Response::of(&json!([]));
+            }
+            ("PATCH", ["pulls", number], true) | ("PUT", ["merge_requests", number], false) => {
+                number.parse::<usize>().unwrap() - 1
+            }
+            _ => return Response::new(404, ""),
+        };
+        let pull = &mut self.pulls[index];
+        (pull["description"], pull["title"]) = (field("body", "description"), body["title"].clone());
+        if field("state", "state_event") == if is_github { "closed" } else { "close" } {
+            pull["state"] = "closed".into();
+        }
+        Response::of(&shown(pull))
+    }
+}
+
+/// One to a page.
+fn list(pulls: impl Iterator<Item = Value>, request: &Request, is_github: bool) -> Response {
+    let head =
+        request.query("head").map(|head| head.split_once(':').unwrap().1.to_owned()).or(request.query("source_branch"));
+    let fits = |pull: &Value| {
+        pull["state"] == request.query("state").unwrap()
+            && head.as_ref().is_none_or(|head| pull["head"]["ref"] == *head || pull["source_branch"] == *head)
+    };
+    let (all, page): (Vec<_>, usize) =
+        (pulls.filter(fits).collect(), request.query("page").map_or(1, |page| page.parse().unwrap()));
+    let response = Response::of(&all.iter().skip(page - 1).take(1).cloned().collect());
+    let version = format!(
+        "\"{}\"",
+        hex::encode(<sha2::Sha256 as sha2::Digest>::digest([&response.body[..], &all.len().to_be_bytes()].concat()))
+    );
+    let next = format!(
+        "<https://127.0.0.1:1/?{}&page={}>; rel=\"next\"",
+        request.path.split(['?']).nth(1).unwrap().split("&page=").next().unwrap(),
+        page + 1
+    );
+    match (all.len() > page, is_github) {
+        _ if request.header("if-none-match") == version => Response::new(304, ""),
+        (true, true) => response.with("link", &next),
+        (true, false) => response.with("x-next-page", &(page + 1).to_string()),
+        (false, _) => response,
+    }
+    .with("etag", &version)
+}
+
+/// `createCommitOnBranch`.
+fn commit(repo: &Repo, input: &Value) -> Response {
+    let branch = input["branch"]["branchName"].as_str().unwrap();
+    if input["expectedHeadOid"] != repo.git(&["rev-parse", branch]) {
+        return Response::of(
+            &json!({"data": {"createCommitOnBranch": null}, "errors": [{"type": "STALE_DATA", "message": "Pull and try again."}]}),
+        );
+    }
+    let text = |file: &Value| {
+        String::from_utf8(base64::prelude::BASE64_STANDARD.decode(file["contents"].as_str().unwrap()).unwrap()).unwrap()
+    };
+    let files: Vec<_> = input["fileChanges"]["additions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|file| (file["path"].as_str().unwrap(), text(file)))
+        .collect();
+    let by = "author app[bot] <1+app[bot]@users.noreply.github.com> now\ncommitter GitHub <noreply@github.com> now";
+    let files: Vec<_> = files.iter().map(|(path, text)| (*path, text.as_str())).collect();
+    let id = repo.commit_as(by, input["message"]["headline"].as_str().unwrap(), branch, &files);
+    Response::of(&json!({"data": {"createCommitOnBranch": {"commit": {"oid": id}}}}))
+}
