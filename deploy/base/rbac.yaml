@@ -12,6 +12,10 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [applications]
     verbs: [get, list, watch, patch]
+  # Patches write the status, and remove Argo CD Image Updater's finalizer.
+  - apiGroups: [argocd-image-updater.argoproj.io]
+    resources: [imageupdaters, imageupdaters/status]
+    verbs: [list, watch, patch]
   - apiGroups: [argoproj.io]
     resources: [appprojects]
     verbs: [list]

@@ -11,7 +11,7 @@ use crate::rules::Found;
 const MAX_MESSAGE: usize = 1000;
 
 impl Cluster {
-    pub async fn request_refresh(&self, found: &Found) -> Result<(), Problem> {
+    pub(super) async fn request_refresh(&self, found: &Found) -> Result<(), Problem> {
         let mut annotations = json!({"argocd.argoproj.io/refresh": "normal"});
         if found.app.as_ref().is_ok_and(|app| app.shape == Shape::Hydrator) {
             annotations["argocd.argoproj.io/hydrate"] = "normal".into();

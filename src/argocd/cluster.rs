@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::Semaphore;
 
-use crate::model::{AppId, Code, Metadata, Problem};
+use crate::model::{AppId, Code, Problem};
 use crate::net::Tally;
 use crate::rules::Found;
 
@@ -41,7 +41,7 @@ impl ApiError {
     pub fn problem(&self, attempt: &str) -> Problem {
         let remedy = match self.status {
             Some(401 | 403) => "grant that to the updater's ServiceAccount or kubeconfig user",
-            Some(404) => "check that it exists, and that Argo CD's CRDs are installed",
+            Some(404) => "check that it exists, and that its CRD is installed",
             Some(_) => "it is tried again in the next cycle",
             None => "check the kubeconfig and the network, or read manifests with `--file`",
         };
@@ -149,7 +149,7 @@ impl Cluster {
         self.list_with_version(collection, selector, read).await.map(|(items, _)| items)
     }
 
-    async fn list_with_version<T>(
+    pub(super) async fn list_with_version<T>(
         &self,
         collection: &Request,
         selector: Option<&str>,
@@ -176,23 +176,7 @@ impl Cluster {
         }
     }
 
-    /// The Applications of one namespace, or of all, and the version from which a watch would go on.
-    pub(super) async fn applications(&self, namespace: Option<&str>) -> Result<(Vec<Arc<Found>>, String), Problem> {
-        let listed = self
-            .list_with_version(&applications(namespace), None, |json| Found::from_json(json, "").ok().map(Arc::new))
-            .await;
-        let place =
-            namespace.map_or_else(|| "all namespaces".to_owned(), |namespace| format!("the namespace {namespace}"));
-        listed.map_err(|error| error.problem(&format!("list the Applications of {place}")))
-    }
-
-    /// The `ImageUpdater` resources of a namespace, or of all; none if their CRD is absent or not ours to read.
-    pub async fn image_updaters(&self, namespace: Option<&str>) -> Vec<AppId> {
-        let resources = collection("/apis/argocd-image-updater.argoproj.io/v1alpha1", namespace, "imageupdaters");
-        self.list(&resources, None, |json| Some(Metadata::from_json(json).ok()?.id(""))).await.unwrap_or_default()
-    }
-
-    pub async fn application(&self, id: &AppId) -> Result<Found, Problem> {
+    pub(super) async fn application(&self, id: &AppId) -> Result<Found, Problem> {
         let json = self.call(applications(Some(&id.namespace)).get(&id.name, &GetParams::default())).await;
         let found = json.and_then(|json| Found::from_json(&json, "").map_err(|error| ApiError::new(None, error)));
         found.map_err(|error| error.problem("read the Application"))

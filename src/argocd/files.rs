@@ -1,12 +1,14 @@
-//! Applications from manifests: files, folders and standard input.
+//! Applications and resources from manifests: files, folders and standard input.
 
 use std::collections::HashSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::model::{Application, Code, Problem};
-use crate::rules::{Found, Origin};
+use serde_json::Value;
+
+use crate::model::{Code, Problem, objects_in};
+use crate::rules::{Found, Origin, RESOURCE_GROUP, Resource, Template};
 use crate::yaml::{self, Document};
 
 pub(super) const STANDARD_INPUT: &str = "-";
@@ -21,8 +23,11 @@ pub struct Unreadable {
 #[derive(Default)]
 pub struct Files {
     pub applications: Vec<Arc<Found>>,
+    pub resources: Vec<Arc<Resource>>,
+    /// Of ApplicationSets. They are only checked.
+    pub templates: Vec<(Template, Origin)>,
     pub unreadable: Vec<Unreadable>,
-    /// Each file that holds an Application, as it was read.
+    /// Each file that holds one of them, as it was read.
     pub documents: Vec<(PathBuf, Document)>,
     /// Several Applications may stand in one file, so edits take turns.
     pub(super) editing: Arc<tokio::sync::Mutex<()>>,
@@ -77,8 +82,10 @@ impl Files {
         };
         // A folder also holds templates and the like, which are no concern of ours. Wide characters are let through to be named.
         let text = String::from_utf8_lossy(&bytes).replace('\0', "");
-        let concerns_us =
-            named || (text.contains("Application") && text.contains("argoproj.io/") && !text.contains("{{"));
+        let concerns_us = named
+            || ((text.contains("Application") || text.contains("ImageUpdater"))
+                && text.contains("argoproj.io/")
+                && !text.contains("{{"));
         let document = match Document::from_bytes(bytes) {
             Ok(document) => document,
             Err(error) if concerns_us => {
@@ -90,22 +97,42 @@ impl Files {
             }
             Err(_) => return,
         };
-        let manifests = Application::manifests_in(&document);
-        let is_empty = manifests.is_empty();
-        for (index, prefix, node) in manifests {
-            match Found::from_json(&node.to_json().to_string(), namespace) {
-                Ok(found) if !found.id.name.is_empty() => {
-                    let origin = Origin { file: file.into(), document: index, prefix };
-                    self.applications.push(Arc::new(Found { origin: Some(Box::new(origin)), ..found }));
+        let count = |files: &Self| files.applications.len() + files.resources.len() + files.templates.len();
+        let before = count(self);
+        for (group, kind) in
+            [("argoproj.io", "Application"), ("argoproj.io", "ApplicationSet"), (RESOURCE_GROUP, "ImageUpdater")]
+        {
+            for (index, prefix, node) in objects_in(&document, group, kind) {
+                let origin = Origin { file: file.into(), document: index, prefix };
+                if self.add_object(kind, &node.to_json(), origin, namespace).is_none() {
+                    self.reject(
+                        file,
+                        Some(document.line(node)),
+                        format!("an {kind} in it has no name, or malformed `metadata`"),
+                    );
                 }
-                _ => self.reject(
-                    file,
-                    Some(document.line(node)),
-                    "an Application in it has no name, or malformed `metadata`",
-                ),
             }
         }
-        self.documents.extend((!is_empty).then(|| (file.into(), document)));
+        self.documents.extend((count(self) > before).then(|| (file.into(), document)));
+    }
+
+    fn add_object(&mut self, kind: &str, object: &Value, mut origin: Origin, namespace: &str) -> Option<()> {
+        let json = object["metadata"]["name"].as_str().filter(|name| !name.is_empty()).map(|_| object.to_string());
+        match kind {
+            "Application" => {
+                self.applications.push(Arc::new(Found::from_json(&json?, namespace).ok()?.standing_at(origin)))
+            }
+            "ImageUpdater" => {
+                let mut resource = Resource::from_json(&json?, namespace).ok()?;
+                resource.origin = Some(origin);
+                self.resources.push(Arc::new(resource));
+            }
+            _ => {
+                origin.prefix = origin.prefix.key("spec").key("template");
+                self.templates.extend(Template::read(object, namespace).map(|template| (template, origin)));
+            }
+        }
+        Some(())
     }
 
     fn reject(&mut self, file: &Path, line: Option<usize>, why: impl std::fmt::Display) {

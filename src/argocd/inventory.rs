@@ -1,69 +1,21 @@
-//! All visible Applications, kept current by a watch. Without the right to watch, they are listed for each cycle.
+//! All visible Applications with their rules, kept current by a watch. What cannot be watched is listed for each cycle.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use futures::StreamExt;
 use futures::future::try_join_all;
-use kube::api::{ObjectMeta, WatchEvent, WatchParams};
-use kube::runtime::{WatchStreamExt, watcher};
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::sync::{Notify, watch};
 
-use super::cluster::{ApiError, Cluster, PAGE_SIZE};
+use super::Home;
+use super::watch::News;
 use crate::model::{AppId, Problem};
 use crate::net::lock;
-use crate::rules::Found;
+use crate::rules::{Found, Resource};
 
-/// What a watch carries: the fields that we use, and enough metadata to resume from.
-#[derive(Debug, Clone)]
-struct Watched {
-    metadata: ObjectMeta,
-    found: Arc<Found>,
-}
-
-impl<'de> Deserialize<'de> for Watched {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let found = Found::from_json(Box::<RawValue>::deserialize(deserializer)?.get(), "")
-            .map_err(serde::de::Error::custom)?;
-        let metadata = ObjectMeta {
-            name: Some(found.id.name.to_string()),
-            resource_version: found.version.clone(),
-            ..ObjectMeta::default()
-        };
-        Ok(Self { metadata, found: Arc::new(found) })
-    }
-}
-
-impl kube::Resource for Watched {
-    type DynamicType = ();
-    type Scope = kube::core::NamespaceResourceScope;
-
-    fn kind((): &()) -> Cow<'_, str> {
-        "Application".into()
-    }
-
-    fn group((): &()) -> Cow<'_, str> {
-        "argoproj.io".into()
-    }
-
-    fn version((): &()) -> Cow<'_, str> {
-        "v1alpha1".into()
-    }
-
-    fn plural((): &()) -> Cow<'_, str> {
-        "applications".into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
-    }
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum RulesFrom {
+    Annotations,
+    Resources,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,76 +24,108 @@ pub enum Changed {
     Rules,
 }
 
+/// One kind of object in one namespace or, with none, in all.
+type Feed = (RulesFrom, Option<String>);
+
 #[derive(Default)]
 struct State {
     applications: BTreeMap<AppId, Arc<Found>>,
+    /// Sorted by name. `None` if rules come from annotations.
+    resources: Option<Vec<Arc<Resource>>>,
     changed: BTreeMap<AppId, Changed>,
-    /// Namespaces that may be listed but not watched.
-    polled: Vec<Option<String>>,
+    /// A resource is new, changed or deleted, whether or not that changes an Application.
+    has_resource_news: bool,
+    polled: Vec<Feed>,
 }
 
 pub struct Inventory {
-    cluster: Arc<Cluster>,
+    home: Home,
     state: Mutex<State>,
-    /// Namespaces whose first list is still to come.
+    /// Feeds whose first list is still to come.
     unlisted: watch::Sender<usize>,
+    /// For a single run: only new rules and sources are taken in. Our own refreshes would put a second fleet in memory.
+    is_brief: bool,
     pub on_change: Notify,
 }
 
+/// Resources come first, so that each Application's rules are worked out once.
+fn feeds(namespaces: &[Option<String>], rules_from: RulesFrom) -> impl Iterator<Item = Feed> {
+    let kinds = [RulesFrom::Resources, RulesFrom::Annotations].into_iter();
+    let kinds = kinds.filter(move |&kind| kind == rules_from || kind == RulesFrom::Annotations);
+    kinds.flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace.clone())))
+}
+
 impl Inventory {
-    /// `None` among `namespaces` stands for all.
-    pub fn start(cluster: Arc<Cluster>, namespaces: Vec<Option<String>>) -> Arc<Self> {
-        let inventory = Self::new(cluster, namespaces.len());
-        for namespace in namespaces {
-            tokio::spawn(inventory.clone().follow(namespace));
+    fn new(home: Home, rules_from: RulesFrom, is_brief: bool) -> Arc<Self> {
+        let state =
+            Mutex::new(State { resources: (rules_from == RulesFrom::Resources).then(Vec::new), ..State::default() });
+        Arc::new(Self { home, state, unlisted: watch::Sender::new(0), is_brief, on_change: Notify::new() })
+    }
+
+    /// For a daemon. `None` among `namespaces` stands for all.
+    pub fn start(home: Home, namespaces: &[Option<String>], rules_from: RulesFrom) -> Arc<Self> {
+        let inventory = Self::new(home, rules_from, false);
+        for feed in feeds(namespaces, rules_from) {
+            inventory.unlisted.send_modify(|count| *count += 1);
+            tokio::spawn(inventory.clone().follow(feed));
         }
         inventory
     }
 
     /// For one cycle. A list that fails is an error, and what changes after it is seen as far as a watch is allowed.
-    pub async fn list(cluster: Arc<Cluster>, namespaces: &[Option<String>]) -> Result<Arc<Self>, Problem> {
-        let inventory = Self::new(cluster.clone(), 0);
-        let lists = try_join_all(namespaces.iter().map(|namespace| cluster.applications(namespace.as_deref()))).await?;
-        for (namespace, (listed, version)) in namespaces.iter().zip(lists) {
-            inventory.replace(namespace.as_deref(), listed, false);
-            tokio::spawn(inventory.clone().follow_from(inventory.api(namespace.as_deref()), version));
+    pub async fn list(home: Home, namespaces: &[Option<String>], rules_from: RulesFrom) -> Result<Arc<Self>, Problem> {
+        let (inventory, feeds) = (Self::new(home, rules_from, true), feeds(namespaces, rules_from).collect::<Vec<_>>());
+        let versions = try_join_all(feeds.iter().map(|feed| inventory.poll(feed))).await?;
+        for ((kind, namespace), version) in
+            feeds.into_iter().zip(versions).filter_map(|(feed, version)| Some((feed, version?)))
+        {
+            let inventory = inventory.clone();
+            tokio::spawn(async move {
+                let (Some(cluster), namespace) = (inventory.home.cluster(), namespace.as_deref()) else { return };
+                match kind {
+                    RulesFrom::Annotations => {
+                        cluster.follow_from(namespace, version, |news| inventory.hear(namespace, news, false)).await
+                    }
+                    RulesFrom::Resources => {
+                        cluster
+                            .follow_from(namespace, version, |news| inventory.hear_of_resources(namespace, news))
+                            .await
+                    }
+                }
+            });
         }
         Ok(inventory)
     }
 
-    fn new(cluster: Arc<Cluster>, unlisted: usize) -> Arc<Self> {
-        Arc::new(Self {
-            cluster,
-            state: Mutex::default(),
-            unlisted: watch::Sender::new(unlisted),
-            on_change: Notify::new(),
+    /// Gives the version from which it could be watched.
+    async fn poll(&self, (kind, namespace): &Feed) -> Result<Option<String>, Problem> {
+        let namespace = namespace.as_deref();
+        Ok(if *kind == RulesFrom::Resources {
+            let (listed, version) = self.home.resources(namespace).await?;
+            self.hear_of_resources(namespace, News::All(listed));
+            version
+        } else {
+            let (listed, version) = self.home.applications(namespace).await?;
+            self.hear(namespace, News::All(listed), false);
+            version
         })
     }
 
-    fn api(&self, namespace: Option<&str>) -> kube::Api<Watched> {
-        let client = || self.cluster.client.clone();
-        namespace.map_or_else(|| kube::Api::all(client()), |name| kube::Api::namespaced(client(), name))
-    }
-
-    /// Only new rules and sources are taken in. Our own refreshes would otherwise put a second fleet in memory.
-    async fn follow_from(self: Arc<Self>, api: kube::Api<Watched>, mut version: String) {
-        while let Ok(events) = api.watch(&WatchParams::default(), &version).await {
-            let mut events = events.boxed();
-            while let Some(event) = events.next().await {
-                match event {
-                    Ok(WatchEvent::Added(watched) | WatchEvent::Modified(watched)) => {
-                        version = watched.metadata.resource_version.unwrap_or_default();
-                        if !self.get(&watched.found.id).is_some_and(|known| known.asks_like(&watched.found)) {
-                            self.put(&mut lock(&self.state), &watched.found, false);
-                        }
-                    }
-                    Ok(WatchEvent::Deleted(watched)) => drop(lock(&self.state).applications.remove(&watched.found.id)),
-                    Ok(WatchEvent::Bookmark(bookmark)) => version = bookmark.metadata.resource_version,
-                    Ok(WatchEvent::Error(_)) | Err(_) => return,
-                }
+    async fn follow(self: Arc<Self>, feed: Feed) {
+        let (namespace, mut first) = (feed.1.as_deref(), true);
+        let mut note =
+            || self.unlisted.send_if_modified(|count| std::mem::take(&mut first).then(|| *count -= 1).is_some());
+        match (feed.0, &self.home, self.home.cluster()) {
+            (RulesFrom::Annotations, Home::Cluster(cluster), _) => {
+                cluster.follow(namespace, |news| (self.hear(namespace, news, self.is_ready()), note()).0).await
             }
-            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            (RulesFrom::Resources, _, Some(cluster)) => {
+                cluster.follow(namespace, |news| (self.hear_of_resources(namespace, news), note()).0).await
+            }
+            _ => {}
         }
+        lock(&self.state).polled.push(feed.clone());
+        note();
     }
 
     pub fn is_ready(&self) -> bool {
@@ -154,9 +138,7 @@ impl Inventory {
 
     pub async fn everyone(&self) -> Result<Vec<Arc<Found>>, Problem> {
         let polled = lock(&self.state).polled.clone();
-        for namespace in polled {
-            self.replace(namespace.as_deref(), self.cluster.applications(namespace.as_deref()).await?.0, false);
-        }
+        try_join_all(polled.iter().map(|feed| self.poll(feed))).await?;
         Ok(lock(&self.state).applications.values().cloned().collect())
     }
 
@@ -164,59 +146,68 @@ impl Inventory {
         lock(&self.state).applications.get(id).cloned()
     }
 
+    pub fn resources(&self) -> Vec<Arc<Resource>> {
+        lock(&self.state).resources.clone().unwrap_or_default()
+    }
+
     /// The Applications whose rules or sources have changed since the last call. A status alone is no change.
     pub fn take_changed(&self) -> BTreeMap<AppId, Changed> {
         std::mem::take(&mut lock(&self.state).changed)
     }
 
-    async fn follow(self: Arc<Self>, namespace: Option<String>) {
-        let api = self.api(namespace.as_deref());
-        let mut events = watcher(api, watcher::Config::default().page_size(PAGE_SIZE)).default_backoff().boxed();
-        let (mut listing, mut first, mut failing) = (Vec::new(), true, false);
-        while let Some(event) = events.next().await {
-            match event {
-                Ok(watcher::Event::Init) => listing.clear(),
-                Ok(watcher::Event::InitApply(watched)) => listing.push(watched.found),
-                Ok(watcher::Event::InitDone) => {
-                    self.replace(namespace.as_deref(), std::mem::take(&mut listing), !first);
-                    self.unlisted.send_modify(|count| *count -= usize::from(first));
-                    (first, failing) = (false, false);
-                }
-                Ok(watcher::Event::Apply(watched)) => {
-                    self.put(&mut lock(&self.state), &watched.found, true);
-                    failing = false;
-                }
-                Ok(watcher::Event::Delete(watched)) => drop(lock(&self.state).applications.remove(&watched.found.id)),
-                Err(error) => {
-                    let listed = !matches!(error, watcher::Error::InitialListFailed(_));
-                    let error = ApiError::from(error);
-                    if listed && error.status == Some(403) {
-                        tracing::info!("Applications may not be watched, so they are listed for each cycle");
-                        return lock(&self.state).polled.push(namespace);
-                    }
-                    // An expired watch is routine, and is followed by a new list.
-                    if error.status != Some(410) && !std::mem::replace(&mut failing, true) {
-                        tracing::error!("{}", error.problem("list and watch Applications"));
-                    }
+    pub fn take_resource_news(&self) -> bool {
+        std::mem::take(&mut lock(&self.state).has_resource_news)
+    }
+
+    fn hear(&self, namespace: Option<&str>, news: News<Arc<Found>>, announce: bool) {
+        let state = &mut *lock(&self.state);
+        match news {
+            News::Gone(id) => drop(state.applications.remove(&id)),
+            News::Put(found) => self.put(state, found, announce),
+            News::All(listed) => {
+                let present: HashSet<_> = listed.iter().map(|found| &found.id).collect();
+                state.applications.retain(|id, _| is_elsewhere(id, namespace) || present.contains(id));
+                for found in listed {
+                    self.put(state, found, announce);
                 }
             }
         }
     }
 
-    fn replace(&self, namespace: Option<&str>, listed: Vec<Arc<Found>>, announce: bool) {
-        let mut state = lock(&self.state);
-        let present: HashSet<_> = listed.iter().map(|found| &found.id).collect();
-        state.applications.retain(|id, _| namespace.is_some_and(|name| *name != *id.namespace) || present.contains(id));
-        for found in listed {
-            self.put(&mut state, &found, announce);
+    fn hear_of_resources(&self, namespace: Option<&str>, news: News<Arc<Resource>>) {
+        let state = &mut *lock(&self.state);
+        let Some(resources) = &mut state.resources else { return };
+        let gist = |resources: &[Arc<Resource>]| {
+            resources.iter().map(|one| (one.id.clone(), one.fingerprint)).collect::<Vec<_>>()
+        };
+        let before = gist(resources);
+        resources.retain(|known| match &news {
+            News::All(_) => is_elsewhere(&known.id, namespace),
+            News::Put(new) => new.id != known.id,
+            News::Gone(id) => *id != known.id,
+        });
+        let arrived = match news {
+            News::All(listed) => listed,
+            News::Put(one) => vec![one],
+            News::Gone(_) => Vec::new(),
+        };
+        let argocd_namespace = self.home.cluster().map_or("", |cluster| &cluster.argocd_namespace);
+        resources.extend(arrived.into_iter().map(|one| one.confined_unless_in(argocd_namespace)));
+        resources.sort_by(|a, b| a.id.cmp(&b.id));
+        if gist(resources) != before {
+            for found in state.applications.values().cloned().collect::<Vec<_>>() {
+                self.put(state, found, self.is_ready());
+            }
+            state.has_resource_news = true;
+            self.on_change.notify_one();
         }
     }
 
-    fn put(&self, state: &mut State, found: &Arc<Found>, announce: bool) {
-        let changed = match state.applications.insert(found.id.clone(), found.clone()) {
-            Some(old) if old.rules_fingerprint == found.rules_fingerprint => {
-                (old.sources_fingerprint() != found.sources_fingerprint()).then_some(Changed::Sources)
-            }
+    fn put(&self, state: &mut State, found: Arc<Found>, announce: bool) {
+        let found = state.resources.as_ref().map(|resources| Arc::new(found.under(resources))).unwrap_or(found);
+        let changed = match state.applications.get(&found.id) {
+            Some(old) if old.asks_like(&found) => None,
+            Some(old) if old.rules_fingerprint == found.rules_fingerprint => Some(Changed::Sources),
             _ => Some(Changed::Rules),
         };
         if let Some(changed) = changed.filter(|_| announce && found.rules.is_some()) {
@@ -224,5 +215,12 @@ impl Inventory {
             *known = changed.max(*known);
             self.on_change.notify_one();
         }
+        if changed.is_some() || !self.is_brief {
+            state.applications.insert(found.id.clone(), found);
+        }
     }
+}
+
+fn is_elsewhere(id: &AppId, namespace: Option<&str>) -> bool {
+    namespace.is_some_and(|name| *name != *id.namespace)
 }

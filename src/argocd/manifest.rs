@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Home;
 use super::cluster::{Cluster, applications};
 use super::files::STANDARD_INPUT;
-use crate::model::{Application, Code, Problem, Shape};
+use crate::model::{AppId, Application, Code, Problem, Shape};
 use crate::rules::Found;
 use crate::yaml::{Document, KeyPath, Step};
 
@@ -93,12 +93,22 @@ impl Home {
         manifest: Manifest,
         text: &str,
     ) -> Result<(), SaveError> {
-        match (self, &found.origin) {
-            (Self::Cluster(cluster), _) => cluster.patch_sources(found, app, &manifest, text).await,
-            (Self::Files(_), origin) => {
-                let written = origin.as_ref().map_or(Ok(()), |origin| replace_file(&origin.file, text));
-                written.map_err(|error| SaveError::Failed(unwritable(&manifest.name, error)))
+        let patch = || patch(app, &manifest, text).map_err(SaveError::Failed);
+        let saved = match self {
+            Self::Cluster(cluster) => cluster.patch(&found.id, patch()?).await,
+            Self::Server(server, _) => server.patch(&found.id, &patch()?).await,
+            Self::Files(_) => {
+                let written = found.origin.as_ref().map_or(Ok(()), |origin| replace_file(&origin.file, text));
+                return written.map_err(|error| SaveError::Failed(unwritable(&manifest.name, error)));
             }
+        };
+        let Err(problem) = saved else { return Ok(()) };
+        // A failed test and a refused change have one status. Whether the sources have moved tells them apart.
+        match self.application(&found.id).await {
+            Some(now) if now.app.as_ref().is_ok_and(|now| sources(now) != sources(app)) => {
+                Err(SaveError::Moved(Box::new(now)))
+            }
+            _ => Err(SaveError::Failed(problem)),
         }
     }
 }
@@ -112,37 +122,28 @@ fn replace_file(path: &Path, text: &str) -> std::io::Result<()> {
     file.persist(&path).map(drop).map_err(|error| error.error)
 }
 
+/// Tests each source that it changes, and touches only the values that differ.
+fn patch(app: &Application, manifest: &Manifest, text: &str) -> Result<json_patch::Patch, Problem> {
+    let changes = json_patch::diff(&to_json(&manifest.name, &manifest.text)?, &to_json(&manifest.name, text)?).0;
+    let tests = app.sources.iter().enumerate().filter_map(|(index, source)| {
+        let token = |step: &Step| match step {
+            Step::Key(key) => key.clone(),
+            Step::Index(index) => index.to_string(),
+        };
+        let path = json_patch::jsonptr::PointerBuf::from_tokens(app.source_path(index).steps().iter().map(token));
+        let touched = changes.iter().any(|change| change.path().starts_with(&path));
+        touched.then(|| PatchOperation::Test(TestOperation { path, value: source.value() }))
+    });
+    Ok(json_patch::Patch(tests.chain(changes.iter().cloned()).collect()))
+}
+
 impl Cluster {
-    /// Tests each source that it changes, and touches only the values that differ.
-    async fn patch_sources(
-        &self,
-        found: &Found,
-        app: &Application,
-        manifest: &Manifest,
-        text: &str,
-    ) -> Result<(), SaveError> {
-        let [before, after] =
-            [&manifest.text, text].map(|text| to_json(&manifest.name, text).map_err(SaveError::Failed));
-        let changes = json_patch::diff(&before?, &after?).0;
-        let tests = app.sources.iter().enumerate().filter_map(|(index, source)| {
-            let token = |step: &Step| match step {
-                Step::Key(key) => key.clone(),
-                Step::Index(index) => index.to_string(),
-            };
-            let path = json_patch::jsonptr::PointerBuf::from_tokens(app.source_path(index).steps().iter().map(token));
-            let touched = changes.iter().any(|change| change.path().starts_with(&path));
-            touched.then(|| PatchOperation::Test(TestOperation { path, value: source.value() }))
-        });
-        let patch = Patch::<()>::Json(json_patch::Patch(tests.chain(changes.iter().cloned()).collect()));
-        let request =
-            applications(Some(&found.id.namespace)).patch_metadata(&found.id.name, &PatchParams::default(), &patch);
-        let Err(error) = self.call(request).await else { return Ok(()) };
-        // A failed test and a refused change have one status. Whether the sources have moved tells them apart.
-        match self.application(&found.id).await {
-            Ok(now) if now.app.as_ref().is_ok_and(|now| sources(now) != sources(app)) => {
-                Err(SaveError::Moved(Box::new(now)))
-            }
-            _ => Err(SaveError::Failed(error.problem("patch the Application"))),
-        }
+    async fn patch(&self, id: &AppId, patch: json_patch::Patch) -> Result<(), Problem> {
+        let request = applications(Some(&id.namespace)).patch_metadata(
+            &id.name,
+            &PatchParams::default(),
+            &Patch::<()>::Json(patch),
+        );
+        self.call(request).await.map(drop).map_err(|error| error.problem("patch the Application"))
     }
 }

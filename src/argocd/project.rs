@@ -11,33 +11,26 @@ use crate::model::{Application, Code, Problem, RepoUrl, argo_cd_form};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Project {
+pub(super) struct Project {
     source_repos: Option<Vec<String>>,
     source_namespaces: Option<Vec<String>>,
 }
 
 pub struct Projects {
     argocd_namespace: String,
-    /// `None` if we may not read them.
-    by_name: Option<HashMap<String, Project>>,
+    by_name: HashMap<String, Project>,
+    /// Otherwise one that is missing may only be hidden from us.
+    is_whole: bool,
 }
 
 impl Cluster {
-    pub async fn projects(&self) -> Result<Projects, Problem> {
-        let read = |json: &str| {
-            let object: serde_json::Value = serde_json::from_str(json).ok()?;
-            Some((
-                object["metadata"]["name"].as_str()?.to_owned(),
-                Project::deserialize(&object["spec"]).unwrap_or_default(),
-            ))
-        };
-        let by_name = match self.list(&collection(ARGO, Some(&self.argocd_namespace), "appprojects"), None, read).await
-        {
-            Ok(projects) => Some(projects.into_iter().collect()),
-            Err(error) if matches!(error.status, Some(403 | 404)) => None,
-            Err(error) => return Err(error.problem("list the AppProjects")),
-        };
-        Ok(Projects { argocd_namespace: self.argocd_namespace.clone(), by_name })
+    pub(super) async fn projects(&self) -> Result<Projects, Problem> {
+        let namespace = &self.argocd_namespace;
+        match self.list(&collection(ARGO, Some(namespace), "appprojects"), None, Projects::read).await {
+            Ok(projects) => Ok(Projects { is_whole: true, ..Projects::partial(namespace, projects) }),
+            Err(error) if matches!(error.status, Some(403 | 404)) => Ok(Projects::partial(namespace, Vec::new())),
+            Err(error) => Err(error.problem("list the AppProjects")),
+        }
     }
 }
 
@@ -81,24 +74,35 @@ impl Project {
 }
 
 impl Projects {
+    pub(super) fn read(json: &str) -> Option<(String, Project)> {
+        let object: serde_json::Value = serde_json::from_str(json).ok()?;
+        Some((
+            object["metadata"]["name"].as_str()?.to_owned(),
+            Project::deserialize(&object["spec"]).unwrap_or_default(),
+        ))
+    }
+
+    pub(super) fn partial(argocd_namespace: &str, projects: Vec<(String, Project)>) -> Self {
+        Self { argocd_namespace: argocd_namespace.into(), by_name: projects.into_iter().collect(), is_whole: false }
+    }
+
     /// Whether `app` may use this repository. `Ok(Some(…))` is a warning that nobody could check.
     pub fn check(&self, app: &Application, url: &RepoUrl, secrets: &[Secret]) -> Result<Option<Problem>, Problem> {
         let (name, at_home) = (&app.project, *app.id.namespace == self.argocd_namespace);
         let refused = |cause: String, remedy: &str| Code::NotPermitted.problem(cause, remedy);
-        let Some(projects) = &self.by_name else {
+        let Some(project) = self.by_name.get(name) else {
+            if self.is_whole {
+                let cause = format!("there is no AppProject {name} in {}", self.argocd_namespace);
+                return Err(refused(cause, "correct `spec.project`, or `--argocd-namespace`"));
+            }
             let cause = format!(
                 "the AppProjects of {} cannot be read, so `sourceRepos` cannot be checked",
                 self.argocd_namespace
             );
-            let problem = refused(cause, "let the updater's ServiceAccount list `appprojects`");
+            let problem =
+                refused(cause, "let the updater list `appprojects` or, through Argo CD's API, `get` `projects`");
             return if at_home { Ok(Some(problem)) } else { Err(problem) };
         };
-        let project = projects.get(name).ok_or_else(|| {
-            refused(
-                format!("there is no AppProject {name} in {}", self.argocd_namespace),
-                "correct `spec.project`, or `--argocd-namespace`",
-            )
-        })?;
         if !at_home && !project.admits(&app.id.namespace) {
             return Err(refused(
                 format!("the AppProject {name} does not admit Applications of the namespace {}", app.id.namespace),

@@ -1,21 +1,26 @@
-//! `check`: mistakes in annotations and sources, found without a registry or a git host.
+//! `check`: mistakes in annotations, resources and sources, found without a registry or a git host.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde::Serialize;
+use serde_json::json;
 
 use super::run::{self, Output};
-use super::{Stop, exit_code, terminal};
-use crate::argocd::Home;
-use crate::model::{ANNOTATION_PREFIX, Code, Problem};
+use super::{Stop, exit_code, migration, terminal};
+use crate::argocd::{Files, Home, RulesFrom};
+use crate::model::{ANNOTATION_PREFIX, AppId, Code, Problem};
 use crate::plan;
-use crate::rules::Found;
-use crate::yaml::{Document, KeyPath, Node};
+use crate::rules::{Found, Origin};
+use crate::yaml::{Document, KeyPath};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct Args {
+    /// Also list the differences from Argo CD Image Updater that concern these Applications
+    #[arg(long)]
+    migration: bool,
     #[command(flatten)]
     pub run: run::Args,
 }
@@ -33,85 +38,123 @@ struct Mistake {
     remedy: String,
 }
 
-impl Mistake {
-    fn new(file: Option<String>, line: Option<usize>, application: Option<String>, problem: &Problem) -> Self {
-        Self {
-            file,
-            line,
-            application,
-            code: problem.code,
-            cause: problem.cause.to_string(),
-            remedy: problem.remedy.to_string(),
-        }
-    }
+/// The mistakes so far, and the files in which to look up their lines.
+#[derive(Default)]
+struct Mistakes<'a> {
+    documents: HashMap<&'a PathBuf, &'a Document>,
+    found: Vec<Mistake>,
 }
 
-/// Each fault with the field that has it. What `run` only warns of counts here too.
-fn faults(found: &Found, manifest: Option<Node<'_>>) -> Vec<(KeyPath, Problem)> {
-    let annotation = |key: &str| KeyPath::of(["metadata", "annotations", &format!("{ANNOTATION_PREFIX}{key}")]);
-    let of_rules = found.images().iter().filter_map(|listed| listed.rule.as_ref().err()).flatten();
-    let findings =
-        found.warnings.iter().chain(found.rules.iter().filter_map(|rules| rules.as_ref().err())).chain(of_rules);
-    let mut faults: Vec<_> = findings.map(|finding| (annotation(&finding.key), finding.problem.clone())).collect();
-    match &found.app {
-        _ if found.rules.is_none() => {}
-        Err(problem) => faults.push((KeyPath::of(["spec"]), problem.clone())),
-        Ok(app) => {
-            faults.extend(plan::lint(app));
-            for rule in found.images().iter().filter_map(|listed| listed.rule.as_ref().ok()) {
-                for (key, problem) in plan::lint_rule(app, rule) {
-                    let own = annotation(&rule.annotation(key));
-                    faults.push((
-                        if manifest.and_then(|node| node.at(&own)).is_some() { own } else { annotation(key) },
-                        problem,
-                    ));
-                }
+impl Mistakes<'_> {
+    fn push(&mut self, file: Option<&PathBuf>, line: Option<usize>, id: Option<&AppId>, problem: &Problem) {
+        let (file, application) = (file.map(|file| file.display().to_string()), id.map(AppId::to_string));
+        let (cause, remedy) = (problem.cause.to_string(), problem.remedy.to_string());
+        self.found.push(Mistake { file, line, application, code: problem.code, cause, remedy });
+    }
+
+    /// It is shown at the first of `fields` that is there, or else near the last.
+    fn add(&mut self, id: &AppId, origin: Option<&Origin>, fields: &[KeyPath], problem: &Problem) {
+        let line =
+            origin.and_then(|origin| {
+                let file = self.documents.get(&origin.file)?;
+                let manifest = file.root(origin.document)?.at(&origin.prefix)?;
+                Some(file.line(
+                    manifest.nearest(fields.iter().find(|field| manifest.at(field).is_some()).or(fields.last())?),
+                ))
+            });
+        self.push(origin.map(|origin| &origin.file), line, Some(id), problem);
+    }
+
+    /// What `run` only warns of counts here too. Faults of a resource are told once, with it.
+    fn add_application(
+        &mut self,
+        found: &Found,
+        origin: Option<&Origin>,
+        with_sources: bool,
+        counts: impl Fn(Option<&str>, &Problem) -> bool,
+    ) {
+        let annotation = |key: &str| KeyPath::of(["metadata", "annotations", &format!("{ANNOTATION_PREFIX}{key}")]);
+        let mut add = |key: Option<&str>, fields: &[KeyPath], problem: &Problem| {
+            if problem.code != Code::InvalidResource && counts(key, problem) {
+                self.add(&found.id, origin, fields, problem);
+            }
+        };
+        let of_rules = found.images().iter().filter_map(|listed| listed.rule.as_ref().err()).flatten();
+        for finding in
+            found.warnings.iter().chain(found.rules.iter().filter_map(|rules| rules.as_ref().err())).chain(of_rules)
+        {
+            add(Some(&finding.key), &[annotation(&finding.key)], &finding.problem);
+        }
+        let app = match &found.app {
+            _ if found.rules.is_none() || !with_sources => return,
+            Err(problem) => return add(None, &[KeyPath::of(["spec"])], problem),
+            Ok(app) => app,
+        };
+        for (field, problem) in plan::lint(app) {
+            add(None, &[field], &problem);
+        }
+        for rule in found.images().iter().filter_map(|listed| listed.rule.as_ref().ok()) {
+            for (key, problem) in plan::lint_rule(app, rule) {
+                add(Some(key), &[annotation(&rule.annotation(key)), annotation(key)], &problem);
             }
         }
     }
-    faults
-}
 
-pub(super) async fn run(Args { run: args }: Args) -> Result<ExitCode, Stop> {
-    let setup = args.set_up().await?;
-    let everyone: Vec<_> = setup.list().await?.0.into_iter().filter(|found| (setup.scope)(found, None)).collect();
-    let mut mistakes = Vec::new();
-    let mut documents: HashMap<_, &Document> = HashMap::new();
-    if let Home::Files(files) = &setup.home {
-        documents.extend(files.documents.iter().map(|(file, document)| (file, document)));
-        mistakes.extend(
-            files
-                .unreadable
-                .iter()
-                .map(|bad| Mistake::new(Some(bad.file.display().to_string()), bad.line, None, &bad.problem)),
-        );
-    }
-    for found in &everyone {
-        let origin = found.origin.as_deref();
-        let file = origin.and_then(|origin| documents.get(&origin.file));
-        let manifest = origin.zip(file).and_then(|(origin, file)| file.root(origin.document)?.at(&origin.prefix));
-        for (field, problem) in faults(found, manifest) {
-            let line = file.zip(manifest).map(|(file, manifest)| file.line(manifest.nearest(&field)));
-            mistakes.push(Mistake::new(
-                origin.map(|origin| origin.file.display().to_string()),
-                line,
-                Some(found.id.to_string()),
-                &problem,
-            ));
+    fn add_files(&mut self, files: &Files) {
+        for bad in &files.unreadable {
+            self.push(Some(&bad.file), bad.line, None, &bad.problem);
+        }
+        for (template, origin) in &files.templates {
+            self.add_application(&template.found, Some(origin), !template.has_open_sources, |key, problem| {
+                template.is_certain(key, problem)
+            });
         }
     }
+}
+
+pub(super) async fn run(Args { migration, run: args }: Args) -> Result<ExitCode, Stop> {
+    let setup = args.set_up(false).await?;
+    let mut listing = setup.list().await?;
+    listing.everyone.retain(|found| (setup.scope)(found, None));
+    let (mut mistakes, mut ruled) =
+        (Mistakes::default(), listing.everyone.iter().filter(|found| found.rules.is_some()).count());
+    if let Home::Files(files) = &setup.home {
+        mistakes.documents.extend(files.documents.iter().map(|(file, document)| (file, document)));
+        mistakes.add_files(files);
+        // What is in the files is checked, whichever kind of rules a run would use.
+        listing.resources.clone_from(&files.resources);
+        ruled += files.templates.len();
+    }
+    if setup.rules_from == RulesFrom::Annotations {
+        setup.mention_resources().await;
+    }
+    for found in &listing.everyone {
+        mistakes.add_application(found, found.origin.as_deref(), true, |_, _| true);
+    }
+    for resource in &listing.resources {
+        for (field, problem) in resource.faults() {
+            mistakes.add(&resource.id, resource.origin.as_ref(), &[field], &problem);
+        }
+    }
+    let mut mistakes = mistakes.found;
     mistakes.sort();
     mistakes.dedup();
-    let annotated = everyone.iter().filter(|found| found.rules.is_some()).count();
-    match args.output {
-        Output::Json => terminal::print_json(&serde_json::json!({"applications": annotated, "problems": mistakes}))?,
-        Output::Text => terminal::print(&render(&mistakes, annotated))?,
+    let differences = migration.then(|| migration::applying(&listing.everyone, &setup.argocd_namespace));
+    if args.output == Output::Json {
+        let mut report = json!({"applications": ruled, "resources": listing.resources.len(), "problems": mistakes});
+        if migration {
+            report["differences"] = json!(differences);
+        }
+        terminal::print_json(&report)?;
+    } else {
+        let differences = differences.as_deref().map(migration::render).unwrap_or_default();
+        terminal::print(&(differences + &render(&mistakes, ruled, listing.resources.len())))?;
     }
     Ok(exit_code(mistakes.is_empty()))
 }
 
 /// `file:line:` first, which editors and CI systems turn into links.
-fn render(mistakes: &[Mistake], applications: usize) -> String {
+fn render(mistakes: &[Mistake], applications: usize, resources: usize) -> String {
     let (bold, red) = (anstyle::Style::new().bold(), anstyle::AnsiColor::Red.on_default().bold());
     let entry = |mistake: &Mistake| {
         let place = mistake
@@ -130,7 +173,11 @@ fn render(mistakes: &[Mistake], applications: usize) -> String {
         )
     };
     let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let summary =
-        format!("{} in {}\n", counted(mistakes.len(), "problem"), counted(applications, "annotated Application"));
+    let resources = if resources > 0 { format!(" and {}", counted(resources, "ImageUpdater")) } else { String::new() };
+    let summary = format!(
+        "{} in {}{resources}\n",
+        counted(mistakes.len(), "problem"),
+        counted(applications, "annotated Application")
+    );
     mistakes.iter().map(entry).chain([summary]).collect()
 }

@@ -23,17 +23,18 @@ pub(super) fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
 
 pub(super) async fn run(args: Args, cadence: Cadence, webhooks_only: bool) -> Result<ExitCode, Stop> {
     let stop = interrupted()?;
-    let setup = args.set_up().await?;
-    let cluster = setup.home.cluster().cloned().ok_or_else(|| Stop::Usage("`--file` needs `--once`".into()))?;
+    let setup = args.set_up(true).await?;
+    if setup.home.is_files() {
+        return Err(Stop::Usage("`--file` needs `--once`".into()));
+    }
     let (serving, output) = (&args.serving, args.output);
     let (metrics, secure_metrics) = serving.metrics();
     let engine = Engine::new(setup.home.clone()).map_err(Stop::Usage)?;
-    for result in setup.unsupported_resources().await {
-        tracing::error!("{}: {}", result.application, result.reason);
-    }
+    setup.mention_resources().await;
     let options = Options {
         cadence,
-        lease: serving.lease(&cluster.argocd_namespace),
+        lease: serving.lease(&setup.argocd_namespace),
+        rules_from: setup.rules_from,
         probes: serving.probes(webhooks_only),
         metrics,
         secure_metrics,
@@ -48,7 +49,7 @@ pub(super) async fn run(args: Args, cadence: Cadence, webhooks_only: bool) -> Re
             move || args.settings(&setup, &engine)
         }),
     };
-    daemon::run(engine, cluster, options, stop).await.map_err(Stop::Usage)?;
+    daemon::run(engine, options, stop).await.map_err(Stop::Usage)?;
     Ok(ExitCode::SUCCESS)
 }
 

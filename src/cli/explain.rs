@@ -32,10 +32,10 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(Args { application, run: args }: Args) -> Result<ExitCode, Stop> {
-    let setup = args.set_up().await?;
+    let setup = args.set_up(false).await?;
     let (engine, progress) = (Engine::new(setup.home.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
     let settings = Settings { dry_run: true, explain: true, ..args.settings(&setup, &engine).map_err(Stop::Usage)? };
-    let everyone = setup.list().await?.0;
+    let everyone = setup.list().await?.everyone;
     let found = pick(&everyone, &application)?;
     let key = found.key();
     let cycle = engine.cycle(settings, everyone, Arc::new(move |other, _| other.key() == key), progress.clone());
@@ -114,7 +114,10 @@ pub(super) fn tell(found: &Found, report: &Report) -> Result<String, fmt::Error>
         sources(&mut page, app)?;
     }
     if found.rules.is_none() {
-        writeln!(page.0, "\nIt has no annotation {ANNOTATION_PREFIX}image-list, so nothing is updated.")?;
+        writeln!(
+            page.0,
+            "\nIt has no rules, so nothing is updated. They come from the annotation {ANNOTATION_PREFIX}image-list or, with `--rules-from resources`, from an ImageUpdater."
+        )?;
         found.warnings.iter().try_for_each(|warning| page.section("Warning", &warning.problem))?;
     }
     report.cases.iter().try_for_each(|case| image(&mut page, case, report.dry_run))?;
@@ -139,6 +142,7 @@ fn image(page: &mut Page, case: &Case, dry_run: bool) -> fmt::Result {
         "\n{BOLD}{}{BOLD:#}",
         if title.is_empty() { "All images".to_owned() } else { format!("Image {}", printable(&title)) }
     )?;
+    result.resource.iter().try_for_each(|id| page.section("From", format!("the ImageUpdater {id}")))?;
     if let Some((rule, app)) = case.rule().zip(case.found.app.as_ref().ok()) {
         rules(page, rule, case.group())?;
         let live: Vec<_> = app

@@ -1,155 +1,18 @@
-//! The flags that subcommands share, and what is built from them.
+//! The flags for registries, commits and logs, and the settings that are built from them.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use futures::future::join_all;
-use kube::core::{Selector, SelectorExt};
 
-use super::Stop;
 use super::logging::{self, Format, Verbosity};
-use crate::argocd::{Cluster, Files, Home, Inventory};
+use super::setup::Setup;
 use crate::credentials::Trust;
-use crate::cycle::{CommitMethod, CommitPer, Guard, Scope, Settings, Template};
+use crate::cycle::{CommitMethod, CommitPer, Settings, Template};
 use crate::git::{Author, SigningKey};
-use crate::image::Glob;
-use crate::model::{AppId, Code, ImageResult};
 use crate::registry;
-use crate::rules::Found;
 
-/// Where Argo CD is assumed to be when there is no cluster to ask.
-const USUAL_NAMESPACE: &str = "argocd";
 pub(super) const DEFAULT_AUTHOR: [&str; 2] = ["argocd-image-updater", "noreply@argoproj.io"];
-
-#[derive(Args)]
-#[command(next_help_heading = "Applications")]
-pub(super) struct Applications {
-    /// Read Applications from manifests instead of a cluster: files, folders, or `-` for standard input
-    #[arg(long, short, value_name = "PATH", num_args = 1.., action = clap::ArgAction::Append)]
-    file: Vec<PathBuf>,
-    /// The cluster's kubeconfig [default: KUBECONFIG, ~/.kube/config, or the pod's own account]
-    #[arg(long, value_name = "PATH")]
-    kubeconfig: Option<PathBuf>,
-    /// Where Argo CD keeps its repository Secrets and AppProjects [default: the pod's or the kubeconfig's; `argocd` with --file]
-    #[arg(long, env = "ARGOCD_NAMESPACE", value_name = "NAME")]
-    argocd_namespace: Option<String>,
-    /// Look for Applications only in this namespace [default: all; v1: the pod's]
-    #[arg(long, value_name = "NAME")]
-    application_namespace: Option<String>,
-    /// Look for Applications in these namespaces, or in all with `*`
-    #[arg(long, env = "IMAGE_UPDATER_WATCH_NAMESPACES", value_name = "NAMES", value_delimiter = ',')]
-    watch_namespaces: Vec<String>,
-    /// Update only Applications whose name matches one of these globs
-    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
-    match_application_name: Vec<Glob>,
-    /// Update only Applications that match this label selector
-    #[arg(long, value_name = "SELECTOR", value_parser = super::selector::parse)]
-    match_application_label: Option<Selector>,
-    /// Where rules are read from. This release cannot carry out ImageUpdater resources [default: annotations; v1: resources]
-    #[arg(long, value_name = "KIND")]
-    rules_from: Option<RulesFrom>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum RulesFrom {
-    Annotations,
-    Resources,
-}
-
-/// Where the Applications are, and which of them to write for.
-pub(super) struct Setup {
-    pub home: Home,
-    pub argocd_namespace: String,
-    /// `None` stands for all.
-    pub namespaces: Vec<Option<String>>,
-    pub scope: Scope,
-    rules_from: RulesFrom,
-}
-
-impl Applications {
-    pub(super) async fn set_up(&self, is_v1: bool) -> Result<Setup, Stop> {
-        let namespace = self.argocd_namespace.as_deref().filter(|namespace| !namespace.is_empty());
-        let (home, argocd_namespace) = if self.file.is_empty() {
-            let cluster = Cluster::connect(self.kubeconfig.as_deref(), namespace).await.map_err(Stop::Usage)?;
-            let namespace = cluster.argocd_namespace.clone();
-            (Home::Cluster(Arc::new(cluster)), namespace)
-        } else {
-            let namespace = namespace.unwrap_or(USUAL_NAMESPACE);
-            (Home::Files(Arc::new(Files::read(&self.file, namespace).map_err(Stop::Usage)?)), namespace.to_owned())
-        };
-        let given = self.watch_namespaces.iter().chain(&self.application_namespace).map(|name| name.trim().to_owned());
-        let mut given: BTreeSet<_> = given.filter(|name| !name.is_empty()).collect();
-        let own = home.cluster().filter(|_| is_v1 && given.is_empty());
-        given.extend(
-            own.map(|cluster| super::serving::pod_namespace().unwrap_or_else(|| cluster.own_namespace().to_owned())),
-        );
-        let namespaces: Vec<_> =
-            if given.is_empty() || given.contains("*") { vec![None] } else { given.into_iter().map(Some).collect() };
-        let rules_from = self.rules_from.unwrap_or(if is_v1 { RulesFrom::Resources } else { RulesFrom::Annotations });
-        let (names, labels, within) =
-            (self.match_application_name.clone(), self.match_application_label.clone(), namespaces.clone());
-        let scope: Scope = Arc::new(move |found, _| {
-            rules_from == RulesFrom::Annotations
-                && (names.is_empty() || names.iter().any(|glob| glob.matches(&found.id.name)))
-                && labels.as_ref().is_none_or(|selector| selector.matches(&found.labels))
-                && within.iter().any(|namespace| namespace.as_deref().is_none_or(|name| *name == *found.id.namespace))
-        });
-        Ok(Setup { home, argocd_namespace, namespaces, scope, rules_from })
-    }
-}
-
-impl Setup {
-    /// The Applications and, in a cluster, the means to see them change.
-    pub(super) async fn list(&self) -> Result<(Vec<Arc<Found>>, Option<Guard>), Stop> {
-        match &self.home {
-            Home::Files(files) => Ok((files.applications.clone(), None)),
-            Home::Cluster(cluster) => {
-                let inventory = Inventory::list(cluster.clone(), &self.namespaces).await?;
-                Ok((inventory.everyone().await?, Some(Guard { inventory, may_write: Arc::new(|| true) })))
-            }
-        }
-    }
-
-    /// A file stands where the Application's name would.
-    pub(super) fn unreadable_manifests(&self) -> Vec<ImageResult> {
-        let Home::Files(files) = &self.home else { return Vec::new() };
-        let id = |file: &std::path::Path| AppId { namespace: "".into(), name: file.display().to_string().into() };
-        files
-            .unreadable
-            .iter()
-            .map(|unreadable| ImageResult::failed(id(&unreadable.file), &unreadable.problem))
-            .collect()
-    }
-
-    /// A failure for each `ImageUpdater` that rules were to come from. Where they were not, those are mentioned in the log.
-    pub(super) async fn unsupported_resources(&self) -> Vec<ImageResult> {
-        let lists =
-            self.home.cluster().into_iter().flat_map(|cluster| {
-                self.namespaces.iter().map(|namespace| cluster.image_updaters(namespace.as_deref()))
-            });
-        let resources = join_all(lists).await.concat();
-        let problem = Code::Unsupported.problem(
-            "this release cannot carry out ImageUpdater resources",
-            "annotate the Applications, and give `--rules-from annotations`",
-        );
-        match (self.rules_from, resources.first()) {
-            (RulesFrom::Resources, Some(_)) => {
-                return resources.into_iter().map(|id| ImageResult::failed(id, &problem)).collect();
-            }
-            (RulesFrom::Resources, None) => {
-                tracing::warn!("rules are to come from resources, so nothing is updated: {problem}")
-            }
-            (RulesFrom::Annotations, Some(first)) => tracing::warn!(
-                "{} ImageUpdater resources, such as {first}, are passed over: rules come from annotations",
-                resources.len()
-            ),
-            (RulesFrom::Annotations, None) => {}
-        }
-        Vec::new()
-    }
-}
 
 #[derive(Args)]
 #[command(next_help_heading = "Registries and git")]
@@ -219,7 +82,7 @@ impl Access {
             trust: Trust {
                 argocd_namespace: setup.argocd_namespace.clone(),
                 allowed,
-                own_manifests: setup.home.cluster().is_none(),
+                own_manifests: setup.home.is_files(),
             },
             registries: Arc::new(configuration(&self.registries_conf_path, registry::Config::parse)?),
             guard: None,

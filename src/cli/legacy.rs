@@ -4,22 +4,15 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
 
 const BY_HOST: &str = "work is bounded for each host";
-const NO_API: &str = "Applications are read through Kubernetes";
 
 /// The flag, its variable, whether it is a switch, and why it has no effect.
-pub(super) const FLAGS: [(&str, Option<&str>, bool, &str); 13] = [
+pub(super) const FLAGS: [(&str, Option<&str>, bool, &str); 7] = [
     ("warmup-cache", None, true, "the first cycle fills the caches"),
     ("max-concurrency", None, false, BY_HOST),
     ("max-concurrent-apps", Some("MAX_CONCURRENT_APPS"), false, BY_HOST),
     ("max-concurrent-reconciles", Some("MAX_CONCURRENT_RECONCILES"), false, BY_HOST),
     ("max-concurrent-updaters", Some("MAX_CONCURRENT_UPDATERS"), false, BY_HOST),
-    ("applications-api", Some("APPLICATIONS_API"), false, NO_API),
-    ("argocd-server-addr", Some("ARGOCD_SERVER"), false, NO_API),
-    ("argocd-auth-token", Some("ARGOCD_TOKEN"), false, NO_API),
-    ("argocd-grpc-web", Some("ARGOCD_GRPC_WEB"), true, NO_API),
-    ("argocd-insecure", Some("ARGOCD_INSECURE"), true, NO_API),
-    ("argocd-plaintext", Some("ARGOCD_PLAINTEXT"), true, NO_API),
-    ("disable-kubernetes", None, true, "`--file` runs without a cluster"),
+    ("argocd-grpc-web", Some("ARGOCD_GRPC_WEB"), true, "Argo CD's API is spoken to over REST"),
     ("exec-timeout", Some("ARGOCD_EXEC_TIMEOUT"), false, "git's waits have fixed limits"),
 ];
 
@@ -41,7 +34,7 @@ pub(super) fn notices(matches: &ArgMatches) -> Vec<String> {
         } else {
             format!("--{name}")
         };
-        (!["false", "kubernetes"].iter().any(|same| value == *same)).then(|| format!("{spelt} has no effect: {why}"))
+        (value != "false").then(|| format!("{spelt} has no effect: {why}"))
     };
     FLAGS.into_iter().filter_map(notice).collect()
 }

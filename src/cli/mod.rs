@@ -8,11 +8,13 @@ mod explain;
 mod flags;
 mod legacy;
 mod logging;
+mod migration;
 #[cfg(test)]
 mod reference;
 mod run;
 mod selector;
 mod serving;
+mod setup;
 mod small;
 mod table;
 mod terminal;
@@ -37,7 +39,7 @@ enum Command {
     Run(run::Args),
     /// Show how each image of one Application is decided, and what would be written
     Explain(explain::Args),
-    /// Find mistakes in annotations and sources, without contacting a registry or a git host
+    /// Find mistakes in annotations, resources and sources, without contacting a registry or a git host
     Check(check::Args),
     /// Update a sample Application, with no network, cluster or set-up
     Demo(demo::Args),
@@ -102,7 +104,7 @@ pub fn main() -> ExitCode {
     if let Command::Run(args)
     | Command::Webhook(args)
     | Command::Explain(explain::Args { run: args, .. })
-    | Command::Check(check::Args { run: args }) = &command
+    | Command::Check(check::Args { run: args, .. }) = &command
     {
         args.logs.start();
         for notice in notices {

@@ -30,8 +30,10 @@ fn row(arg: &Arg) -> String {
 fn section(command: &Command) -> String {
     let head = format!("\n## `{}`\n\n{}.\n", command.get_name(), command.get_about().unwrap());
     let shares_flags = matches!(command.get_name(), "explain" | "check" | "webhook");
-    let args: Vec<_> =
-        command.get_arguments().filter(|arg| !arg.is_hide_set() && (!shares_flags || arg.is_positional())).collect();
+    let args: Vec<_> = command
+        .get_arguments()
+        .filter(|arg| !arg.is_hide_set() && (!shares_flags || arg.is_positional() || arg.get_id() == "migration"))
+        .collect();
     let tables = args.chunk_by(|a, b| a.get_help_heading() == b.get_help_heading()).map(|group| {
         let heading = group[0].get_help_heading().map(|heading| format!("\n### {heading}\n")).unwrap_or_default();
         format!(
@@ -55,9 +57,5 @@ fn the_flag_reference_is_current() {
         super::command().get_subcommands().map(section).collect::<String>(),
         idle.concat(),
     );
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/flags.md");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(path, &text).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap() == text, "docs/flags.md is stale: run `UPDATE_DOCS=1 cargo test`");
+    crate::assert_generated("docs/flags.md", &text);
 }

@@ -4,10 +4,12 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use super::flags::{Access, Applications, Logs, Setup};
+use super::flags::{Access, Logs};
 use super::serving::Serving;
+use super::setup::{Applications, Listing, Setup};
 use super::{Stop, daemon, exit_code, table, terminal};
 use crate::cycle::{Engine, Progress, Report, Settings};
+use crate::model::ImageResult;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Output {
@@ -43,8 +45,8 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) async fn set_up(&self) -> Result<Setup, Stop> {
-        self.applications.set_up(self.serving.is_v1()).await
+    pub(super) async fn set_up(&self, is_daemon: bool) -> Result<Setup, Stop> {
+        self.applications.set_up(self.serving.is_v1(), is_daemon).await
     }
 
     /// Reads the configuration files as they are now.
@@ -59,15 +61,19 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     if let Some(cadence) = args.serving.cadence()?.filter(|_| !args.once) {
         return daemon::run(args, cadence, false).await;
     }
-    let setup = args.set_up().await?;
+    let setup = args.set_up(false).await?;
     let (engine, progress) = (Engine::new(setup.home.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
     let settings = args.settings(&setup, &engine).map_err(Stop::Usage)?;
     let cycle = async {
-        let (listed, unsupported) = tokio::join!(setup.list(), setup.unsupported_resources());
-        let (everyone, guard) = listed?;
-        let report =
+        let (listing, ()) = tokio::join!(setup.list(), setup.mention_resources());
+        let Listing { everyone, resources, guard } = listing?;
+        let mut report =
             engine.cycle(Settings { guard, ..settings }, everyone, setup.scope.clone(), progress.clone()).await;
-        Ok::<_, Stop>(Report { others: [unsupported, setup.unreadable_manifests()].concat(), ..report })
+        engine.tend(&resources, &report, &report, |_| true).await;
+        let unusable =
+            resources.iter().filter_map(|resource| Some(ImageResult::failed(resource.id.clone(), resource.problem()?)));
+        report.others = unusable.chain(setup.unreadable_manifests()).collect();
+        Ok(report)
     };
     let report = terminal::with_progress(progress.clone(), cycle).await?;
     present(&report, args.output)?;

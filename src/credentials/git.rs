@@ -121,9 +121,7 @@ impl Keyring {
         match url.transport() {
             Transport::Http => access.profile.roots = self.roots(url.id().host()).await?,
             Transport::Ssh => access.known_hosts = self.known_hosts().await?,
-            // In a cluster, an Application's author must not reach the updater's own disk.
-            Transport::Local if self.store.is_none() => return Ok(access),
-            _ => return Err(Code::Git.problem(format!("{url} is not a git URL that can be used"), "use HTTPS or SSH")),
+            Transport::Local | Transport::Other => return Ok(access),
         }
         if self.store.is_none() {
             access.take_from_environment(request.own_host).await;

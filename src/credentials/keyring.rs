@@ -60,8 +60,10 @@ impl Keyring {
 
     pub async fn secret(&self, name: &SecretName) -> Shared<Secret> {
         let no_cluster = || {
-            Code::Credentials
-                .problem(format!("there is no cluster to read the Secret {name} from"), "run without `--file`")
+            Code::Credentials.problem(
+                format!("there is no cluster to read the Secret {name} from"),
+                "run with a kubeconfig and without `--file`, or use `env:`",
+            )
         };
         let store = self.store.as_ref().ok_or_else(no_cluster)?;
         self.secrets.get(name.clone(), || async { store.secret(name).await.map(Arc::new) }).await

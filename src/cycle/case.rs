@@ -49,6 +49,7 @@ impl Case {
         let mut result = ImageResult::new(found.id.clone(), Outcome::Skipped, Code::NotUsed, String::new());
         if let Some(listed) = found.images().get(image) {
             (result.alias, result.image) = (listed.alias.clone(), Some(listed.spelled.clone()));
+            result.resource.clone_from(&listed.resource);
         }
         Self { found: found.clone(), image: Some(image), site: None, result, explanation: None, details: None }
     }
@@ -73,11 +74,12 @@ impl Case {
     }
 
     pub(super) fn whole(found: &Arc<Found>, problem: &Problem) -> Self {
+        let resource = found.images().first().and_then(|listed| listed.resource.clone());
         Self {
             found: found.clone(),
             image: None,
             site: None,
-            result: ImageResult::failed(found.id.clone(), problem),
+            result: ImageResult { resource, ..ImageResult::failed(found.id.clone(), problem) },
             explanation: None,
             details: None,
         }

@@ -35,15 +35,20 @@ type Prospect = (RepoId, Option<String>);
 /// The repositories in which an Application has a source, or that it is told to write, with their revisions.
 fn prospects(found: &Found) -> Box<[Prospect]> {
     let Ok(app) = &found.app else { return Box::default() };
-    let git = found.images().iter().find_map(|listed| listed.rule.as_ref().ok()?.git.as_ref());
-    let branch = git.and_then(|git| git.branch.clone());
     let name = |revision: &str| {
         (!matches!(revision, "" | "HEAD")).then(|| revision.trim_start_matches("refs/heads/").to_owned())
     };
-    let sources = app.sources.iter().filter(|source| !source.is_from_chart_repository());
-    let own = sources.map(|source| (source.url.id().clone(), branch.clone().or_else(|| name(&source.revision))));
-    let named = git.and_then(|git| git.repository.as_ref()).map(|url| (url.id().clone(), branch.clone()));
-    own.chain(named).collect::<HashSet<_>>().into_iter().collect()
+    let mut rules: Vec<_> =
+        found.images().iter().filter_map(|listed| listed.rule.as_ref().ok()?.git.as_ref()).map(Some).collect();
+    rules.extend(rules.is_empty().then_some(None));
+    let mut prospects = HashSet::new();
+    for git in rules {
+        let branch = || git.and_then(|git| git.branch.clone());
+        let sources = app.sources.iter().filter(|source| !source.is_from_chart_repository());
+        prospects.extend(sources.map(|source| (source.url.id().clone(), branch().or_else(|| name(&source.revision)))));
+        prospects.extend(git.and_then(|git| git.repository.as_ref()).map(|url| (url.id().clone(), branch())));
+    }
+    prospects.into_iter().collect()
 }
 
 /// Those of its prospects that it may write.
@@ -205,15 +210,19 @@ impl Cycle {
 
     /// Tells the cluster of what was written. A failure here is a warning: the write stands.
     pub(super) async fn announce(&self, cases: &[Case], pushed: bool) {
-        let Some(cluster) = self.engine.home.cluster().filter(|_| !self.settings.dry_run) else { return };
-        let mut written: Vec<_> = cases.iter().filter(|case| case.result.is_write()).collect();
+        let home = &self.engine.home;
+        let mut written: Vec<_> =
+            cases.iter().filter(|case| case.result.is_write() && !self.settings.dry_run).collect();
         written.sort_by_key(|case| case.id());
         let tell = async |own: &[&Case]| {
             let found = &own[0].found;
             let deploys = pushed && own.iter().any(|case| case.result.outcome == Outcome::Updated);
-            let refresh = if deploys { cluster.request_refresh(found).await } else { Ok(()) };
+            let refresh = if deploys { home.request_refresh(found).await } else { Ok(()) };
             let changes: Vec<_> = own.iter().filter_map(|case| case.change()).collect();
-            let event = if self.settings.events { cluster.announce_update(found, &changes).await } else { Ok(()) };
+            let event = match home.cluster().filter(|_| self.settings.events) {
+                Some(cluster) => cluster.announce_update(found, &changes).await,
+                None => Ok(()),
+            };
             [refresh, event].into_iter().filter_map(Result::err).for_each(|problem| self.engine.warn_once(problem));
         };
         let applications: Vec<_> = written.chunk_by(|a, b| a.found.key() == b.found.key()).collect();

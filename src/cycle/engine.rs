@@ -10,6 +10,7 @@ use super::guard::Guard;
 use super::located::Located;
 use super::message::Template;
 use super::pulls::Declined;
+use super::report::Report;
 use super::setbacks::Setbacks;
 use crate::argocd::{Home, Projects};
 use crate::credentials::{Issued, Keyring, Store, Trust};
@@ -18,7 +19,7 @@ use crate::git::{self, Author, Mirrors};
 use crate::model::{BranchId, Problem};
 use crate::net::{Http, Memo, lock};
 use crate::registry::{self, Registries};
-use crate::rules::Found;
+use crate::rules::{Found, Resource};
 
 const PLANS_AT_ONCE: usize = 32;
 const MAX_DECLINED: usize = 20_000;
@@ -125,6 +126,23 @@ impl Engine {
         lane.lock_owned().await
     }
 
+    /// Lets deleted resources go, and gives those that are `due` their status. `latest` has every image's last result.
+    pub async fn tend(
+        &self,
+        resources: &[Arc<Resource>],
+        latest: &Report,
+        cycle: &Report,
+        due: impl Fn(&Resource) -> bool,
+    ) {
+        let Some(cluster) = self.home.cluster().filter(|_| !cycle.dry_run) else { return };
+        let status = |resource: &Resource| {
+            due(resource).then(|| resource.status(latest.results(), cycle.results(), jiff::Timestamp::now()))
+        };
+        for problem in cluster.tend(resources.iter().map(|resource| (&**resource, status(resource))).collect()).await {
+            self.warn_once(problem);
+        }
+    }
+
     /// For what concerns the set-up, and would otherwise be said for every Application in every cycle.
     pub fn warn_once(&self, problem: impl std::fmt::Display) {
         const MAX_REMEMBERED: usize = 10_000;
@@ -146,7 +164,7 @@ pub(super) struct Cycle {
     pub keyring: Arc<Keyring>,
     pub registries: registry::Session,
     pub git: Arc<git::Session>,
-    pub projects: Memo<(), Result<Arc<Projects>, Problem>>,
+    pub projects: Memo<(), Result<Option<Arc<Projects>>, Problem>>,
 }
 
 impl Cycle {

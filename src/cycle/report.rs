@@ -48,6 +48,10 @@ impl Report {
         Self { dry_run, applications, cases, others: Vec::new() }
     }
 
+    pub fn empty(dry_run: bool) -> Self {
+        Self::new(dry_run, 0, Vec::new())
+    }
+
     pub fn results(&self) -> impl Iterator<Item = &ImageResult> {
         self.cases.iter().map(|case| &case.result).chain(&self.others)
     }

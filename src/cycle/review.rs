@@ -11,9 +11,9 @@ use super::pulls::{Desk, Listings};
 use super::side::{Destination, Earlier};
 use crate::credentials::GitAccess;
 use crate::git::{self, PushError};
-use crate::model::{BranchId, Code, Outcome, Problem};
+use crate::model::{AppId, BranchId, Code, Outcome, Problem};
 use crate::plan::Role;
-use crate::rules::{Found, Review};
+use crate::rules::{Found, Review, Rule};
 
 /// How one Application's changes go.
 struct Route {
@@ -30,8 +30,17 @@ struct ReviewLane<'a> {
     listings: Listings,
 }
 
-fn same_application(a: &Case, b: &Case) -> bool {
-    a.found.key() == b.found.key()
+/// Equal for the images that share a branch: one Application's, unless they ask for different reviews.
+fn errand(case: &Case) -> (&AppId, usize, Option<&str>) {
+    let side = case.rule().and_then(Rule::review).and_then(|review| match review {
+        Review::SideBranch(name) => Some(name.text()),
+        Review::PullRequest { .. } => None,
+    });
+    (&case.found.id, case.found.key(), side)
+}
+
+fn go_together(a: &Case, b: &Case) -> bool {
+    errand(a) == errand(b)
 }
 
 impl Cycle {
@@ -40,7 +49,7 @@ impl Cycle {
         let mut lane = ReviewLane { cycle: self, base, members, git: self.git.clone(), listings: Listings::default() };
         let mut done = Vec::new();
         for race in 0..=MAX_RACES {
-            cases.sort_unstable_by(|a, b| (&a.found.id, a.id()).cmp(&(&b.found.id, b.id())));
+            cases.sort_unstable_by(|a, b| (errand(a), a.image).cmp(&(errand(b), b.image)));
             let mut lost = lane.send(cases, &mut done).await;
             if lost.is_empty() || race == MAX_RACES {
                 let cause = "its side branch kept moving while the push was being prepared";
@@ -69,7 +78,7 @@ fn fail_all(cases: &mut [Case], problem: &Problem) {
 impl ReviewLane<'_> {
     /// Gives the cases whose push lost a race.
     async fn send(&mut self, mut cases: Vec<Case>, done: &mut Vec<Case>) -> Vec<Case> {
-        for own in cases.chunk_by_mut(same_application) {
+        for own in cases.chunk_by_mut(go_together) {
             if let Err(problem) = self.heed_declined(own).await {
                 fail_all(own, &problem);
             }
@@ -78,7 +87,7 @@ impl ReviewLane<'_> {
         let (mut batches, mut cases) = (BTreeMap::<_, (Route, Vec<Case>)>::new(), cases.into_iter().peekable());
         while let Some(first) = cases.next() {
             let mut own = vec![first];
-            while let Some(next) = cases.next_if(|next| same_application(next, &own[0])) {
+            while let Some(next) = cases.next_if(|next| go_together(next, &own[0])) {
                 own.push(next);
             }
             match self.route(&own).await.inspect_err(|problem| fail_all(&mut own, problem)) {

@@ -24,17 +24,19 @@ impl Cycle {
             let problem: Problem = match self.write_spec(&found, &mut cases).await {
                 Ok(()) => break,
                 Err(SaveError::Failed(problem)) => problem,
-                Err(SaveError::Moved(now)) if race < MAX_RACES && now.rules_fingerprint == found.rules_fingerprint => {
-                    self.engine.registries.doubt_digests();
-                    let images: Vec<_> = cases.iter().filter_map(|case| case.image).collect();
-                    cases = self.survey(&self.git, &Arc::from(now), &images).await;
-                    self.decide(&mut cases).await;
-                    continue;
+                Err(SaveError::Moved(now)) => {
+                    if let Some(now) = found.renewed(*now).filter(|_| race < MAX_RACES) {
+                        self.engine.registries.doubt_digests();
+                        let images: Vec<_> = cases.iter().filter_map(|case| case.image).collect();
+                        cases = self.survey(&self.git, &Arc::new(now), &images).await;
+                        self.decide(&mut cases).await;
+                        continue;
+                    }
+                    Code::Contended.problem(
+                        "the Application changed while it was being planned",
+                        "it is tried again in the next cycle",
+                    )
                 }
-                Err(SaveError::Moved(_)) => Code::Contended.problem(
-                    "the Application changed while it was being planned",
-                    "it is tried again in the next cycle",
-                ),
             };
             cases.iter_mut().filter(|case| case.result.is_write()).for_each(|case| case.result.fail(&problem));
         }

@@ -162,13 +162,20 @@ impl Cycle {
         url: &RepoUrl,
         role: Role,
     ) -> Result<Arc<GitAccess>, Problem> {
-        if url.transport() == Transport::Other {
+        // An Application's author must not reach the updater's own disk.
+        if url.transport() == Transport::Other || (url.transport() == Transport::Local && !self.engine.home.is_files())
+        {
             return Err(Code::Git.problem(format!("{url} is not a git URL that can be used"), "use HTTPS or SSH"));
         }
-        if let Some(cluster) = self.engine.home.cluster() {
-            let projects = self.projects.get((), || async { cluster.projects().await.map(Arc::new) }).await?;
+        let home = &self.engine.home;
+        if let Some(projects) = self.projects.get((), || async { Ok(home.projects().await?.map(Arc::new)) }).await? {
             let secrets = self.keyring.repository_secrets().await.unwrap_or_default();
-            projects.check(app, url, &secrets)?.into_iter().for_each(|warning| self.engine.warn_once(warning));
+            let is_familiar = || app.sources.iter().any(|source| source.url.id().host() == url.id().host());
+            match projects.check(app, url, &secrets)? {
+                // A login from the environment is tied to no host, so an annotation could send it anywhere.
+                Some(unchecked) if home.cluster().is_none() && !is_familiar() => return Err(unchecked),
+                unchecked => unchecked.into_iter().for_each(|warning| self.engine.warn_once(warning)),
+            }
         }
         let secret = rule.git.as_ref().and_then(|git| git.secret.as_ref());
         secret.map(|secret| self.settings.trust.check_secret(&app.id, secret)).transpose()?;

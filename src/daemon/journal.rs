@@ -10,6 +10,7 @@ use super::Daemon;
 use crate::cycle::Report;
 use crate::model::{AppId, Code, ImageResult, Outcome, Problem};
 use crate::net::lock;
+use crate::rules::Resource;
 
 pub(super) struct Journal {
     dry_run: bool,
@@ -74,6 +75,8 @@ impl Daemon {
         if took.is_some() || counts.applications > 0 {
             counts.log();
         }
+        self.tend(&report, took.is_some()).await;
+        let Some(cluster) = self.engine.home.cluster() else { return };
         let failed: Vec<_> = report
             .cases
             .iter()
@@ -83,11 +86,32 @@ impl Daemon {
             let (case, result) = (failed[index], &failed[index].result);
             let message =
                 result.label().map_or_else(|| result.reason.clone(), |image| format!("{image}: {}", result.reason));
-            self.cluster
+            cluster
                 .announce_failure(&case.found, &message)
                 .await
                 .unwrap_or_else(|problem| self.engine.warn_once(problem));
         };
         futures::stream::iter(0..failed.len()).for_each_concurrent(8, announce).await;
+    }
+
+    /// After a whole cycle every resource gets its status, and after a narrow one those for which there is `news`.
+    async fn tend(&self, news: &Report, whole: bool) {
+        let resources = self.inventory.resources();
+        if resources.is_empty() {
+            return;
+        }
+        resources.iter().filter_map(|resource| resource.problem()).for_each(|problem| self.engine.warn_once(problem));
+        let mut latest = self.journal.report();
+        // A narrow cycle does not show which images a resource has let go.
+        latest.others.retain(|result| {
+            let found = self.inventory.get(&result.application);
+            let mut images = found.iter().flat_map(|found| found.images());
+            images.any(|listed| {
+                listed.resource == result.resource && result.label().is_none_or(|label| label == listed.label())
+            })
+        });
+        let concerned: HashSet<_> = news.results().filter_map(|result| result.resource.as_deref()).collect();
+        let due = |resource: &Resource| whole || resource.is_unobserved() || concerned.contains(&resource.id);
+        self.engine.tend(&resources, &latest, news, due).await;
     }
 }

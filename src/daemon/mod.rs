@@ -23,7 +23,7 @@ use self::election::Election;
 use self::journal::Journal;
 use self::metrics::Metrics;
 use self::scheduler::{Pulse, Requests};
-use crate::argocd::{Cluster, Inventory};
+use crate::argocd::{Inventory, RulesFrom};
 use crate::cycle::{Engine, Guard, Report, Scope, Settings};
 
 /// How long a push in flight gets after SIGTERM. The incumbent's pod is killed after 10 s.
@@ -32,6 +32,7 @@ const DRAIN: Duration = Duration::from_secs(6);
 pub struct Options {
     pub cadence: Cadence,
     pub namespaces: Vec<Option<String>>,
+    pub rules_from: RulesFrom,
     pub scope: Scope,
     /// Called for each cycle, so that changed files take effect.
     pub settings: Box<dyn Fn() -> Result<Settings, String> + Send + Sync>,
@@ -50,7 +51,6 @@ pub struct Options {
 
 struct Daemon {
     options: Options,
-    cluster: Arc<Cluster>,
     engine: Arc<Engine>,
     inventory: Arc<Inventory>,
     election: Option<Election>,
@@ -65,9 +65,7 @@ impl Daemon {
     fn leads(&self) -> bool {
         self.election.as_ref().is_none_or(Election::leads)
     }
-}
 
-impl Daemon {
     fn guard(self: &Arc<Self>) -> Guard {
         let daemon = self.clone();
         let may_write = Arc::new(move || !daemon.stopping.load(Ordering::Relaxed) && daemon.leads());
@@ -76,23 +74,27 @@ impl Daemon {
 }
 
 /// Runs until `stop` is ready. An error is one of configuration.
-pub async fn run(
-    engine: Arc<Engine>,
-    cluster: Arc<Cluster>,
-    options: Options,
-    stop: impl Future<Output = ()>,
-) -> Result<(), String> {
+pub async fn run(engine: Arc<Engine>, options: Options, stop: impl Future<Output = ()>) -> Result<(), String> {
     let settings = (options.settings)()?;
+    let cluster = || {
+        engine
+            .home
+            .cluster()
+            .cloned()
+            .ok_or("`--leader-election` and `--metrics-secure` need a cluster; give `--kubeconfig`")
+    };
+    let election =
+        options.lease.clone().map(|name| cluster().map(|cluster| Election::new(cluster, name))).transpose()?;
+    options.secure_metrics.then(cluster).transpose()?;
     let daemon = Arc::new(Daemon {
-        inventory: Inventory::start(cluster.clone(), options.namespaces.clone()),
-        election: options.lease.clone().map(|name| Election::new(cluster.clone(), name)),
+        inventory: Inventory::start(engine.home.clone(), &options.namespaces, options.rules_from),
+        election,
         requests: Requests::default(),
         journal: Journal::new(settings.dry_run),
         metrics: Metrics::new(),
         pulse: Pulse::new(),
         stopping: AtomicBool::new(false),
         options,
-        cluster,
         engine,
     });
     probes::serve(&daemon)?;

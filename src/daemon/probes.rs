@@ -70,8 +70,10 @@ async fn reviewed(State(daemon): Shared, request: Request, next: Next) -> Respon
         .get(AUTHORIZATION)
         .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "))
         .map(str::to_owned);
-    let Some(token) = token else { return StatusCode::UNAUTHORIZED.into_response() };
-    match daemon.cluster.may_read(&token, "/metrics").await {
+    let Some((token, cluster)) = token.zip(daemon.engine.home.cluster()) else {
+        return StatusCode::UNAUTHORIZED.into_response();
+    };
+    match cluster.may_read(&token, "/metrics").await {
         Ok(Some(true)) => next.run(request).await,
         Ok(Some(false)) => StatusCode::FORBIDDEN.into_response(),
         Ok(None) => StatusCode::UNAUTHORIZED.into_response(),

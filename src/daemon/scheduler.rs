@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::Daemon;
 use super::webhook::Pushes;
 use crate::argocd::Changed;
-use crate::cycle::{Scope, Settings};
+use crate::cycle::{Report, Scope, Settings};
 use crate::model::Crontab;
 use crate::net::lock;
 
@@ -159,6 +159,7 @@ impl Scheduler {
         let daemon = self.daemon.clone();
         if self.whole.is_none() && self.due.is_some_and(|due| due <= jiff::Timestamp::now()) {
             daemon.inventory.take_changed();
+            daemon.inventory.take_resource_news();
             self.whole = Some(self.start(daemon.options.scope.clone(), true));
         }
         if self.cycles.len() >= NARROW_AT_ONCE {
@@ -175,7 +176,14 @@ impl Scheduler {
             .filter(is_news);
         let in_scope = |id: &_| daemon.inventory.get(id).is_some_and(|found| (daemon.options.scope)(&found, None));
         let changed: HashSet<_> = changed.map(|(id, _)| id).filter(in_scope).collect();
-        if !changed.is_empty() {
+        let has_resource_news = daemon.inventory.take_resource_news();
+        if has_resource_news && !daemon.options.cadence.follows_changes() {
+            // A deletion does not wait for the schedule.
+            let (daemon, nothing) = (daemon.clone(), Report::empty(self.settings.dry_run));
+            tokio::spawn(async move {
+                daemon.engine.tend(&daemon.inventory.resources(), &nothing, &nothing, |_| false).await
+            });
+        } else if !changed.is_empty() || has_resource_news {
             self.start(Arc::new(move |found, _| changed.contains(&found.id)), false);
         }
         if !daemon.requests.is_empty() && self.webhook_may_start() {

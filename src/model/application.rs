@@ -217,19 +217,8 @@ impl Application {
         })
     }
 
-    /// The Applications of a file, each with its document and its path there: the top, or an item of a `List`.
     pub fn manifests_in(file: &Document) -> Vec<(usize, KeyPath, Node<'_>)> {
-        let is_application = |node: &Node<'_>| {
-            let field = |key| node.get(key).and_then(Node::text);
-            field("kind") == Some("Application")
-                && field("apiVersion").is_none_or(|version| version.starts_with("argoproj.io/"))
-        };
-        let candidates = file.roots().enumerate().flat_map(|(document, root)| {
-            let items = root.get("items").into_iter().flat_map(Node::items).enumerate();
-            let items = items.map(move |(index, item)| (document, KeyPath::of(["items"]).index(index), item));
-            std::iter::once((document, KeyPath::default(), root)).chain(items)
-        });
-        candidates.filter(|(.., node)| is_application(node)).collect()
+        objects_in(file, "argoproj.io", "Application")
     }
 
     /// Where the source with this index stands in the Application's manifest.
@@ -241,10 +230,14 @@ impl Application {
         }
     }
 
+    /// Argo CD's namespace, if it has said so.
+    pub fn controller_namespace(&self) -> Option<&str> {
+        self.status.as_ref()?.controller_namespace.as_deref().filter(|namespace| !namespace.is_empty())
+    }
+
     /// The name in `$ARGOCD_APP_NAME` and in override files: `namespace_name` outside Argo CD's namespace.
     pub fn instance_name(&self, argocd_namespace: &str) -> String {
-        let reported = self.status.as_ref().and_then(|status| status.controller_namespace.as_deref());
-        if *self.id.namespace == *reported.filter(|namespace| !namespace.is_empty()).unwrap_or(argocd_namespace) {
+        if *self.id.namespace == *self.controller_namespace().unwrap_or(argocd_namespace) {
             self.id.name.to_string()
         } else {
             format!("{}_{}", self.id.namespace, self.id.name)
@@ -301,4 +294,19 @@ fn adopt_types(status: &wire::Status, shape: Shape, sources: &mut [Source]) {
             source.reported_type = Some(*kind);
         }
     }
+}
+
+/// The objects of one kind in a file, each with its document and its path there: the top, or an item of a `List`.
+pub fn objects_in<'a>(file: &'a Document, group: &str, kind: &str) -> Vec<(usize, KeyPath, Node<'a>)> {
+    let is_wanted = |node: &Node<'_>| {
+        let field = |key| node.get(key).and_then(Node::text);
+        field("kind") == Some(kind)
+            && field("apiVersion").is_none_or(|version| version.split('/').next() == Some(group))
+    };
+    let candidates = file.roots().enumerate().flat_map(|(document, root)| {
+        let items = root.get("items").into_iter().flat_map(Node::items).enumerate();
+        let items = items.map(move |(index, item)| (document, KeyPath::of(["items"]).index(index), item));
+        std::iter::once((document, KeyPath::default(), root)).chain(items)
+    });
+    candidates.filter(|(.., node)| is_wanted(node)).collect()
 }

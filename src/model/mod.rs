@@ -14,7 +14,7 @@ mod template;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::LazyLock;
 
-pub use application::{ANNOTATION_PREFIX, Annotations, AppId, Application, Metadata, Shape};
+pub use application::{ANNOTATION_PREFIX, Annotations, AppId, Application, Metadata, Shape, objects_in};
 pub use credential::{Cloud, CredentialSource, SecretName};
 pub use crontab::Crontab;
 pub use outcome::{Change, Details, ImageResult, Outcome, Target};

@@ -56,6 +56,9 @@ pub struct ImageResult {
     /// Absent when the Application failed as a whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
+    /// The `ImageUpdater` that its rule is from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<Arc<AppId>>,
     pub outcome: Outcome,
     #[serde(skip_serializing_if = "Tagged::is_empty")]
     pub from: Tagged,
@@ -86,6 +89,7 @@ impl ImageResult {
             application,
             alias: None,
             image: None,
+            resource: None,
             outcome,
             from: Tagged::default(),
             to: Tagged::default(),

@@ -41,6 +41,7 @@ codes! {
     NoCandidate "no-candidate",
     InvalidAnnotation "invalid-annotation",
     InvalidApplication "invalid-application",
+    InvalidResource "invalid-resource",
     CannotRender "cannot-render",
     UnclearSource "unclear-source",
     UnclearKey "unclear-key",
@@ -60,7 +61,6 @@ codes! {
     Contended "contended",
     Reverted "reverted",
     Cluster "cluster",
-    Unsupported "unsupported",
 }
 
 impl fmt::Display for Code {

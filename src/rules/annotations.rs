@@ -16,11 +16,16 @@ pub(super) fn holds(annotations: &Annotations) -> Holds {
     Holds { paused: holds.paused || !reader.errors.is_empty(), ..holds }
 }
 
+/// Those of `image-list`, as they stand in keys.
+pub(super) fn aliases(annotations: &Annotations) -> Vec<String> {
+    let entries = annotations.get(LIST).into_iter().flat_map(|list| image_list::parse(list));
+    entries.filter_map(|entry| entry.alias.as_deref().map(keys::alias_in_keys)).collect()
+}
+
 /// The rules, if there is an `image-list`, and the warnings.
 pub(super) fn read(annotations: &Annotations, namespace: &str) -> (Option<Rules>, Vec<Finding>) {
     let entries = annotations.get(LIST).map(|list| image_list::parse(list));
-    let aliases: Vec<_> =
-        entries.iter().flatten().filter_map(|entry| entry.alias.as_deref()).map(keys::alias_in_keys).collect();
+    let aliases = aliases(annotations);
     let unknown = annotations.keys().filter(|key| !keys::is_known(key, &aliases));
     let mut warnings: Vec<_> = unknown
         .map(|key| {
@@ -39,7 +44,7 @@ pub(super) fn read(annotations: &Annotations, namespace: &str) -> (Option<Rules>
             let mut reader = Reader::new(annotations, entry.alias.as_deref(), &mut warnings);
             let (rule, group) =
                 (reader.rule(&entry, namespace).filter(|_| reader.errors.is_empty()), reader.text("group"));
-            Listed { rule: rule.ok_or(reader.errors), group, alias: entry.alias, spelled: entry.name }
+            Listed { rule: rule.ok_or(reader.errors), group, resource: None, alias: entry.alias, spelled: entry.name }
         });
         let mut images: Box<[_]> = listed.collect();
         policies::check_groups(&mut images);

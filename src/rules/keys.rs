@@ -8,6 +8,9 @@ pub(super) enum Reach {
     Both,
 }
 
+/// How many of [`KEYS`] are the incumbent's. They come first.
+const INCUMBENTS: usize = 16;
+
 pub(super) const KEYS: &[(&str, Reach)] = &[
     ("image-list", Reach::Application),
     ("update-strategy", Reach::Both),
@@ -17,6 +20,14 @@ pub(super) const KEYS: &[(&str, Reach)] = &[
     ("force-update", Reach::Both),
     ("pull-secret", Reach::Both),
     ("platforms", Reach::Both),
+    ("helm.image-name", Reach::Image),
+    ("helm.image-tag", Reach::Image),
+    ("helm.image-spec", Reach::Image),
+    ("kustomize.image-name", Reach::Image),
+    ("write-back-method", Reach::Application),
+    ("write-back-target", Reach::Both),
+    ("git-branch", Reach::Application),
+    ("git-repository", Reach::Application),
     ("extract", Reach::Both),
     ("pin-digest", Reach::Both),
     ("group", Reach::Both),
@@ -26,17 +37,9 @@ pub(super) const KEYS: &[(&str, Reach)] = &[
     ("paused", Reach::Both),
     ("verify.cosign-key", Reach::Both),
     ("source", Reach::Both),
-    ("helm.image-name", Reach::Image),
-    ("helm.image-tag", Reach::Image),
-    ("helm.image-spec", Reach::Image),
-    ("kustomize.image-name", Reach::Image),
     ("plugin.image-name", Reach::Both),
     ("plugin.image-tag", Reach::Both),
     ("plugin.image-spec", Reach::Both),
-    ("write-back-method", Reach::Application),
-    ("write-back-target", Reach::Both),
-    ("git-branch", Reach::Application),
-    ("git-repository", Reach::Application),
     ("pull-request", Reach::Both),
     ("pull-request-labels", Reach::Both),
 ];
@@ -44,6 +47,22 @@ pub(super) const KEYS: &[(&str, Reach)] = &[
 /// An annotation's name cannot hold a slash.
 pub(super) fn alias_in_keys(alias: &str) -> String {
     alias.replace('/', "_")
+}
+
+/// The alias before a known key.
+pub(super) fn alias_of(key: &str) -> Option<&str> {
+    let scoped = KEYS.iter().filter(|(_, reach)| *reach != Reach::Application);
+    scoped.filter_map(|(name, _)| key.strip_suffix(name)?.strip_suffix('.')).min_by_key(|alias| alias.len())
+}
+
+/// Whether the incumbent has no such annotation, so that its CRD has no field for it either.
+pub(super) fn is_own(key: &str, value: &str) -> bool {
+    let alias = alias_of(key);
+    match alias.map_or(key, |alias| &key[alias.len() + 1..]) {
+        "update-strategy" => value.trim().eq_ignore_ascii_case("numeric"),
+        "write-back-target" => alias.is_some(),
+        name => KEYS[INCUMBENTS..].iter().any(|(own, _)| *own == name),
+    }
 }
 
 pub(super) fn is_known(key: &str, aliases: &[String]) -> bool {

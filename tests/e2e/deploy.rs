@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use crate::lab::{Request, World, sh, values, wait_for};
 
-const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy");
+pub const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy");
 
 /// Applies manifests that are written for the namespace `argocd` in this test's. Gives each Deployment's arguments.
-fn install(w: &mut World, manifests: &str, account: &str) -> Vec<Vec<String>> {
+pub fn install(w: &mut World, manifests: &str, account: &str) -> Vec<Vec<String>> {
     // Pod security is only warned of for a Deployment, and `apply` fails on any warning.
     w.label_namespace(&json!({"pod-security.kubernetes.io/warn": "restricted"}));
     let objects: Vec<Value> =
@@ -181,7 +181,7 @@ fn it_stands_in_for_v0_18_which_may_not_watch() {
     repo.wait_for_tag("shop.yaml", "1.0.0");
     let said = [
         "--max-concurrency has no effect",
-        "ARGOCD_TOKEN has no effect",
+        "ARGOCD_GRPC_WEB has no effect",
         "WEBHOOK_RATELIMIT_ALLOWED is not understood",
         "AppProjects",
         "t0ken-value",
@@ -195,7 +195,12 @@ fn it_stands_in_for_v1_with_a_lease_and_tls() {
     let mut w = World::new();
     let (repo, web) = w.shop(&[]);
     let rule = |group, resource| json!({"apiGroups": [group], "resources": [resource], "verbs": ["get", "list", "watch", "create", "update", "patch"]});
-    let local = [rule("argoproj.io", "applications"), rule("coordination.k8s.io", "leases"), rule("", "events")];
+    let local = [
+        rule("argoproj.io", "applications"),
+        rule("coordination.k8s.io", "leases"),
+        rule("", "events"),
+        rule("argocd-image-updater.argoproj.io", "imageupdaters"),
+    ];
     as_the_incumbent(
         &mut w,
         &local,

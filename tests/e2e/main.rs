@@ -9,6 +9,7 @@
     reason = "the helpers of tests may fail as tests do"
 )]
 
+mod argocd_api;
 mod commands;
 mod credentials;
 mod daemon;
@@ -24,6 +25,7 @@ mod policies;
 mod pull_requests;
 mod registries;
 mod rendering;
+mod resources;
 mod side_branches;
 mod signatures;
 mod trust;

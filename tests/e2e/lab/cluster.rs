@@ -59,8 +59,17 @@ impl Cluster {
             flags: server,
         };
         wait_for("kube-apiserver", || cluster.send("GET", "readyz", &Value::Null).status == 200);
-        for kind in ["Application", "AppProject"] {
-            cluster.call("POST", "apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition(kind));
+        let ours = serde_saphyr::from_str(include_str!("../../../deploy/crd.yaml")).unwrap();
+        for (kind, definition) in [
+            ("Application", definition("Application")),
+            ("AppProject", definition("AppProject")),
+            ("ImageUpdater", ours),
+        ] {
+            cluster.call(
+                "POST",
+                "apis/apiextensions.k8s.io/v1/customresourcedefinitions?fieldValidation=Strict",
+                &definition,
+            );
             wait_for(kind, || cluster.send("GET", &path(kind, "default", ""), &Value::Null).status == 200);
         }
         cluster
@@ -107,6 +116,7 @@ pub fn api_version(kind: &str) -> &'static str {
     match kind {
         "Application" | "AppProject" => "argoproj.io/v1alpha1",
         "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
+        "ImageUpdater" => "argocd-image-updater.argoproj.io/v1alpha1",
         "Lease" => "coordination.k8s.io/v1",
         _ => "v1",
     }

@@ -1,0 +1,176 @@
+//! Argo CD's own REST API, for those who have a token and no way into its cluster.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::AUTHORIZATION;
+use http::{HeaderValue, Method};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use url::Url;
+
+use super::Projects;
+use crate::credentials::{Login, scrub};
+use crate::model::{AppId, Code, Problem};
+use crate::net::{self, Http, Profile, one_line};
+use crate::rules::Found;
+
+/// It renders an Application before it accepts a patch, and a list has no pages.
+const TIMEOUT: Duration = Duration::from_mins(2);
+/// It answers a refresh only when that is done, and does it whether or not we wait.
+const REFRESH_PATIENCE: Duration = Duration::from_secs(3);
+const MAX_BODY: usize = 512 << 20;
+const REQUESTS_AT_ONCE: usize = 8;
+
+pub struct Server {
+    /// Ends in `/api/v1/`.
+    root: Url,
+    client: reqwest::Client,
+    authorization: Option<HeaderValue>,
+    argocd_namespace: String,
+    turns: Semaphore,
+}
+
+#[derive(Deserialize)]
+struct List<'a> {
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+impl Server {
+    /// `address` is a host, perhaps with a port and a path, or a whole URL.
+    pub fn new(
+        address: &str,
+        token: Option<&str>,
+        plaintext: bool,
+        insecure: bool,
+        argocd_namespace: &str,
+    ) -> Result<Self, String> {
+        let scheme = if address.contains("://") {
+            ""
+        } else if plaintext {
+            "http://"
+        } else {
+            "https://"
+        };
+        let root = Url::parse(&format!("{scheme}{}/api/v1/", address.trim().trim_end_matches('/'))).ok();
+        let root = root
+            .filter(|root| root.scheme().starts_with("http") && root.username().is_empty() && root.query().is_none());
+        let root =
+            root.ok_or("--argocd-server-addr is no address such as `argocd.example` or `https://example.com/argocd`")?;
+        let token = token.map(str::trim).filter(|token| !token.is_empty());
+        let authorization =
+            token.map(|token| Login::header("Bearer", token).ok_or("--argocd-auth-token is no token")).transpose()?;
+        let client =
+            Http::default().client(&Profile { insecure, ..Profile::default() }).map_err(|error| error.to_string())?;
+        Ok(Self {
+            root,
+            client,
+            authorization,
+            argocd_namespace: argocd_namespace.into(),
+            turns: Semaphore::new(REQUESTS_AT_ONCE),
+        })
+    }
+
+    fn request(&self, method: Method, path: &str) -> reqwest::RequestBuilder {
+        let request = self.client.request(method, format!("{}{path}", self.root));
+        self.authorization.iter().fold(request, |request, value| request.header(AUTHORIZATION, value))
+    }
+
+    fn problem(&self, attempt: &str, cause: impl std::fmt::Display, remedy: &str) -> Problem {
+        let cause = format!("could not {attempt} through Argo CD at {}: {cause}", net::host_and_port(&self.root));
+        Code::Cluster.problem(self.authorization.iter().fold(cause, scrub), remedy)
+    }
+
+    /// `attempt` completes "could not …". `None` if no answer came in time.
+    async fn send(
+        &self,
+        request: reqwest::RequestBuilder,
+        timeout: Duration,
+        attempt: &str,
+    ) -> Result<Option<Vec<u8>>, Problem> {
+        let _turn = self.turns.acquire().await;
+        let reply = match net::exchange(request, timeout, MAX_BODY).await {
+            Ok(reply) => reply,
+            Err(net::Error::Timeout) => return Ok(None),
+            Err(error @ net::Error::Certificate(_)) => {
+                return Err(self.problem(attempt, error, "put its CA in SSL_CERT_FILE"));
+            }
+            Err(error) => {
+                return Err(self.problem(attempt, error, "check `--argocd-server-addr`, and `--argocd-plaintext`"));
+            }
+        };
+        let answer = || serde_json::from_slice::<Value>(&reply.body).unwrap_or_default();
+        let remedy = match reply.status.as_u16() {
+            // A proxy that wants a login answers 200 with a page.
+            200 if reply.body.trim_ascii_start().starts_with(b"{") => return Ok(Some(reply.body)),
+            200 => {
+                return Err(self.problem(
+                    attempt,
+                    "the answer is not its API's",
+                    "check the address, and any proxy on the way",
+                ));
+            }
+            401 => "check that `--argocd-auth-token` is given and current",
+            403 => "let the token `get` and `update` the Application",
+            404 => "check the address, with the path under which Argo CD is served",
+            _ => "it is tried again in the next cycle",
+        };
+        let words = one_line(answer()["message"].as_str().unwrap_or_default().as_bytes());
+        Err(self.problem(attempt, format!("{} {words}", reply.status).trim_end(), remedy))
+    }
+
+    async fn call(&self, request: reqwest::RequestBuilder, attempt: &str) -> Result<String, Problem> {
+        let body = self.send(request, TIMEOUT, attempt).await?;
+        let body =
+            body.ok_or_else(|| self.problem(attempt, net::Error::Timeout, "it is tried again in the next cycle"))?;
+        String::from_utf8(body).map_err(|error| self.problem(attempt, error.utf8_error(), "check any proxy on the way"))
+    }
+
+    async fn list<T>(
+        &self,
+        request: reqwest::RequestBuilder,
+        attempt: &str,
+        read: impl Fn(&str) -> Option<T>,
+    ) -> Result<Vec<T>, Problem> {
+        let text = self.call(request, attempt).await?;
+        let list: List<'_> = serde_json::from_str(&text)
+            .map_err(|_| self.problem(attempt, "the answer is no list", "check the address"))?;
+        Ok(list.items.into_iter().flatten().filter_map(|item| read(item.get())).collect())
+    }
+
+    /// Those that the token may not see are left out without a word.
+    pub(super) async fn applications(&self, namespace: Option<&str>) -> Result<Vec<Arc<Found>>, Problem> {
+        let request = self.request(Method::GET, "applications").query(&[("appNamespace", namespace)]);
+        let read = |json: &str| Found::from_json(json, &self.argocd_namespace).ok().map(Arc::new);
+        self.list(request, "list the Applications", read).await
+    }
+
+    /// A token for Applications often may not see projects.
+    pub(super) async fn projects(&self) -> Projects {
+        let listed = self.list(self.request(Method::GET, "projects"), "list the AppProjects", Projects::read).await;
+        Projects::partial(&self.argocd_namespace, listed.unwrap_or_default())
+    }
+
+    fn about(&self, method: Method, id: &AppId) -> reqwest::RequestBuilder {
+        self.request(method, &format!("applications/{}", id.name))
+    }
+
+    pub(super) async fn application(&self, id: &AppId) -> Result<Found, Problem> {
+        let attempt = "read the Application";
+        let json = self.call(self.about(Method::GET, id).query(&[("appNamespace", &*id.namespace)]), attempt).await?;
+        Found::from_json(&json, &id.namespace).map_err(|error| self.problem(attempt, error, "check the address"))
+    }
+
+    pub(super) async fn patch(&self, id: &AppId, patch: &json_patch::Patch) -> Result<(), Problem> {
+        let body = json!({"name": &*id.name, "appNamespace": &*id.namespace, "patchType": "json", "patch": json!(patch).to_string()});
+        self.call(self.about(Method::PATCH, id).json(&body), "patch the Application").await.map(drop)
+    }
+
+    pub(super) async fn request_refresh(&self, id: &AppId) -> Result<(), Problem> {
+        let request = self.about(Method::GET, id).query(&[("appNamespace", &*id.namespace), ("refresh", "normal")]);
+        self.send(request, REFRESH_PATIENCE, "ask for a refresh").await.map(drop)
+    }
+}

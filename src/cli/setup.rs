@@ -1,0 +1,190 @@
+//! The flags that say where Applications and their rules are, and which of them to write for.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use futures::future::join_all;
+use kube::core::{Selector, SelectorExt};
+
+use super::Stop;
+use super::serving::pod_namespace;
+use crate::argocd::{Cluster, Files, Home, Inventory, RulesFrom, Server};
+use crate::cycle::{Guard, Scope};
+use crate::image::Glob;
+use crate::model::{AppId, ImageResult};
+use crate::rules::{Found, Resource};
+
+/// Where Argo CD is assumed to be when there is no cluster to ask.
+const USUAL_NAMESPACE: &str = "argocd";
+
+#[derive(Args)]
+#[command(next_help_heading = "Applications")]
+pub(super) struct Applications {
+    /// Read Applications from manifests instead of a cluster: files, folders, or `-` for standard input
+    #[arg(long, short, value_name = "PATH", num_args = 1.., action = clap::ArgAction::Append)]
+    file: Vec<PathBuf>,
+    /// The cluster's kubeconfig [default: KUBECONFIG, ~/.kube/config, or the pod's own account]
+    #[arg(long, value_name = "PATH")]
+    kubeconfig: Option<PathBuf>,
+    /// Where Argo CD keeps its repository Secrets and AppProjects [default: the pod's or the kubeconfig's; `argocd` with --file]
+    #[arg(long, env = "ARGOCD_NAMESPACE", value_name = "NAME")]
+    argocd_namespace: Option<String>,
+    /// Look for Applications only in this namespace [default: all; v1: the pod's]
+    #[arg(long, value_name = "NAME")]
+    application_namespace: Option<String>,
+    /// Look for Applications in these namespaces, or in all with `*`
+    #[arg(long, env = "IMAGE_UPDATER_WATCH_NAMESPACES", value_name = "NAMES", value_delimiter = ',')]
+    watch_namespaces: Vec<String>,
+    /// Update only Applications whose name matches one of these globs
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    match_application_name: Vec<Glob>,
+    /// Update only Applications that match this label selector
+    #[arg(long, value_name = "SELECTOR", value_parser = super::selector::parse)]
+    match_application_label: Option<Selector>,
+    /// Whether rules are read from annotations, or from ImageUpdater resources [default: annotations; v1: resources]
+    #[arg(long, value_name = "KIND")]
+    rules_from: Option<RulesFrom>,
+    #[command(flatten)]
+    server: ServerFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Argo CD's API")]
+struct ServerFlags {
+    /// Through which API Applications are listed and patched
+    #[arg(long, env = "APPLICATIONS_API", value_name = "API", default_value = "kubernetes")]
+    applications_api: Api,
+    /// Argo CD's host, with its port and path if need be [default: argocd-server.<its namespace>]
+    #[arg(long, env = "ARGOCD_SERVER", value_name = "ADDRESS")]
+    argocd_server_addr: Option<String>,
+    /// An account's or a project role's token
+    #[arg(long, env = "ARGOCD_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    argocd_auth_token: Option<String>,
+    /// Do not check its TLS certificate
+    #[arg(long, env = "ARGOCD_INSECURE")]
+    argocd_insecure: bool,
+    /// Talk plain HTTP to it
+    #[arg(long, env = "ARGOCD_PLAINTEXT")]
+    argocd_plaintext: bool,
+    /// Use no cluster beside it, not even the daemon's own
+    #[arg(long)]
+    disable_kubernetes: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Api {
+    Kubernetes,
+    Argocd,
+}
+
+/// Where the Applications are, and which of them to write for.
+pub(super) struct Setup {
+    pub home: Home,
+    pub argocd_namespace: String,
+    /// `None` stands for all.
+    pub namespaces: Vec<Option<String>>,
+    pub scope: Scope,
+    pub rules_from: RulesFrom,
+}
+
+/// What there is for one cycle.
+pub(super) struct Listing {
+    pub everyone: Vec<Arc<Found>>,
+    /// Those that rules come from.
+    pub resources: Vec<Arc<Resource>>,
+    pub guard: Option<Guard>,
+}
+
+impl Applications {
+    /// Gives Argo CD's namespace too.
+    async fn home(&self, is_daemon: bool) -> Result<(Home, String), String> {
+        let (given, flags) = (self.argocd_namespace.as_deref().filter(|namespace| !namespace.is_empty()), &self.server);
+        let connect = async || Cluster::connect(self.kubeconfig.as_deref(), given).await.map(Arc::new);
+        if !self.file.is_empty() {
+            let namespace = given.unwrap_or(USUAL_NAMESPACE);
+            return Ok((Home::Files(Arc::new(Files::read(&self.file, namespace)?)), namespace.to_owned()));
+        }
+        if flags.applications_api == Api::Kubernetes {
+            return connect().await.map(|cluster| (Home::Cluster(cluster.clone()), cluster.argocd_namespace.clone()));
+        }
+        // A CI job's pod has an account too, but not one that may read Argo CD's Secrets.
+        let has_cluster = self.kubeconfig.is_some() || (is_daemon && pod_namespace().is_some());
+        let cluster = if has_cluster && !flags.disable_kubernetes { Some(connect().await?) } else { None };
+        let namespace =
+            cluster.as_ref().map_or(given.unwrap_or(USUAL_NAMESPACE), |cluster| &cluster.argocd_namespace).to_owned();
+        let address = flags.argocd_server_addr.clone().unwrap_or_else(|| format!("argocd-server.{namespace}"));
+        let server = Server::new(
+            &address,
+            flags.argocd_auth_token.as_deref(),
+            flags.argocd_plaintext,
+            flags.argocd_insecure,
+            &namespace,
+        )?;
+        Ok((Home::Server(Arc::new(server), cluster), namespace))
+    }
+
+    pub(super) async fn set_up(&self, is_v1: bool, is_daemon: bool) -> Result<Setup, Stop> {
+        let (home, argocd_namespace) = self.home(is_daemon).await.map_err(Stop::Usage)?;
+        let given = self.watch_namespaces.iter().chain(&self.application_namespace).map(|name| name.trim().to_owned());
+        let mut given: BTreeSet<_> = given.filter(|name| !name.is_empty()).collect();
+        let own = home.cluster().filter(|_| is_v1 && given.is_empty());
+        given.extend(own.map(|cluster| pod_namespace().unwrap_or_else(|| cluster.own_namespace().to_owned())));
+        let namespaces: Vec<_> =
+            if given.is_empty() || given.contains("*") { vec![None] } else { given.into_iter().map(Some).collect() };
+        let rules_from = self.rules_from.unwrap_or(if is_v1 { RulesFrom::Resources } else { RulesFrom::Annotations });
+        let (names, labels, within) =
+            (self.match_application_name.clone(), self.match_application_label.clone(), namespaces.clone());
+        let scope: Scope = Arc::new(move |found, _| {
+            (names.is_empty() || names.iter().any(|glob| glob.matches(&found.id.name)))
+                && labels.as_ref().is_none_or(|selector| selector.matches(&found.labels))
+                && within.iter().any(|namespace| namespace.as_deref().is_none_or(|name| *name == *found.id.namespace))
+        });
+        Ok(Setup { home, argocd_namespace, namespaces, scope, rules_from })
+    }
+}
+
+impl Setup {
+    pub(super) async fn list(&self) -> Result<Listing, Stop> {
+        let Home::Files(files) = &self.home else {
+            let inventory = Inventory::list(self.home.clone(), &self.namespaces, self.rules_from).await?;
+            let (everyone, resources) = (inventory.everyone().await?, inventory.resources());
+            return Ok(Listing { everyone, resources, guard: Some(Guard { inventory, may_write: Arc::new(|| true) }) });
+        };
+        let (mut everyone, mut resources) = (files.applications.clone(), Vec::new());
+        if self.rules_from == RulesFrom::Resources {
+            resources.clone_from(&files.resources);
+            everyone = everyone.iter().map(|found| Arc::new(found.under(&resources))).collect();
+        }
+        Ok(Listing { everyone, resources, guard: None })
+    }
+
+    /// A file stands where the Application's name would.
+    pub(super) fn unreadable_manifests(&self) -> Vec<ImageResult> {
+        let Home::Files(files) = &self.home else { return Vec::new() };
+        let id = |file: &std::path::Path| AppId { namespace: "".into(), name: file.display().to_string().into() };
+        files
+            .unreadable
+            .iter()
+            .map(|unreadable| ImageResult::failed(id(&unreadable.file), &unreadable.problem))
+            .collect()
+    }
+
+    /// Says so if `--rules-from` looks like a mistake.
+    pub(super) async fn mention_resources(&self) {
+        let lists = join_all(self.namespaces.iter().map(|namespace| self.home.resources(namespace.as_deref()))).await;
+        let ids: BTreeSet<_> =
+            lists.into_iter().flatten().flat_map(|(listed, _)| listed).map(|one| one.id.clone()).collect();
+        match (self.rules_from, ids.first()) {
+            (RulesFrom::Resources, None) => tracing::warn!(
+                "rules are to come from ImageUpdater resources, and none was found; for annotations give `--rules-from annotations`"
+            ),
+            (RulesFrom::Annotations, Some(first)) => tracing::warn!(
+                "{} ImageUpdater resources, such as {first}, are passed over; to use them give `--rules-from resources`",
+                ids.len()
+            ),
+            _ => {}
+        }
+    }
+}
