@@ -82,7 +82,18 @@ fn command() -> clap::Command {
     let with_legacy = ["run", "webhook", "explain", "check"]
         .into_iter()
         .fold(Cli::command(), |command, name| command.mut_subcommand(name, legacy::add));
-    arguments::with_go_switches(with_legacy)
+    // They take every flag of `run`, so that one set of arguments serves all, but show only those that they use.
+    let daemons = ["The daemon", "Webhooks"];
+    let shown = |command: clap::Command, unused: &[&str]| {
+        command.mut_args(|arg| {
+            let is_of_a_run = ["once", "dry_run", "disable_kube_events"].contains(&arg.get_id().as_str());
+            let is_unused =
+                arg.get_help_heading().is_some_and(|heading| daemons.contains(&heading) || unused.contains(&heading));
+            if is_of_a_run || is_unused { arg.hide(true) } else { arg }
+        })
+    };
+    let command = with_legacy.mut_subcommand("explain", |explain| shown(explain, &[]));
+    arguments::with_go_switches(command.mut_subcommand("check", |check| shown(check, &["Registries and git"])))
 }
 
 /// The command, and what to tell the user about its flags and variables. Bad usage ends the process here.

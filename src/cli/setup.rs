@@ -152,6 +152,9 @@ impl Setup {
             let (everyone, resources) = (inventory.everyone().await?, inventory.resources());
             return Ok(Listing { everyone, resources, guard: Some(Guard { inventory, may_write: Arc::new(|| true) }) });
         };
+        if files.documents.is_empty() && files.unreadable.is_empty() {
+            tracing::warn!("--file: no Application was found; check the paths, and render templates first");
+        }
         let (mut everyone, mut resources) = (files.applications.clone(), Vec::new());
         if self.rules_from == RulesFrom::Resources {
             resources.clone_from(&files.resources);

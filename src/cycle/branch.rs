@@ -4,9 +4,10 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::case::{Case, Lane, broken_groups};
+use super::case::{Case, Lane};
 use super::commits;
 use super::engine::Cycle;
+use super::groups::broken_groups;
 use crate::credentials::GitAccess;
 use crate::git::{self, Push, PushError};
 use crate::model::{BranchId, Code, Problem};
@@ -49,7 +50,7 @@ impl Cycle {
             return cases;
         }
         cases.sort_unstable_by(|a, b| (&a.found.id, a.id()).cmp(&(&b.found.id, b.id())));
-        let turn = self.engine.enter_lane(branch).await;
+        let turn = self.engine.enter_lane(Lane::Branch(branch.clone())).await;
         let queue = VecDeque::from([Batch { cases, stale: false }]);
         let mut lane = BranchLane {
             cycle: self,

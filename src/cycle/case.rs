@@ -199,8 +199,3 @@ pub(super) fn gather(all: &mut Vec<Case>, mut more: Vec<Case>) {
     }
     all.append(&mut more);
 }
-
-/// How many images of groups have failed. If an edit adds to that, the others of its group must be judged again.
-pub(super) fn broken_groups(cases: &[Case]) -> usize {
-    cases.iter().filter(|case| case.result.outcome == Outcome::Failed && case.group().is_some()).count()
-}

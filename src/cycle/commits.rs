@@ -2,9 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use futures::future::join_all;
+
 use super::case::Case;
 use super::crowding;
-use super::engine::{CommitPer, Settings};
+use super::engine::{CommitPer, Cycle, Settings};
 use super::message::Part;
 use crate::git::{Blob, Commit};
 use crate::model::{Code, Problem, RepoPath};
@@ -27,6 +29,25 @@ pub(super) fn note(cases: &mut [Case], ids: &[String], owners: &[Vec<usize>]) {
         for &position in positions {
             cases[position].result.commit = Some(id.clone());
         }
+    }
+}
+
+impl Cycle {
+    /// Fetches what the commit message, or a pull request, tells of each write. Without it the write still goes out.
+    pub(super) async fn describe(&self, cases: &mut [Case], for_review: bool) {
+        let is_needed = (for_review || self.settings.template.uses_labels()) && !self.settings.dry_run;
+        let describe = async |case: &mut Case| {
+            let Some(rule) = case.rule() else { return };
+            match self.registries.details(rule, for_review.then_some(&case.result.from), &case.result.to).await {
+                Ok(details) => case.details = Some(details.into()),
+                Err(problem) => {
+                    case.result.warnings.push(problem.code.problem(problem.cause, "its labels were left out"))
+                }
+            }
+        };
+        let writes: Vec<_> =
+            cases.iter_mut().filter(|case| is_needed && case.result.is_write() && case.details.is_none()).collect();
+        join_all(writes.into_iter().map(|case| Box::pin(describe(case)))).await;
     }
 }
 

@@ -7,9 +7,10 @@ use jiff::Timestamp;
 
 use super::case::Case;
 use super::engine::Cycle;
+use super::groups::keep_together;
 use crate::image::{self, Choice, Decision, Strategy, Tagged, Wait};
 use crate::model::{Application, Code, CredentialSource, ImageResult, Outcome, Problem};
-use crate::plan::{self, Site};
+use crate::plan::Site;
 use crate::registry::{PublicKeys, Question};
 use crate::rules::Rule;
 
@@ -60,23 +61,6 @@ impl Cycle {
         keep_together(&mut group);
     }
 
-    /// Fetches what the commit message, or a pull request, tells of each write. Without it the write still goes out.
-    pub(super) async fn describe(&self, cases: &mut [Case], for_review: bool) {
-        let is_needed = (for_review || self.settings.template.uses_labels()) && !self.settings.dry_run;
-        let describe = async |case: &mut Case| {
-            let Some(rule) = case.rule() else { return };
-            match self.registries.details(rule, for_review.then_some(&case.result.from), &case.result.to).await {
-                Ok(details) => case.details = Some(details.into()),
-                Err(problem) => {
-                    case.result.warnings.push(problem.code.problem(problem.cause, "its labels were left out"))
-                }
-            }
-        };
-        let writes: Vec<_> =
-            cases.iter_mut().filter(|case| is_needed && case.result.is_write() && case.details.is_none()).collect();
-        join_all(writes.into_iter().map(|case| Box::pin(describe(case)))).await;
-    }
-
     /// Checks that the Application may use the credentials that the rule names, and reads its public keys.
     async fn keys(&self, app: &Application, rule: &Rule) -> Result<Option<PublicKeys>, Problem> {
         let mut named = rule.pull_secret.iter().chain(&rule.cosign_key);
@@ -91,32 +75,6 @@ impl Cycle {
         };
         let remedy = "put the text of cosign.pub there: an ECDSA, RSA or Ed25519 key in PEM";
         keys.map(Some).ok_or_else(|| Code::Credentials.problem(format!("`{source}` holds no public key"), remedy))
-    }
-}
-
-/// Holds the others of each group in which an edit has failed. Tells whether all were held already.
-pub(super) fn keep_all_together(cases: &mut [Case]) -> bool {
-    let writes = |cases: &[Case]| cases.iter().filter(|case| case.result.is_write()).count();
-    let (before, mut groups) = (writes(cases), BTreeMap::<_, Vec<_>>::new());
-    for case in cases.iter_mut().filter(|case| case.group().is_some()) {
-        groups.entry((case.found.key(), case.group().map(str::to_owned))).or_default().push(case);
-    }
-    for group in groups.values_mut() {
-        keep_together(group);
-    }
-    writes(cases) == before
-}
-
-/// A group moves in one commit, or not at all.
-fn keep_together(group: &mut [&mut Case]) {
-    let apart = group.iter().find(|case| case.lane() != group[0].lane()).map(|other| {
-        let cause = format!("{} and {} of one group are written to different places", group[0].label(), other.label());
-        (Outcome::Failed, Code::Group.problem(cause, "keep their tags on one branch, or take one out of the group"))
-    });
-    let stopped = group.iter().find_map(|case| Some((Outcome::Held, plan::held_with(case.label(), case.blocks()?))));
-    let Some((outcome, problem)) = stopped.or(apart) else { return };
-    for case in group.iter_mut().filter(|case| case.result.is_write()) {
-        case.result.stop(outcome, &problem);
     }
 }
 

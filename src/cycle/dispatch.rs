@@ -4,17 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use futures::StreamExt;
 use tokio::task::JoinSet;
 
 use super::case::{Case, Lane, gather};
 use super::engine::{Cycle, Engine, Settings};
 use super::report::Report;
-use crate::model::{Outcome, RepoId, fingerprint};
+use crate::model::{RepoId, fingerprint};
 use crate::rules::{Found, GitRule, Listed};
-
-/// Refreshes and events that one lane has under way. The cluster client bounds them overall.
-const ANNOUNCEMENTS_AT_ONCE: usize = 16;
 
 /// Applications that share a task. A task that waits takes more memory than its Application does.
 const ERRANDS_PER_TASK: usize = 50;
@@ -200,34 +196,5 @@ impl Cycle {
             decided.push((cases, lanes_ahead(&found)));
         }
         Finished::Applications(decided)
-    }
-
-    pub(super) fn landed(&self, cases: &[Case]) {
-        if cases.iter().any(|case| case.result.to.digest.is_some()) {
-            self.engine.registries.doubt_digests();
-        }
-    }
-
-    /// Tells the cluster of what was written. A failure here is a warning: the write stands.
-    pub(super) async fn announce(&self, cases: &[Case], pushed: bool) {
-        let home = &self.engine.home;
-        let mut written: Vec<_> =
-            cases.iter().filter(|case| case.result.is_write() && !self.settings.dry_run).collect();
-        written.sort_by_key(|case| case.id());
-        let tell = async |own: &[&Case]| {
-            let found = &own[0].found;
-            let deploys = pushed && own.iter().any(|case| case.result.outcome == Outcome::Updated);
-            let refresh = if deploys { home.request_refresh(found).await } else { Ok(()) };
-            let changes: Vec<_> = own.iter().filter_map(|case| case.change()).collect();
-            let event = match home.cluster().filter(|_| self.settings.events) {
-                Some(cluster) => cluster.announce_update(found, &changes).await,
-                None => Ok(()),
-            };
-            [refresh, event].into_iter().filter_map(Result::err).for_each(|problem| self.engine.warn_once(problem));
-        };
-        let applications: Vec<_> = written.chunk_by(|a, b| a.found.key() == b.found.key()).collect();
-        futures::stream::iter(0..applications.len())
-            .for_each_concurrent(ANNOUNCEMENTS_AT_ONCE, |index| tell(applications[index]))
-            .await;
     }
 }

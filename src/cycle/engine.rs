@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::case::Lane;
 use super::dispatch::{Progress, Scope};
 use super::guard::Guard;
 use super::located::Located;
@@ -16,7 +17,7 @@ use crate::argocd::{Home, Projects};
 use crate::credentials::{Issued, Keyring, Store, Trust};
 use crate::forge::Forges;
 use crate::git::{self, Author, Mirrors};
-use crate::model::{BranchId, Problem};
+use crate::model::Problem;
 use crate::net::{Http, Memo, lock};
 use crate::registry::{self, Registries};
 use crate::rules::{Found, Resource};
@@ -62,7 +63,7 @@ pub struct Engine {
     pub(super) forges: Arc<Forges>,
     pub(super) declined: Declined,
     issued: Arc<Issued>,
-    lanes: Mutex<HashMap<BranchId, Arc<tokio::sync::Mutex<()>>>>,
+    lanes: Mutex<HashMap<Lane, Arc<tokio::sync::Mutex<()>>>>,
     warned: Mutex<HashSet<String>>,
     pub(super) setbacks: Setbacks,
     pub(super) located: Located,
@@ -117,11 +118,11 @@ impl Engine {
     }
 
     /// One lane never runs twice at once, even in cycles that overlap.
-    pub(super) async fn enter_lane(&self, branch: &BranchId) -> tokio::sync::OwnedMutexGuard<()> {
+    pub(super) async fn enter_lane(&self, lane: Lane) -> tokio::sync::OwnedMutexGuard<()> {
         let lane = {
             let mut lanes = lock(&self.lanes);
             lanes.retain(|_, lane| Arc::strong_count(lane) > 1);
-            lanes.entry(branch.clone()).or_default().clone()
+            lanes.entry(lane).or_default().clone()
         };
         lane.lock_owned().await
     }

@@ -1,13 +1,15 @@
 //! The one pipeline, from Applications to a report. `run`, `explain` and `demo` all go through it.
 //!
 //! ```text
-//! each Application: survey (git) ─▶ decide (registry) ─┬▶ branch lane: judge ─▶ edit ─▶ push ─▶ announce
-//!                                                      ├▶ review lane: judge ─▶ edit ─▶ push ─▶ pull request
-//!                                                      └▶ spec lane:   judge ─▶ edit ─▶ patch ─▶ announce
+//! survey (git) ─▶ decide (registry) ─┬▶ branch lane: judge ─▶ edit ─▶ push ─────────────────┬▶ announce
+//!                                    ├▶ review lane: judge ─▶ edit ─▶ push ─▶ pull request ─┤
+//!                                    └▶ spec lane:   judge ─▶ edit ─▶ patch ────────────────┘
 //! ```
 //!
 //! A lane starts when the Applications that could write its branch are decided. It waits for no others.
 
+mod access;
+mod announce;
 mod branch;
 mod case;
 mod commits;
@@ -16,6 +18,7 @@ mod decide;
 mod deliver;
 mod dispatch;
 mod engine;
+mod groups;
 mod guard;
 mod judge;
 mod located;

@@ -1,6 +1,6 @@
 //! The lane of one base branch's proposals: side branches and pull requests. The base itself is not written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::branch::MAX_RACES;
@@ -11,7 +11,7 @@ use super::pulls::{Desk, Listings};
 use super::side::{Destination, Earlier};
 use crate::credentials::GitAccess;
 use crate::git::{self, PushError};
-use crate::model::{AppId, BranchId, Code, Outcome, Problem};
+use crate::model::{AppId, BranchId, Code, Outcome, Problem, RepoId};
 use crate::plan::Role;
 use crate::rules::{Found, Review, Rule};
 
@@ -26,6 +26,8 @@ struct ReviewLane<'a> {
     cycle: &'a Cycle,
     base: &'a BranchId,
     members: &'a [Arc<Found>],
+    /// The revisions of this repository that some Application deploys.
+    tracked: HashSet<&'a str>,
     git: Arc<git::Session>,
     listings: Listings,
 }
@@ -39,14 +41,22 @@ fn errand(case: &Case) -> (&AppId, usize, Option<&str>) {
     (&case.found.id, case.found.key(), side)
 }
 
+fn revisions<'a>(found: &'a Found, repository: &'a RepoId) -> impl Iterator<Item = &'a str> {
+    let sources = found.app.iter().flat_map(|app| &app.sources).filter(move |source| source.url.id() == repository);
+    sources.map(|source| source.revision.trim_start_matches("refs/heads/"))
+}
+
 fn go_together(a: &Case, b: &Case) -> bool {
     errand(a) == errand(b)
 }
 
 impl Cycle {
     pub(super) async fn run_review(&self, base: &BranchId, members: &[Arc<Found>], mut cases: Vec<Case>) -> Vec<Case> {
-        let (turn, _writing) = (self.engine.enter_lane(base).await, self.engine.writing.read().await);
-        let mut lane = ReviewLane { cycle: self, base, members, git: self.git.clone(), listings: Listings::default() };
+        let (turn, _writing) =
+            (self.engine.enter_lane(Lane::Review(base.clone())).await, self.engine.writing.read().await);
+        let tracked = members.iter().flat_map(|found| revisions(found, &base.repository)).collect();
+        let mut lane =
+            ReviewLane { cycle: self, base, members, tracked, git: self.git.clone(), listings: Listings::default() };
         let mut done = Vec::new();
         for race in 0..=MAX_RACES {
             cases.sort_unstable_by(|a, b| (errand(a), a.image).cmp(&(errand(b), b.image)));
@@ -156,17 +166,15 @@ impl ReviewLane<'_> {
     }
 
     async fn propose(&mut self, route: &Route, consent: &Consent, cases: &mut [Case]) -> Result<(), PushError> {
+        let repository = &self.base.repository;
         let Some(base) = cases[0].checkout().map(|checkout| checkout.snapshot.clone()) else { return Ok(()) };
         let (git, head) = (self.git.clone(), route.head.clone());
         let is_default = git.default_branch(&route.access).await.map_err(PushError::Failed)?.as_ref() == Some(&head);
-        let repository = &self.base.repository;
         let tracks = |found: &Found| {
-            found.app.iter().flat_map(|app| &app.sources).any(|source| {
-                let revision = source.revision.trim_start_matches("refs/heads/");
-                source.url.id() == repository && (revision == head || (is_default && matches!(revision, "" | "HEAD")))
-            })
+            revisions(found, repository)
+                .any(|revision| revision == head || (is_default && matches!(revision, "" | "HEAD")))
         };
-        let is_tracked = is_default || self.members.iter().any(|found| tracks(found));
+        let is_tracked = is_default || self.tracked.contains(head.as_str());
         let (cycle, access, consent) = (self.cycle, route.access.clone(), consent.clone());
         let to = Destination { cycle, git: &git, access, base, head: head.clone(), is_tracked, consent };
         let desk = self.desk(route).map_err(PushError::Failed)?;

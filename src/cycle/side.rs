@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::case::Case;
 use super::commits::{self, Drafted};
-use super::decide::keep_all_together;
 use super::engine::Cycle;
+use super::groups::keep_all_together;
 use super::guard::Consent;
 use crate::credentials::GitAccess;
 use crate::git::{self, Blob, Commit, PastCommit, Push, PushError, Side};

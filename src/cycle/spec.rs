@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::case::{Case, Lane, broken_groups};
+use super::case::{Case, Lane};
 use super::engine::Cycle;
+use super::groups::broken_groups;
 use crate::argocd::SaveError;
 use crate::model::{Code, Problem, hide_logins};
 use crate::plan::{Draft, unified_diff};

@@ -11,6 +11,8 @@ use super::refs::{Refs, Revision};
 use super::remote::{Remote, Trouble};
 use crate::model::{Code, Problem, Transport};
 
+/// How much history is fetched, in turn, to find where a side branch left its base.
+const SIDE_DEPTHS: [i32; 3] = [20, 500, 5000];
 /// libgit2's word for "all of history".
 const UNSHALLOW: i32 = i32::MAX;
 
@@ -109,7 +111,7 @@ impl Mirror {
         side: (&str, Oid),
     ) -> Result<(Option<Vec<PastCommit>>, bool), Trouble> {
         let local = |error: git2::Error| remote.local(error.message());
-        for depth in [None, Some(20), Some(1000), Some(UNSHALLOW)] {
+        for depth in std::iter::once(None).chain(SIDE_DEPTHS.map(Some)) {
             if let Some(depth) = depth {
                 fetch(&self.open().map_err(local)?, remote, &[base.0, side.0], depth)?;
             }
