@@ -43,6 +43,9 @@ resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 512Mi}
 
+# The emptyDir for the git mirrors, such as {sizeLimit: 2Gi}.
+mirrors: {}
+
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}

@@ -146,15 +146,7 @@ impl Keyring {
             access.take_settings(secret)?;
         }
         if let Some(secret) = supplier {
-            access.take_credentials(secret, own.is_some() && request.writes)?;
-            if secret.text(github::KEY).is_some() && matches!(access.auth, GitAuth::Anonymous) {
-                let grant = self.github_app(secret, url, &access.profile).await.map_err(|why| {
-                    let remedy = "check the App's ID and key, and that it is installed";
-                    access.unusable(secret, &format!("gave no GitHub App token: {why}"), remedy)
-                })?;
-                (access.auth, access.grant) = (GitAuth::Header(grant.login.basic()), Some(grant));
-                access.github_app = Some(github::api_root(secret).to_owned());
-            }
+            access.take_credentials(self, secret, own.is_some() && request.writes).await?;
         }
         Ok(access)
     }
@@ -195,7 +187,7 @@ impl GitAccess {
         Ok(())
     }
 
-    fn take_credentials(&mut self, secret: &Secret, required: bool) -> Result<(), Problem> {
+    async fn take_credentials(&mut self, keyring: &Keyring, secret: &Secret, required: bool) -> Result<(), Problem> {
         let trimmed = |key| secret.text(key).map(str::trim);
         let mut parts = vec![self.url.expose()];
         let keys = credential_keys().chain(&["githubAppID", "githubAppInstallationID"]);
@@ -222,7 +214,15 @@ impl GitAccess {
                     "give it a `password` or a `bearerToken`",
                 ));
             }
-            (None, None, None) if required && self.profile.identity.is_none() && trimmed(github::KEY).is_none() => {
+            (None, None, None) if trimmed(github::KEY).is_some() => {
+                let grant = keyring.github_app(secret, &self.url, &self.profile).await.map_err(|why| {
+                    let remedy = "check the App's ID and key, and that it is installed";
+                    self.unusable(secret, &format!("gave no GitHub App token: {why}"), remedy)
+                })?;
+                self.github_app = Some(github::api_root(secret).to_owned());
+                self.grant.insert(grant).login.basic()
+            }
+            (None, None, None) if required && self.profile.identity.is_none() => {
                 return Err(self.unusable(
                     secret,
                     "has no `password`",

@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use futures::future::BoxFuture;
 
-use super::{GitAccess, GitRequest, Issued, RegistryLogin};
-use crate::model::{Code, CredentialSource, Problem, SecretName};
+use super::{Fingerprint, GitAccess, GitRequest, Issued, RegistryLogin};
+use crate::model::{Code, Problem, SecretName};
 use crate::net::Memo;
 
 /// Where the incumbent's Deployment mounts these ConfigMaps.
@@ -48,7 +48,8 @@ pub struct Keyring {
     secrets: Memo<SecretName, Shared<Secret>>,
     repositories: Memo<(), Shared<Vec<Secret>>>,
     config_maps: Memo<&'static str, Shared<BTreeMap<String, String>>>,
-    pub(super) registry_logins: Memo<(Option<CredentialSource>, String, bool), Result<RegistryLogin, Problem>>,
+    /// By source and subject, and by whether one from an earlier cycle is ruled out.
+    pub(super) registry_logins: Memo<(Fingerprint, bool), Result<RegistryLogin, Problem>>,
     pub(super) git_access: Memo<GitRequest, Shared<GitAccess>>,
 }
 

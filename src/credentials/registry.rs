@@ -115,7 +115,7 @@ impl Keyring {
                     .map(granted),
             }
         };
-        self.registry_logins.get((source.cloned(), subject, not_before.is_some()), read).await
+        self.registry_logins.get((key, not_before.is_some()), read).await
     }
 
     async fn pull_secret(&self, name: &SecretName, image: &str) -> Result<RegistryLogin, Problem> {

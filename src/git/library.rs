@@ -1,12 +1,14 @@
-//! libgit2's process-wide settings, which are the only unsafe code in this program.
+//! What libgit2 offers only to unsafe code: its process-wide settings, and refs whose names are not UTF-8.
 
-#![expect(unsafe_code, reason = "libgit2's global options are not synchronised")]
+#![expect(unsafe_code, reason = "`git2` has no safe form of these")]
 
-use std::ffi::{CString, c_int};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::path::Path;
 use std::sync::OnceLock;
 
-use git2::{ConfigLevel, ObjectType, opts};
+use git2::{Binding, ConfigLevel, ObjectType, Oid, opts};
+
+use super::refs::Head;
 
 /// For SSH, per read or write. HTTP has its own.
 const SSH_TIMEOUT_MS: c_int = 60_000;
@@ -51,4 +53,22 @@ pub(super) fn set_up(home: &Path) -> Result<(), String> {
         Ok(())
     };
     DONE.get_or_init(|| once().map_err(|error| format!("libgit2 cannot be set up: {error}"))).clone()
+}
+
+/// The refs of a connected remote. One whose name is not UTF-8 is left out; `git2`'s own accessors would panic on it.
+pub(super) fn advertised<'a>(remote: &'a git2::Remote<'_>) -> Result<Vec<Head<'a>>, git2::Error> {
+    let (mut heads, mut count) = (std::ptr::null_mut(), 0);
+    // SAFETY: libgit2 gives `count` pointers to heads, whose texts are null or end in NUL. They stay until the remote
+    // connects again or is dropped, and the borrow rules both out.
+    unsafe {
+        let status = libgit2_sys::git_remote_ls(&raw mut heads, &raw mut count, remote.raw());
+        if status < 0 {
+            return Err(git2::Error::last_error(status));
+        }
+        let text = |text: *mut c_char| (!text.is_null()).then(|| CStr::from_ptr(text).to_str().ok())?;
+        let heads = (0..count).map(|index| &**heads.add(index));
+        Ok(heads
+            .filter_map(|head| Some((text(head.name)?, Oid::from_raw(&raw const head.oid), text(head.symref_target))))
+            .collect())
+    }
 }

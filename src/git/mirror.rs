@@ -19,13 +19,8 @@ const UNSHALLOW: i32 = i32::MAX;
 pub(super) fn list(remote: &Remote) -> Result<Refs, Trouble> {
     remote.talk(|| {
         let mut detached = git2::Remote::create_detached(remote.url())?;
-        let connection = detached.connect_auth(Direction::Fetch, Some(remote.callbacks()), None)?;
-        // The accessors panic on a name that is not UTF-8, and such a ref is of no use to us.
-        let heads = connection.list()?.iter().filter_map(|head| {
-            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| (head.name(), head.oid(), head.symref_target())))
-                .ok()
-        });
-        Ok(Refs::new(heads))
+        let mut connection = detached.connect_auth(Direction::Fetch, Some(remote.callbacks()), None)?;
+        Ok(Refs::new(super::library::advertised(connection.remote())?))
     })
 }
 

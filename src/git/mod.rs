@@ -17,6 +17,7 @@ mod remote;
 mod session;
 mod signing;
 mod snapshot;
+mod workspace;
 
 pub use commit::{Author, Commit};
 pub use history::{PastCommit, Side};

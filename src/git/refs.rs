@@ -6,6 +6,9 @@ use git2::Oid;
 
 use crate::image::{Range, Version};
 
+/// A ref's name, its object, and what it points at if it is symbolic.
+pub(super) type Head<'a> = (&'a str, Oid, Option<&'a str>);
+
 #[derive(Debug, Default)]
 pub(super) struct Refs {
     /// Full names, with annotated tags peeled.
@@ -23,8 +26,7 @@ pub(super) enum Revision {
 }
 
 impl Refs {
-    /// From each advertised name with its object, and what it points at if it is symbolic.
-    pub(super) fn new<'a>(advertised: impl Iterator<Item = (&'a str, Oid, Option<&'a str>)>) -> Self {
+    pub(super) fn new<'a>(advertised: impl IntoIterator<Item = Head<'a>>) -> Self {
         let mut refs = Self::default();
         for (name, oid, target) in advertised {
             refs.tips.insert(name.trim_end_matches("^{}").to_owned(), oid);

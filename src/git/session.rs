@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use git2::Oid;
-use tempfile::TempDir;
 use tokio::sync::Semaphore;
 
 use super::history::Side;
@@ -15,6 +14,7 @@ use super::push::{Push, Pushed};
 use super::refs::{Refs, Revision};
 use super::remote::{Remote, Trouble};
 use super::snapshot::{Documents, MirrorSnapshot, documents};
+use super::workspace::Workspace;
 use crate::credentials::{Fingerprint, GitAccess};
 use crate::model::{Code, Problem, RepoId, Snapshot};
 use crate::net::{Http, Memo, lock};
@@ -51,12 +51,12 @@ pub struct Mirrors {
     documents: Arc<Documents>,
     ever_read: Mutex<HashSet<RepoId>>,
     /// Last, so that it is deleted after the mirrors in it.
-    _folder: TempDir,
+    _folder: Workspace,
 }
 
 impl Mirrors {
     pub fn new(http: Arc<Http>) -> Result<Self, String> {
-        let folder = TempDir::with_prefix("tagwright-")
+        let folder = Workspace::new(&std::env::temp_dir())
             .map_err(|error| format!("no temporary folder can be made: {error}; set TMPDIR to a writable one"))?;
         super::library::set_up(folder.path())?;
         let (shelves, hosts, ever_read) = Default::default();

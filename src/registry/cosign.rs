@@ -3,6 +3,8 @@
 use aws_lc_rs::signature::{self, ParsedPublicKey, VerificationAlgorithm};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
+use ed25519_dalek::pkcs8::DecodePublicKey;
+use ed25519_dalek::{Digest as _, Sha512, Signature, VerifyingKey};
 use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
@@ -28,6 +30,8 @@ const SIGNS_IMAGE: &str = "https://sigstore.dev/cosign/sign/v1";
 /// A signature by any of them counts, so that a key can be replaced without a gap.
 pub struct PublicKeys {
     keys: Vec<ParsedPublicKey>,
+    /// The Ed25519 keys again. With them cosign 3 signs a hash of the message (Ed25519ph), which `aws-lc-rs` lacks.
+    prehashing: Vec<VerifyingKey>,
     /// Tells sets of keys apart.
     pub(super) id: Digest,
 }
@@ -36,18 +40,23 @@ impl PublicKeys {
     /// `None` unless it is PEM with nothing but usable public keys.
     pub fn parse(pem: &str) -> Option<Self> {
         let pem = pem.trim_start_matches('\u{feff}').lines().map(str::trim).collect::<Vec<_>>().join("\n");
-        let mut keys = Vec::new();
+        let (mut keys, mut prehashing) = (Vec::new(), Vec::new());
         for key in SubjectPublicKeyInfoDer::pem_slice_iter(pem.as_bytes()) {
             let (key, before) = (key.ok()?, keys.len());
             keys.extend(ALGORITHMS.iter().filter_map(|&algorithm| ParsedPublicKey::new(algorithm, &key).ok()));
+            prehashing.extend(VerifyingKey::from_public_key_der(&key));
             (keys.len() > before).then_some(())?;
         }
-        (!keys.is_empty()).then(|| Self { keys, id: Digest::of(pem.as_bytes()) })
+        (!keys.is_empty()).then(|| Self { keys, prehashing, id: Digest::of(pem.as_bytes()) })
     }
 
     fn signed(&self, message: &[u8], signature: &str) -> bool {
         let signature = BASE64_STANDARD.decode(signature).unwrap_or_default();
+        let signed_hash = |key: &VerifyingKey| {
+            key.verify_prehashed_strict(Sha512::new_with_prefix(message), None, &Signature::from_slice(&signature)?)
+        };
         self.keys.iter().any(|key| key.verify_sig(message, &signature).is_ok())
+            || self.prehashing.iter().any(|key| signed_hash(key).is_ok())
     }
 
     /// The older form: a payload that names the digest, and a signature beside it.

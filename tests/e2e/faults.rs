@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::lab::{Repo, World, free_port, values, wait_for};
+use crate::lab::{Repo, World, free_port, sh, values, wait_for};
 
 const APPS: usize = 12;
 
@@ -51,6 +51,7 @@ fn a_kill_at_any_moment_loses_and_repeats_nothing() {
         assert_eq!(w.once(&[]).code, 0);
     }
     repo.assert_sound(APPS * (ROUNDS as usize + 1));
+    assert_eq!(sh(Command::new("find").args([".", "-name", "mirrors.lock"]).current_dir(w.home.path())), "");
 }
 
 #[test]

@@ -32,6 +32,16 @@ fn a_lost_race_is_planned_again_on_the_rivals_commit() {
 
 #[test]
 #[ignore = "needs the servers"]
+fn a_branch_whose_name_is_not_utf_8_is_passed_over_in_silence() {
+    let w = World::new();
+    let (repo, _) = w.shop(&[]);
+    sh(Command::new("sh").args(["-c", r#"git branch "$(printf 'caf\351')" main"#]).current_dir(&repo.folder));
+    let run = w.once(&[]).ends("shop updated newer-tag");
+    assert!(!run.stderr.contains("panic"), "{}", run.stderr);
+}
+
+#[test]
+#[ignore = "needs the servers"]
 fn a_refusal_has_the_hosts_words_and_spares_the_other_applications() {
     let w = World::new();
     let (repo, web) = w.shop(&[]);

@@ -80,12 +80,13 @@ fn a_bundle_is_checked() {
 /// Distribution has no referrers API, so the gate serves what cosign put under the fallback tag, as a second page.
 #[test]
 #[ignore = "needs the servers"]
-fn a_bundle_by_any_kind_of_key_is_found_through_the_referrers_api() {
+fn any_kind_of_key_counts_in_both_forms_and_through_the_referrers_api() {
     let mut w = World::without_cluster();
     let web = w.image("web", &["1.0.0"]);
     w.shop_in_a_file(&web, &[("verify.cosign-key", "env:KEYS")]);
     w.registry.intercept(|request| match request.path.split_once("/referrers/") {
-        None => (request.path.contains("/manifests/sha256-")).then(|| Response::new(404, "")),
+        None => (request.path.contains("/manifests/sha256-") && !request.path.contains(".sig"))
+            .then(|| Response::new(404, "")),
         Some((_, digest)) if !digest.ends_with("?page=2") => {
             Some(Response::of(&json!({"manifests": []})).with("link", "</elsewhere?page=2>; rel=\"next\""))
         }
@@ -95,8 +96,15 @@ fn a_bundle_by_any_kind_of_key_is_found_through_the_referrers_api() {
         }
     });
     let mut keys = String::new();
-    for (minor, kind) in
-        ["RSA", "EC -pkeyopt ec_paramgen_curve:P-384", "EC -pkeyopt ec_paramgen_curve:P-256"].iter().enumerate()
+    for (minor, kind) in [
+        "RSA",
+        "ED25519",
+        "EC -pkeyopt ec_paramgen_curve:P-521",
+        "EC -pkeyopt ec_paramgen_curve:P-384",
+        "EC -pkeyopt ec_paramgen_curve:P-256",
+    ]
+    .iter()
+    .enumerate()
     {
         sh(Command::new("openssl")
             .args(format!("genpkey -out raw.pem -algorithm {kind}").split(' '))
@@ -107,5 +115,9 @@ fn a_bundle_by_any_kind_of_key_is_found_through_the_referrers_api() {
         keys += &w.read("imported.pub");
         w.set(&[("KEYS", &keys)]);
         w.dry().ends("shop updated newer-tag").says(&format!("2.{minor}.0@{digest}"));
+
+        let digest = w.push("web", &[&format!("2.{minor}.1")], &format!("202{minor}-06-01T00:00:00Z"), &[]);
+        sign(&w, "sign", "imported", &digest, false);
+        w.dry().ends("shop updated newer-tag").says(&format!("2.{minor}.1@{digest}"));
     }
 }

@@ -71,7 +71,7 @@ spec:
             {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ $.Release.Name }}-config}}
-        - {name: mirrors, emptyDir: {}}
+        - {name: mirrors, emptyDir: {{ toJson $.Values.mirrors }}}
         {{- with $.Values.webhook.tlsSecret }}
         - {name: webhook-tls, secret: {secretName: {{ quote . }}}}
         {{- end }}
