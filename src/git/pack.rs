@@ -4,11 +4,12 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
+use std::path::Path;
 
 use aws_lc_rs::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use git2::{ObjectType, Oid};
+use git2::{Indexer, ObjectType, Oid};
 
 /// Git's own default. A host reads a whole chain to get at its last object.
 const MAX_CHAIN: u8 = 50;
@@ -98,6 +99,16 @@ impl Pack {
     }
 }
 
+/// Writes a finished pack and its index into a new folder.
+pub(super) fn store(pack: &[u8], folder: &Path) -> io::Result<()> {
+    /// libgit2 may take the end of a mapped window for the end of the data. It maps anew after each piece.
+    const PIECE: usize = 64 << 10;
+    std::fs::create_dir(folder)?;
+    let mut indexer = Indexer::new(None, folder, 0, false).map_err(io::Error::other)?;
+    pack.chunks(PIECE).try_for_each(|piece| indexer.write_all(piece))?;
+    indexer.commit().map(drop).map_err(io::Error::other)
+}
+
 fn id_of(kind: ObjectType, content: &[u8]) -> io::Result<Oid> {
     sha1(&[format!("{kind} {}\0", content.len()).as_bytes(), content])
 }
@@ -153,4 +164,24 @@ fn delta(before: &[u8], after: &[u8]) -> Vec<u8> {
     }
     copy(&mut out, before.len() - tail, before.len());
     out
+}
+
+#[cfg(test)]
+#[test]
+fn a_pack_of_several_windows_is_stored_whole() {
+    let home = tempfile::tempdir().unwrap();
+    super::library::set_up(home.path()).unwrap();
+    let (repository, mut pack) = (git2::Repository::init_bare(&home).unwrap(), Pack::new());
+    // Empty blocks give no output, like the tables that start a real block, and fill nearly all of this pack.
+    let padded = |text: &String| {
+        let blob = Blob::new(text).unwrap();
+        let (header, rest) = blob.deflated.split_at(2);
+        Blob { deflated: [header, &[0, 0, 0, 0xff, 0xff].repeat(4000), rest].concat().into(), ..blob }
+    };
+    let texts: Vec<_> = (0..200).map(|number| number.to_string()).collect();
+    let ids: Vec<_> = texts.iter().map(|text| pack.add_blob(&padded(text))).collect();
+    let folder = home.path().join("objects/pack");
+    std::fs::remove_dir(&folder).unwrap();
+    store(&pack.finish().unwrap(), &folder).unwrap();
+    assert!(ids.iter().zip(&texts).all(|(&id, text)| repository.find_blob(id).unwrap().content() == text.as_bytes()));
 }

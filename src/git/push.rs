@@ -1,15 +1,14 @@
 //! A push that states the commit it replaces, and what the host said to it. All of it blocks.
 
 use std::cell::RefCell;
-use std::io::Write;
 use std::sync::Arc;
 
-use git2::{Indexer, Oid, PushOptions, Repository};
+use git2::{Oid, PushOptions, Repository};
 
 use super::commit::{self, Author, Commit};
 use super::mirror::Mirror;
-use super::receive_pack;
 use super::remote::{Remote, Trouble};
+use super::{pack, receive_pack};
 use crate::model::{Code, Problem, Transport};
 use crate::net::one_line;
 
@@ -122,11 +121,7 @@ fn lend(
     pack: &[u8],
 ) -> Result<tempfile::TempDir, Box<dyn std::error::Error>> {
     let objects = tempfile::TempDir::new_in(&remote.home)?;
-    let packs = objects.path().join("pack");
-    std::fs::create_dir(&packs)?;
-    let mut indexer = Indexer::new(None, &packs, 0, false)?;
-    indexer.write_all(pack)?;
-    indexer.commit()?;
+    pack::store(pack, &objects.path().join("pack"))?;
     repository.odb()?.add_disk_alternate(&objects.path().to_string_lossy())?;
     Ok(objects)
 }
