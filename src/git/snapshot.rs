@@ -17,7 +17,7 @@ const DOCUMENT_CACHE_BYTES: u64 = 2 << 20;
 
 /// libgit2 keeps up to 16 MiB of a pack's objects until the pack is closed, and has no setting for it.
 /// So a handle is replaced after this many lookups.
-const LOOKUPS_PER_HANDLE: u32 = 500;
+const LOOKUPS_PER_HANDLE: u32 = 200;
 
 #[derive(Clone)]
 pub(super) struct ByWeight;
