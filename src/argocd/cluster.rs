@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::api::{GetParams, ListParams};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::core::Request;
 use kube::runtime::watcher;
 use serde::Deserialize;
@@ -98,7 +98,9 @@ impl Cluster {
         let config = match kubeconfig {
             Some(path) => {
                 let read = async { kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await };
-                read.await.map_err(|error| format!("the kubeconfig {} cannot be used: {error}", path.display()))?
+                // The further lines quote the file, and with it perhaps a token.
+                let gist = |error: KubeconfigError| error.to_string().lines().next().unwrap_or_default().to_owned();
+                read.await.map_err(|error| format!("the kubeconfig {} cannot be used: {}", path.display(), gist(error)))?
             }
             None => kube::Config::infer().await.map_err(|_| {
                 "no cluster was found: this is no pod, and there is no usable kubeconfig; give `--kubeconfig`, or read manifests with `--file`"

@@ -52,10 +52,10 @@ impl Files {
             {
                 let entry = match entry {
                     Ok(entry) => entry,
-                    Err(error) if error.depth() == 0 => return Err(format!("--file: {error}")),
+                    Err(error) if error.depth() == 0 => return Err(obstacle(&error)),
                     // A dangling link or a closed folder among the manifests.
                     Err(error) => {
-                        tracing::warn!("--file: {error}; it is passed over");
+                        tracing::warn!("{}; it is passed over", obstacle(&error));
                         continue;
                     }
                 };
@@ -139,6 +139,13 @@ impl Files {
         let problem =
             Code::InvalidApplication.problem(format!("{} cannot be read: {why}", file.display()), "correct the file");
         self.unreadable.push(Unreadable { file: file.into(), line, problem });
+    }
+}
+
+fn obstacle(error: &walkdir::Error) -> String {
+    match error.path().zip(error.io_error()) {
+        Some((path, cause)) => format!("--file: {} cannot be read: {cause}", path.display()),
+        None => format!("--file: {error}"),
     }
 }
 

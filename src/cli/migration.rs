@@ -155,7 +155,7 @@ pub(super) fn render(applying: &[Applying]) -> String {
         format!("{bold}{name}{bold:#}: {named}{}\n  here:  {here}\n  there: {there}\n", more.unwrap_or_default())
     };
     let summary = format!(
-        "{} differences from Argo CD Image Updater apply; docs/migrating.md also has those of the process\n\n",
+        "Differences from Argo CD Image Updater that apply: {}. docs/migrating.md also has those of flags, metrics and webhooks.\n\n",
         applying.len()
     );
     applying.iter().map(entry).chain([summary]).collect()

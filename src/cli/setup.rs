@@ -184,7 +184,7 @@ impl Setup {
                 "rules are to come from ImageUpdater resources, and none was found; for annotations give `--rules-from annotations`"
             ),
             (RulesFrom::Annotations, Some(first)) => tracing::warn!(
-                "{} ImageUpdater resources, such as {first}, are passed over; to use them give `--rules-from resources`",
+                "the rules of ImageUpdater resources are passed over ({} in all, such as {first}); to apply them give `--rules-from resources`",
                 ids.len()
             ),
             _ => {}

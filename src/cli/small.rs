@@ -38,7 +38,8 @@ fn print(text: &str) -> Result<ExitCode, Stop> {
 }
 
 pub(super) fn template(args: &TemplateArgs) -> Result<ExitCode, Stop> {
-    let text = args.path.as_ref().map(std::fs::read_to_string).transpose().map_err(|error| error.to_string());
+    let read = |path: &PathBuf| std::fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()));
+    let text = args.path.as_ref().map(read).transpose();
     let sample = text.and_then(|text| Template::parse(&text.unwrap_or_default())?.sample());
     print(&(sample.map_err(|why| Stop::Usage(format!("the template cannot be used: {why}")))? + "\n"))
 }

@@ -11,7 +11,7 @@ use crate::credentials::{Issued, Keyring, Store};
 use crate::image::{self, Decision, Tagged, split_reference};
 use crate::model::CredentialSource;
 use crate::registry::{Config, Question, Registries, Session};
-use crate::rules::Rule;
+use crate::rules::{Finding, Rule};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -76,7 +76,15 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         ("ignore-tags", args.ignore_tags.join(",")),
         ("platforms", args.platforms.join(",")),
         ("pull-secret", args.credentials.unwrap_or_default()),
-    ])?;
+    ])
+    .map_err(|Finding { key, problem }| {
+        let flag = match key.as_str() {
+            "image-list" => "the image".into(),
+            "pull-secret" => "--credentials".into(),
+            key => format!("--{key}"),
+        };
+        Stop::Failed(problem.to_string().replacen(&format!("annotation `{key}`"), &flag, 1))
+    })?;
     let config = super::flags::configuration(&args.registries_conf_path, Config::parse)
         .map_err(Stop::Usage)?
         .with_limit(args.rate_limit);

@@ -1,6 +1,6 @@
 //! Runs a cycle: Applications side by side, and each lane as soon as it is complete.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -14,6 +14,8 @@ use crate::rules::{Found, GitRule, Listed};
 
 /// Applications that share a task. A task that waits takes more memory than its Application does.
 const ERRANDS_PER_TASK: usize = 50;
+/// Spec lanes under way. They all wait for the one API, so more would only take memory.
+const SPECS_AT_ONCE: usize = 64;
 
 /// What a cycle writes for: an Application, and one of its images or, with `None`, its failure as a whole.
 pub type Scope = Arc<dyn Fn(&Found, Option<&Listed>) -> bool + Send + Sync>;
@@ -71,6 +73,7 @@ enum Finished {
     /// Each was expected in these lanes.
     Applications(Vec<(Vec<Case>, Box<[Prospect]>)>),
     Lane(Vec<Case>),
+    Spec(Vec<Case>),
 }
 
 #[derive(Default)]
@@ -80,6 +83,8 @@ struct Dispatcher {
     /// Applications that are not decided yet.
     expected: HashMap<Prospect, usize>,
     waiting: HashMap<RepoId, HashMap<Lane, Vec<Case>>>,
+    specs: VecDeque<Box<[Case]>>,
+    running_specs: usize,
     done: Vec<Case>,
 }
 
@@ -111,11 +116,16 @@ impl Engine {
                     }
                 }
                 Ok(Finished::Lane(cases)) => gather(&mut dispatcher.done, cases),
+                Ok(Finished::Spec(cases)) => {
+                    dispatcher.running_specs -= 1;
+                    dispatcher.done.extend(cases);
+                }
                 // A bug. Its lane would wait for ever, and a report without its images would pass for a clean one.
                 Err(error) => std::panic::resume_unwind(
                     error.try_into_panic().unwrap_or_else(|_| Box::new("a task was cancelled")),
                 ),
             }
+            dispatcher.start_specs(&cycle);
         }
         Report::new(cycle.settings.dry_run, cycle.progress.total.load(Ordering::Relaxed), dispatcher.done)
     }
@@ -140,6 +150,16 @@ impl Dispatcher {
         Some((found.clone(), images))
     }
 
+    fn start_specs(&mut self, cycle: &Arc<Cycle>) {
+        while self.running_specs < SPECS_AT_ONCE
+            && let Some(cases) = self.specs.pop_front()
+        {
+            self.running_specs += 1;
+            let cycle = cycle.clone();
+            self.tasks.spawn(async move { Finished::Spec(cycle.run_spec(cases.into()).await) });
+        }
+    }
+
     fn route(&mut self, cycle: &Arc<Cycle>, cases: Vec<Case>, prospects: Box<[Prospect]>) {
         let (mut own_spec, mut touched) = (Vec::new(), HashSet::new());
         for case in cases {
@@ -158,8 +178,7 @@ impl Dispatcher {
             }
         }
         if own_spec.iter().any(|case| case.result.is_write()) {
-            let cycle = cycle.clone();
-            self.tasks.spawn(async move { Finished::Lane(cycle.run_spec(own_spec).await) });
+            self.specs.push_back(own_spec.into());
         } else {
             self.done.extend(own_spec);
         }

@@ -24,7 +24,7 @@ pub use target::{Target, is_kustomization_name};
 pub use template::Template;
 
 use crate::image::{ImageName, Policy};
-use crate::model::{AppId, Code, CredentialSource, Problem, RepoUrl, SecretName};
+use crate::model::{AppId, CredentialSource, Problem, RepoUrl, SecretName};
 use crate::yaml::KeyPath;
 
 pub type Rules = Result<Box<[Listed]>, Finding>;
@@ -101,18 +101,18 @@ pub struct GitRule {
 
 impl Rule {
     /// The rule for the first image of these annotations, or the first thing wrong with it.
-    pub fn from_annotations<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> Result<Self, Problem> {
+    pub fn from_annotations<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> Result<Self, Finding> {
         let (rules, _) =
             annotations::read(&pairs.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(), "");
-        let listed = rules.transpose().map_err(|finding| finding.problem)?.into_iter().flatten().next();
+        let listed = rules.transpose()?.into_iter().flatten().next();
         let findings = match listed.map(|listed| listed.rule) {
             Some(Ok(rule)) => return Ok(rule),
             other => other.and_then(Result::err).unwrap_or_default(),
         };
-        Err(findings.into_iter().next().map_or_else(
-            || Code::InvalidAnnotation.problem("no image is named", "name one"),
-            |finding| finding.problem,
-        ))
+        Err(findings
+            .into_iter()
+            .next()
+            .unwrap_or_else(|| reader::finding("image-list", "no image is named", "name one")))
     }
 
     /// How to spell one of this image's annotations in a remedy.

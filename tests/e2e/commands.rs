@@ -47,13 +47,18 @@ fn bad_usage_exits_with_2() {
     w.file("none.yaml", "");
     for (arguments, words) in [
         (&["run", "--once"][..], "no cluster was found"),
-        (&["run", "--once", "--file", "missing"], "missing"),
+        (&["run", "--once", "--file", "missing"], "missing cannot be read: No such file"),
+        (&["template", "missing"], "missing: No such file"),
+        (&["demo", "--dir", "none.yaml/x"], "none.yaml/x cannot be made"),
         (&["run", "--once", "--file", "none.yaml", "--registries-conf-path", "registries.conf"], "unknown field `url`"),
         (&["run", "--once", "--match-application-label", "a b"], "selector"),
         (&["explain", "shop", "--file", "none.yaml"], "no Application `shop`"),
     ] {
         assert_eq!(w.call(arguments).says(words).code, 2);
     }
+    w.file("kubeconfig", "users:\n- user:\n    token: s3cret\n   name: [");
+    let run = w.call(&["run", "--once", "--kubeconfig", "kubeconfig"]).says("line 4");
+    assert_eq!((run.code, run.stderr.contains("s3cret")), (2, false));
 }
 
 #[test]
@@ -118,5 +123,5 @@ fn test_tries_a_rule_on_one_image() {
         0
     );
     assert_eq!(w.call(&["test", &web, "--allow-tags", "regexp:^x"]).says("no newer version of image found").code, 0);
-    assert_eq!(w.call(&["test", &web, "--update-strategy", "best"]).code, 1);
+    assert_eq!(w.call(&["test", &web, "--update-strategy", "best"]).says("--update-strategy: `best`").code, 1);
 }

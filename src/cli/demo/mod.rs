@@ -29,7 +29,9 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         Some(folder) if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) => {
             return Err(Stop::Usage(format!("{} is not empty; name a new folder", folder.display())));
         }
-        Some(folder) => std::fs::create_dir_all(&folder).and_then(|()| folder.canonicalize())?,
+        Some(folder) => std::fs::create_dir_all(&folder)
+            .and_then(|()| folder.canonicalize())
+            .map_err(|error| Stop::Usage(format!("{} cannot be made: {error}", folder.display())))?,
         None => tempfile::TempDir::with_prefix("tagwright-demo-")?.keep(),
     };
     let (repository, manifest) = (folder.join("config.git"), folder.join("application.yaml"));
