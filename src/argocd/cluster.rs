@@ -165,16 +165,18 @@ impl Cluster {
         }
         let mut parameters =
             ListParams { limit: Some(PAGE_SIZE), label_selector: selector.map(str::to_owned), ..ListParams::default() };
-        let mut items = Vec::new();
+        let (mut items, mut text) = (Vec::new(), self.call(collection.list(&parameters)).await?);
         loop {
-            let text = self.call(collection.list(&parameters)).await?;
             let page: Page<'_> =
                 serde_json::from_str(&text).map_err(|_| ApiError::new(None, "the answer is not a Kubernetes list"))?;
-            items.extend(page.items.into_iter().flatten().filter_map(|item| read(item.get())));
+            let take_in = async { items.extend(page.items.into_iter().flatten().filter_map(|item| read(item.get()))) };
             parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if parameters.continue_token.is_none() {
+                take_in.await;
                 return Ok((items, page.metadata.resource_version.unwrap_or_default()));
             }
+            // The server makes the next page meanwhile.
+            text = futures::join!(self.call(collection.list(&parameters)), take_in).0?;
         }
     }
 

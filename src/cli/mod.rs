@@ -8,7 +8,6 @@ mod explain;
 mod flags;
 mod legacy;
 mod logging;
-mod memory;
 mod migration;
 #[cfg(test)]
 mod reference;
@@ -112,7 +111,6 @@ fn parse() -> (Command, Vec<String>) {
 }
 
 pub fn main() -> ExitCode {
-    memory::share_arenas();
     let (command, notices) = parse();
     if let Command::Run(args)
     | Command::Webhook(args)

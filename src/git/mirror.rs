@@ -7,6 +7,7 @@ use git2::{AutotagOption, Direction, FetchOptions, Oid, Repository, RepositoryIn
 use tempfile::TempDir;
 
 use super::history::{self, Divergence, PastCommit};
+use super::library;
 use super::refs::{Refs, Revision};
 use super::remote::{Remote, Trouble};
 use crate::model::{Code, Problem, Transport};
@@ -20,7 +21,7 @@ pub(super) fn list(remote: &Remote) -> Result<Refs, Trouble> {
     remote.talk(|| {
         let mut detached = git2::Remote::create_detached(remote.url())?;
         let mut connection = detached.connect_auth(Direction::Fetch, Some(remote.callbacks()), None)?;
-        Ok(Refs::new(super::library::advertised(connection.remote())?))
+        Ok(Refs::new(library::advertised(connection.remote())?))
     })
 }
 
@@ -141,5 +142,7 @@ fn fetch(repository: &Repository, remote: &Remote, names: &[&str], depth: i32) -
         options.remote_callbacks(remote.callbacks()).download_tags(AutotagOption::None).update_fetchhead(false);
         options.depth(if remote.access.url.transport() == Transport::Local { 0 } else { depth });
         repository.remote_anonymous(remote.url())?.fetch(&refspecs, Some(&mut options), None)
-    })
+    })?;
+    library::return_freed_memory();
+    Ok(())
 }

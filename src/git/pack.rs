@@ -118,6 +118,12 @@ fn deflate(data: &[u8]) -> io::Result<Vec<u8>> {
         /// A new one would cost more than most objects do.
         static DEFLATER: RefCell<ZlibEncoder<Vec<u8>>> = RefCell::new(ZlibEncoder::new(Vec::new(), Compression::fast()));
     }
+    // Folders' differences and most commits. Clearing the deflater would take far longer than sending them as they are.
+    if let Ok(length @ ..512) = u16::try_from(data.len()) {
+        const ONE_STORED_BLOCK: &[u8] = &[0x78, 0x01, 0x01];
+        let checksum = adler2::adler32_slice(data).to_be_bytes();
+        return Ok([ONE_STORED_BLOCK, &length.to_le_bytes(), &(!length).to_le_bytes(), data, &checksum].concat());
+    }
     DEFLATER.with_borrow_mut(|deflater| deflater.write_all(data).and(deflater.reset(Vec::new())))
 }
 

@@ -29,11 +29,14 @@ pub(super) fn verify(
         result.is_some_and(|node| Value::of(node) == *value)
             && Comparison { old, new, intent, twins: Vec::new() }.files()
     };
-    // `yaml-rust2` refuses a few files that Helm accepts; only then is the editor's parser the one reader.
-    let second_opinion = match read(before.text()).filter(|old| old.items.len() == before.tree.items.len()) {
-        Some(old) => read(after.text()).is_some_and(|new| agrees(&old, &new)),
-        None => true,
-    };
+    let again = read(after.text());
+    let confirms = |old: &Tree| again.as_ref().is_some_and(|new| agrees(old, new));
+    // Where the parsers differ over the original, `yaml-rust2` is held to its own reading of it. It refuses a few files
+    // that Helm accepts; only then is the editor's parser the one reader.
+    let second_opinion = confirms(&before.tree)
+        || read(before.text())
+            .filter(|old| old.items.len() == before.tree.items.len())
+            .is_none_or(|old| confirms(&old));
     second_opinion && agrees(&before.tree, &after.tree)
 }
 
