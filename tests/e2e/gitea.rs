@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::lab::{PLANTED, PREFIX, Process, Request, TLS, World, basic, chart, free_port, sh, values, wait_for};
 
+/// Its queue of pushes is off: from there a deleted branch would close, seconds later, the next step's pull request.
 fn start(w: &World, port: u16) -> Process {
     let home = w.home.path().display();
     w.file("tls.crt", &TLS.certificate);
@@ -19,7 +20,8 @@ fn start(w: &World, port: u16) -> Process {
             "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true\nWORK_PATH = {home}/gitea\n\
          [server]\nPROTOCOL = https\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = https://127.0.0.1:{port}/\n\
          CERT_FILE = {home}/tls.crt\nKEY_FILE = {home}/tls.key\nDISABLE_SSH = true\nOFFLINE_MODE = true\n\
-         [database]\nDB_TYPE = sqlite3\n[security]\nINSTALL_LOCK = true\n[cron.update_checker]\nENABLED = false\n"
+         [database]\nDB_TYPE = sqlite3\n[security]\nINSTALL_LOCK = true\n[cron.update_checker]\nENABLED = false\n\
+         [queue.push_update]\nTYPE = immediate\n"
         ),
     );
     let config = format!("--config={home}/app.ini");
