@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::path::Path;
 
-use json_patch::{PatchOperation, TestOperation};
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
@@ -12,7 +11,7 @@ use super::cluster::{Cluster, applications};
 use super::files::STANDARD_INPUT;
 use crate::model::{AppId, Application, Code, Problem, Shape};
 use crate::rules::Found;
-use crate::yaml::{Document, KeyPath, Step};
+use crate::yaml::{Document, KeyPath};
 
 pub struct Manifest {
     /// A file's path, or the Application's name.
@@ -122,28 +121,17 @@ fn replace_file(path: &Path, text: &str) -> std::io::Result<()> {
     file.persist(&path).map(drop).map_err(|error| error.error)
 }
 
-/// Tests each source that it changes, and touches only the values that differ.
-fn patch(app: &Application, manifest: &Manifest, text: &str) -> Result<json_patch::Patch, Problem> {
-    let changes = json_patch::diff(&to_json(&manifest.name, &manifest.text)?, &to_json(&manifest.name, text)?).0;
-    let tests = app.sources.iter().enumerate().filter_map(|(index, source)| {
-        let token = |step: &Step| match step {
-            Step::Key(key) => key.clone(),
-            Step::Index(index) => index.to_string(),
-        };
-        let path = json_patch::jsonptr::PointerBuf::from_tokens(app.source_path(index).steps().iter().map(token));
-        let touched = changes.iter().any(|change| change.path().starts_with(&path));
-        touched.then(|| PatchOperation::Test(TestOperation { path, value: source.value() }))
-    });
-    Ok(json_patch::Patch(tests.chain(changes.iter().cloned()).collect()))
+fn patch(app: &Application, manifest: &Manifest, text: &str) -> Result<String, Problem> {
+    let (before, after) = (to_json(&manifest.name, &manifest.text)?, to_json(&manifest.name, text)?);
+    Ok(super::patch::between(&before, &after, (0..app.sources.len()).map(|index| app.source_path(index))))
 }
 
 impl Cluster {
-    async fn patch(&self, id: &AppId, patch: json_patch::Patch) -> Result<(), Problem> {
-        let request = applications(Some(&id.namespace)).patch_metadata(
-            &id.name,
-            &PatchParams::default(),
-            &Patch::<()>::Json(patch),
-        );
+    async fn patch(&self, id: &AppId, patch: String) -> Result<(), Problem> {
+        // The library would write the patch anew, without Go's escapes.
+        let empty = Patch::<()>::Json(json_patch::Patch::default());
+        let request = applications(Some(&id.namespace)).patch_metadata(&id.name, &PatchParams::default(), &empty);
+        let request = request.map(|request| request.map(|_| patch.into_bytes()));
         self.call(request).await.map(drop).map_err(|error| error.problem("patch the Application"))
     }
 }

@@ -7,6 +7,7 @@ mod home;
 mod inventory;
 mod lease;
 mod manifest;
+mod patch;
 mod project;
 mod resources;
 mod review;

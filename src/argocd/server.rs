@@ -164,8 +164,8 @@ impl Server {
         Found::from_json(&json, &id.namespace).map_err(|error| self.problem(attempt, error, "check the address"))
     }
 
-    pub(super) async fn patch(&self, id: &AppId, patch: &json_patch::Patch) -> Result<(), Problem> {
-        let body = json!({"name": &*id.name, "appNamespace": &*id.namespace, "patchType": "json", "patch": json!(patch).to_string()});
+    pub(super) async fn patch(&self, id: &AppId, patch: &str) -> Result<(), Problem> {
+        let body = json!({"name": &*id.name, "appNamespace": &*id.namespace, "patchType": "json", "patch": patch});
         self.call(self.about(Method::PATCH, id).json(&body), "patch the Application").await.map(drop)
     }
 

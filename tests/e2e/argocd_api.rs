@@ -38,6 +38,12 @@ fn answer(state: &mut State, request: &Request) -> Response {
         assert_eq!((request.header("content-type"), &body["patchType"]), ("application/json", &json!("json")));
         state.rival.take().inspect(|change| json_patch::merge(app, change));
         let patch: json_patch::Patch = serde_json::from_str(body["patch"].as_str().unwrap()).unwrap();
+        // Argo CD's library takes a missing key for null.
+        let is_met = |operation: &json_patch::PatchOperation| {
+            matches!(operation, json_patch::PatchOperation::Test(test) if test.value.is_null())
+                && app.pointer(operation.path().as_str()).is_none()
+        };
+        let patch: Vec<_> = patch.0.into_iter().filter(|operation| !is_met(operation)).collect();
         if json_patch::patch(app, &patch).is_err() {
             return error(500, "testing value failed");
         }

@@ -127,6 +127,27 @@ fn a_parameter_is_patched_beside_a_change_that_came_meanwhile() {
 
 #[test]
 #[ignore = "needs the servers"]
+fn a_source_is_patched_whatever_else_it_holds() {
+    let w = World::new();
+    let web = w.image("web", &["1.0.0", "1.2.0"]);
+    let mut source = chart(&json!({
+        "values": "note: >-\n  text\nsmall: &small {cpu: 1}\n",
+        "valuesObject": {"sender": "<a@b.example>\u{2028}", "rate": 0.000_001, "arguments": [null]},
+        "parameters": [{"name": "command", "value": "a && b"}],
+    }));
+    source["targetRevision"] = ">=1.0.0 <2".into();
+    source["repoURL"] = "https://127.0.0.1:1/charts?a=1&b=\u{2029}é".into();
+    w.app("shop", &source, &web, &[("write-back-method", "argocd")]);
+    w.once(&[]).ends("shop updated newer-tag");
+    w.image("web", &["1.3.0"]);
+    w.once(&[]).ends("shop updated newer-tag");
+    let tag = json!({"name": "image.tag", "value": "1.3.0", "forceString": true});
+    source["helm"]["parameters"].as_array_mut().unwrap().push(tag);
+    assert_eq!(w.get("Application", "shop")["spec"]["source"], source);
+}
+
+#[test]
+#[ignore = "needs the servers"]
 fn a_dry_run_prints_diffs_and_writes_nothing() {
     let w = World::new();
     let (repo, web) = w.shop(&[]);
