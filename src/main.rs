@@ -3,14 +3,19 @@
 //! `docs/architecture.md` says how the modules fit together. Each may import only those above it here.
 
 // Pure: no I/O.
-mod image;
 mod yaml;
 
 mod model;
 
+mod select;
+
 mod rules;
 
-mod plan;
+mod source;
+
+mod locate;
+
+mod judge;
 
 // The outside world.
 mod net;

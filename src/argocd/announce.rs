@@ -5,26 +5,26 @@ use serde_json::json;
 
 use super::cluster::{CORE, Cluster, applications, collection};
 use crate::model::{Change, Problem, Shape};
-use crate::rules::Found;
+use crate::rules::TrackedApp;
 
 /// The API server's limit is on the whole object; this keeps a message readable.
 const MAX_MESSAGE: usize = 1000;
 
 impl Cluster {
-    pub(super) async fn request_refresh(&self, found: &Found) -> Result<(), Problem> {
+    pub(super) async fn request_refresh(&self, tracked: &TrackedApp) -> Result<(), Problem> {
         let mut annotations = json!({"argocd.argoproj.io/refresh": "normal"});
-        if found.app.as_ref().is_ok_and(|app| app.shape == Shape::Hydrator) {
+        if tracked.app.as_ref().is_ok_and(|app| app.shape == Shape::Hydrator) {
             annotations["argocd.argoproj.io/hydrate"] = "normal".into();
         }
         let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
         // Only the metadata comes back, not a status of any size.
         let request =
-            applications(Some(&found.id.namespace)).patch_metadata(&found.id.name, &PatchParams::default(), &patch);
+            applications(Some(&tracked.id.namespace)).patch_metadata(&tracked.id.name, &PatchParams::default(), &patch);
         self.call(request).await.map(drop).map_err(|error| error.problem("ask Argo CD for a refresh"))
     }
 
     /// The incumbent's event, with its annotations.
-    pub async fn announce_update(&self, found: &Found, changes: &[Change]) -> Result<(), Problem> {
+    pub async fn announce_update(&self, tracked: &TrackedApp, changes: &[Change]) -> Result<(), Problem> {
         let details = changes.iter().enumerate().flat_map(|(index, change)| {
             let fields = [
                 ("full-image-name", change.image.as_str()),
@@ -34,28 +34,28 @@ impl Cluster {
             ];
             fields.map(|(key, value)| (format!("argocd-image-updater.image-{index}/{key}"), value))
         });
-        let message = format!("Successfully updated application '{}'", found.id.name);
-        self.event(found, "Normal", "ImagesUpdated", &message, &details.collect()).await
+        let message = format!("Successfully updated application '{}'", tracked.id.name);
+        self.event(tracked, "Normal", "ImagesUpdated", &message, &details.collect()).await
     }
 
-    pub async fn announce_failure(&self, found: &Found, message: &str) -> Result<(), Problem> {
-        self.event(found, "Warning", "ImageUpdateFailed", message, &json!({})).await
+    pub async fn announce_failure(&self, tracked: &TrackedApp, message: &str) -> Result<(), Problem> {
+        self.event(tracked, "Warning", "ImageUpdateFailed", message, &json!({})).await
     }
 
     async fn event(
         &self,
-        found: &Found,
+        tracked: &TrackedApp,
         kind: &str,
         reason: &str,
         message: &str,
         annotations: &serde_json::Value,
     ) -> Result<(), Problem> {
-        let (id, now) = (&found.id, jiff::Timestamp::now());
+        let (id, now) = (&tracked.id, jiff::Timestamp::now());
         let time = format!("{now:.0}");
         let stem = id.name.chars().take(200).collect::<String>();
         let event = json!({
             "metadata": {"name": format!("{}.{:x}", stem.trim_end_matches(['-', '.']), now.as_nanosecond()), "annotations": annotations},
-            "involvedObject": {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "namespace": &*id.namespace, "name": &*id.name, "uid": found.uid},
+            "involvedObject": {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "namespace": &*id.namespace, "name": &*id.name, "uid": tracked.uid},
             "type": kind,
             "reason": reason,
             "message": message.chars().take(MAX_MESSAGE).collect::<String>(),

@@ -12,9 +12,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::Semaphore;
 
-use crate::model::{AppId, Code, Problem};
+use crate::model::{AppId, Code, Problem, ProblemKind};
 use crate::net::Tally;
-use crate::rules::Found;
+use crate::rules::TrackedApp;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// A status can be large, and a page is in memory whole.
@@ -45,7 +45,8 @@ impl ApiError {
             Some(_) => "it is tried again in the next cycle",
             None => "check the kubeconfig and the network, or read manifests with `--file`",
         };
-        Code::Cluster.problem(format!("could not {attempt}: {self}"), remedy)
+        let kind = self.status.map_or(ProblemKind::Unavailable, ProblemKind::of_status);
+        Code::Cluster.problem(format!("could not {attempt}: {self}"), remedy).of_kind(kind)
     }
 }
 
@@ -180,9 +181,10 @@ impl Cluster {
         }
     }
 
-    pub(super) async fn application(&self, id: &AppId) -> Result<Found, Problem> {
+    pub(super) async fn application(&self, id: &AppId) -> Result<TrackedApp, Problem> {
         let json = self.call(applications(Some(&id.namespace)).get(&id.name, &GetParams::default())).await;
-        let found = json.and_then(|json| Found::from_json(&json, "").map_err(|error| ApiError::new(None, error)));
-        found.map_err(|error| error.problem("read the Application"))
+        let tracked =
+            json.and_then(|json| TrackedApp::from_json(&json, "").map_err(|error| ApiError::new(None, error)));
+        tracked.map_err(|error| error.problem("read the Application"))
     }
 }

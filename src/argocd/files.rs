@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::model::{Code, Problem, objects_in};
-use crate::rules::{Found, Origin, RESOURCE_GROUP, Resource, Template};
+use crate::rules::{ApplicationSetTemplate, ManifestOrigin, RESOURCE_GROUP, Resource, TrackedApp};
 use crate::yaml::{self, Document};
 
 pub(super) const STANDARD_INPUT: &str = "-";
@@ -22,10 +22,10 @@ pub struct Unreadable {
 
 #[derive(Default)]
 pub struct Files {
-    pub applications: Vec<Arc<Found>>,
+    pub applications: Vec<Arc<TrackedApp>>,
     pub resources: Vec<Arc<Resource>>,
     /// Of ApplicationSets. They are only checked.
-    pub templates: Vec<(Template, Origin)>,
+    pub templates: Vec<(ApplicationSetTemplate, ManifestOrigin)>,
     pub unreadable: Vec<Unreadable>,
     /// Each file that holds one of them, as it was read.
     pub documents: Vec<(PathBuf, Document)>,
@@ -103,7 +103,7 @@ impl Files {
             [("argoproj.io", "Application"), ("argoproj.io", "ApplicationSet"), (RESOURCE_GROUP, "ImageUpdater")]
         {
             for (index, prefix, node) in objects_in(&document, group, kind) {
-                let origin = Origin { file: file.into(), document: index, prefix };
+                let origin = ManifestOrigin { file: file.into(), document: index, prefix };
                 if self.add_object(kind, &node.to_json(), origin, namespace).is_none() {
                     self.reject(
                         file,
@@ -116,11 +116,11 @@ impl Files {
         self.documents.extend((count(self) > before).then(|| (file.into(), document)));
     }
 
-    fn add_object(&mut self, kind: &str, object: &Value, mut origin: Origin, namespace: &str) -> Option<()> {
+    fn add_object(&mut self, kind: &str, object: &Value, mut origin: ManifestOrigin, namespace: &str) -> Option<()> {
         let json = object["metadata"]["name"].as_str().filter(|name| !name.is_empty()).map(|_| object.to_string());
         match kind {
             "Application" => {
-                self.applications.push(Arc::new(Found::from_json(&json?, namespace).ok()?.standing_at(origin)))
+                self.applications.push(Arc::new(TrackedApp::from_json(&json?, namespace).ok()?.standing_at(origin)))
             }
             "ImageUpdater" => {
                 let mut resource = Resource::from_json(&json?, namespace).ok()?;
@@ -129,7 +129,8 @@ impl Files {
             }
             _ => {
                 origin.prefix = origin.prefix.key("spec").key("template");
-                self.templates.extend(Template::read(object, namespace).map(|template| (template, origin)));
+                self.templates
+                    .extend(ApplicationSetTemplate::read(object, namespace).map(|template| (template, origin)));
             }
         }
         Some(())

@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex};
 use futures::future::try_join_all;
 use tokio::sync::{Notify, watch};
 
-use super::Home;
+use super::AppBackend;
 use super::watch::News;
 use crate::model::{AppId, Problem};
 use crate::net::lock;
-use crate::rules::{Found, Resource};
+use crate::rules::{Resource, TrackedApp};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum RulesFrom {
@@ -25,21 +25,21 @@ pub enum Changed {
 }
 
 /// One kind of object in one namespace or, with none, in all.
-type Feed = (RulesFrom, Option<String>);
+type WatchKey = (RulesFrom, Option<String>);
 
 #[derive(Default)]
 struct State {
-    applications: BTreeMap<AppId, Arc<Found>>,
+    applications: BTreeMap<AppId, Arc<TrackedApp>>,
     /// Sorted by name. `None` if rules come from annotations.
     resources: Option<Vec<Arc<Resource>>>,
     changed: BTreeMap<AppId, Changed>,
     /// A resource is new, changed or deleted, whether or not that changes an Application.
     has_resource_news: bool,
-    polled: Vec<Feed>,
+    polled: Vec<WatchKey>,
 }
 
 pub struct Inventory {
-    home: Home,
+    backend: AppBackend,
     state: Mutex<State>,
     /// Feeds whose first list is still to come.
     unlisted: watch::Sender<usize>,
@@ -49,39 +49,44 @@ pub struct Inventory {
 }
 
 /// Resources come first, so that each Application's rules are worked out once.
-fn feeds(namespaces: &[Option<String>], rules_from: RulesFrom) -> impl Iterator<Item = Feed> {
+fn watch_keys(namespaces: &[Option<String>], rules_from: RulesFrom) -> impl Iterator<Item = WatchKey> {
     let kinds = [RulesFrom::Resources, RulesFrom::Annotations].into_iter();
     let kinds = kinds.filter(move |&kind| kind == rules_from || kind == RulesFrom::Annotations);
     kinds.flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace.clone())))
 }
 
 impl Inventory {
-    fn new(home: Home, rules_from: RulesFrom, is_brief: bool) -> Arc<Self> {
+    fn new(backend: AppBackend, rules_from: RulesFrom, is_brief: bool) -> Arc<Self> {
         let state =
             Mutex::new(State { resources: (rules_from == RulesFrom::Resources).then(Vec::new), ..State::default() });
-        Arc::new(Self { home, state, unlisted: watch::Sender::new(0), is_brief, on_change: Notify::new() })
+        Arc::new(Self { backend, state, unlisted: watch::Sender::new(0), is_brief, on_change: Notify::new() })
     }
 
     /// For a daemon. `None` among `namespaces` stands for all.
-    pub fn start(home: Home, namespaces: &[Option<String>], rules_from: RulesFrom) -> Arc<Self> {
-        let inventory = Self::new(home, rules_from, false);
-        for feed in feeds(namespaces, rules_from) {
+    pub fn start(backend: AppBackend, namespaces: &[Option<String>], rules_from: RulesFrom) -> Arc<Self> {
+        let inventory = Self::new(backend, rules_from, false);
+        for watch_key in watch_keys(namespaces, rules_from) {
             inventory.unlisted.send_modify(|count| *count += 1);
-            tokio::spawn(inventory.clone().follow(feed));
+            tokio::spawn(inventory.clone().follow(watch_key));
         }
         inventory
     }
 
     /// For one cycle. A list that fails is an error, and what changes after it is seen as far as a watch is allowed.
-    pub async fn list(home: Home, namespaces: &[Option<String>], rules_from: RulesFrom) -> Result<Arc<Self>, Problem> {
-        let (inventory, feeds) = (Self::new(home, rules_from, true), feeds(namespaces, rules_from).collect::<Vec<_>>());
-        let versions = try_join_all(feeds.iter().map(|feed| inventory.poll(feed))).await?;
+    pub async fn list(
+        backend: AppBackend,
+        namespaces: &[Option<String>],
+        rules_from: RulesFrom,
+    ) -> Result<Arc<Self>, Problem> {
+        let (inventory, watch_keys) =
+            (Self::new(backend, rules_from, true), watch_keys(namespaces, rules_from).collect::<Vec<_>>());
+        let versions = try_join_all(watch_keys.iter().map(|watch_key| inventory.poll(watch_key))).await?;
         for ((kind, namespace), version) in
-            feeds.into_iter().zip(versions).filter_map(|(feed, version)| Some((feed, version?)))
+            watch_keys.into_iter().zip(versions).filter_map(|(watch_key, version)| Some((watch_key, version?)))
         {
             let inventory = inventory.clone();
             tokio::spawn(async move {
-                let (Some(cluster), namespace) = (inventory.home.cluster(), namespace.as_deref()) else { return };
+                let (Some(cluster), namespace) = (inventory.backend.cluster(), namespace.as_deref()) else { return };
                 match kind {
                     RulesFrom::Annotations => {
                         cluster.follow_from(namespace, version, |news| inventory.hear(namespace, news, false)).await
@@ -98,25 +103,25 @@ impl Inventory {
     }
 
     /// Gives the version from which it could be watched.
-    async fn poll(&self, (kind, namespace): &Feed) -> Result<Option<String>, Problem> {
+    async fn poll(&self, (kind, namespace): &WatchKey) -> Result<Option<String>, Problem> {
         let namespace = namespace.as_deref();
         Ok(if *kind == RulesFrom::Resources {
-            let (listed, version) = self.home.resources(namespace).await?;
+            let (listed, version) = self.backend.resources(namespace).await?;
             self.hear_of_resources(namespace, News::All(listed));
             version
         } else {
-            let (listed, version) = self.home.applications(namespace).await?;
+            let (listed, version) = self.backend.applications(namespace).await?;
             self.hear(namespace, News::All(listed), false);
             version
         })
     }
 
-    async fn follow(self: Arc<Self>, feed: Feed) {
-        let (namespace, mut first) = (feed.1.as_deref(), true);
+    async fn follow(self: Arc<Self>, watch_key: WatchKey) {
+        let (namespace, mut first) = (watch_key.1.as_deref(), true);
         let mut note =
             || self.unlisted.send_if_modified(|count| std::mem::take(&mut first).then(|| *count -= 1).is_some());
-        match (feed.0, &self.home, self.home.cluster()) {
-            (RulesFrom::Annotations, Home::Cluster(cluster), _) => {
+        match (watch_key.0, &self.backend, self.backend.cluster()) {
+            (RulesFrom::Annotations, AppBackend::Cluster(cluster), _) => {
                 cluster.follow(namespace, |news| (self.hear(namespace, news, self.is_ready()), note()).0).await
             }
             (RulesFrom::Resources, _, Some(cluster)) => {
@@ -124,7 +129,7 @@ impl Inventory {
             }
             _ => {}
         }
-        lock(&self.state).polled.push(feed.clone());
+        lock(&self.state).polled.push(watch_key.clone());
         note();
     }
 
@@ -136,13 +141,13 @@ impl Inventory {
         let _ = self.unlisted.subscribe().wait_for(|count| *count == 0).await;
     }
 
-    pub async fn everyone(&self) -> Result<Vec<Arc<Found>>, Problem> {
+    pub async fn everyone(&self) -> Result<Vec<Arc<TrackedApp>>, Problem> {
         let polled = lock(&self.state).polled.clone();
-        try_join_all(polled.iter().map(|feed| self.poll(feed))).await?;
+        try_join_all(polled.iter().map(|watch_key| self.poll(watch_key))).await?;
         Ok(lock(&self.state).applications.values().cloned().collect())
     }
 
-    pub fn get(&self, id: &AppId) -> Option<Arc<Found>> {
+    pub fn get(&self, id: &AppId) -> Option<Arc<TrackedApp>> {
         lock(&self.state).applications.get(id).cloned()
     }
 
@@ -159,16 +164,16 @@ impl Inventory {
         std::mem::take(&mut lock(&self.state).has_resource_news)
     }
 
-    fn hear(&self, namespace: Option<&str>, news: News<Arc<Found>>, announce: bool) {
+    fn hear(&self, namespace: Option<&str>, news: News<Arc<TrackedApp>>, announce: bool) {
         let state = &mut *lock(&self.state);
         match news {
             News::Gone(id) => drop(state.applications.remove(&id)),
-            News::Put(found) => self.put(state, found, announce),
+            News::Put(tracked) => self.put(state, tracked, announce),
             News::All(listed) => {
-                let present: HashSet<_> = listed.iter().map(|found| &found.id).collect();
+                let present: HashSet<_> = listed.iter().map(|tracked| &tracked.id).collect();
                 state.applications.retain(|id, _| is_elsewhere(id, namespace) || present.contains(id));
-                for found in listed {
-                    self.put(state, found, announce);
+                for tracked in listed {
+                    self.put(state, tracked, announce);
                 }
             }
         }
@@ -191,32 +196,32 @@ impl Inventory {
             News::Put(one) => vec![one],
             News::Gone(_) => Vec::new(),
         };
-        let argocd_namespace = self.home.cluster().map_or("", |cluster| &cluster.argocd_namespace);
+        let argocd_namespace = self.backend.cluster().map_or("", |cluster| &cluster.argocd_namespace);
         resources.extend(arrived.into_iter().map(|one| one.confined_unless_in(argocd_namespace)));
         resources.sort_by(|a, b| a.id.cmp(&b.id));
         if gist(resources) != before {
-            for found in state.applications.values().cloned().collect::<Vec<_>>() {
-                self.put(state, found, self.is_ready());
+            for tracked in state.applications.values().cloned().collect::<Vec<_>>() {
+                self.put(state, tracked, self.is_ready());
             }
             state.has_resource_news = true;
             self.on_change.notify_one();
         }
     }
 
-    fn put(&self, state: &mut State, found: Arc<Found>, announce: bool) {
-        let found = state.resources.as_ref().map(|resources| Arc::new(found.under(resources))).unwrap_or(found);
-        let changed = match state.applications.get(&found.id) {
-            Some(old) if old.asks_like(&found) => None,
-            Some(old) if old.rules_fingerprint == found.rules_fingerprint => Some(Changed::Sources),
+    fn put(&self, state: &mut State, tracked: Arc<TrackedApp>, announce: bool) {
+        let tracked = state.resources.as_ref().map(|resources| Arc::new(tracked.under(resources))).unwrap_or(tracked);
+        let changed = match state.applications.get(&tracked.id) {
+            Some(old) if old.asks_like(&tracked) => None,
+            Some(old) if old.rules_fingerprint == tracked.rules_fingerprint => Some(Changed::Sources),
             _ => Some(Changed::Rules),
         };
-        if let Some(changed) = changed.filter(|_| announce && found.rules.is_some()) {
-            let known = state.changed.entry(found.id.clone()).or_insert(changed);
+        if let Some(changed) = changed.filter(|_| announce && tracked.rules.is_some()) {
+            let known = state.changed.entry(tracked.id.clone()).or_insert(changed);
             *known = changed.max(*known);
             self.on_change.notify_one();
         }
         if changed.is_some() || !self.is_brief {
-            state.applications.insert(found.id.clone(), found);
+            state.applications.insert(tracked.id.clone(), tracked);
         }
     }
 }

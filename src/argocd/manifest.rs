@@ -6,11 +6,11 @@ use std::path::Path;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
-use super::Home;
+use super::AppBackend;
 use super::cluster::{Cluster, applications};
 use super::files::STANDARD_INPUT;
 use crate::model::{AppId, Application, Code, Problem, Shape};
-use crate::rules::Found;
+use crate::rules::TrackedApp;
 use crate::yaml::{Document, KeyPath};
 
 pub struct Manifest {
@@ -24,7 +24,7 @@ pub struct Manifest {
 
 pub enum SaveError {
     /// Someone changed the Application meanwhile; this is it now.
-    Moved(Box<Found>),
+    Moved(Box<TrackedApp>),
     Failed(Problem),
 }
 
@@ -55,10 +55,10 @@ impl Manifest {
     }
 }
 
-impl Home {
-    pub async fn open(&self, found: &Found, app: &Application) -> Result<Manifest, Problem> {
-        let (Self::Files(files), Some(origin)) = (self, &found.origin) else {
-            let (name, sources) = (found.id.to_string(), sources(app));
+impl AppBackend {
+    pub async fn open(&self, tracked: &TrackedApp, app: &Application) -> Result<Manifest, Problem> {
+        let (Self::Files(files), Some(origin)) = (self, &tracked.origin) else {
+            let (name, sources) = (tracked.id.to_string(), sources(app));
             let spec = match app.shape {
                 Shape::Multiple => json!({"sources": sources}),
                 Shape::Single => json!({"source": sources.first()}),
@@ -87,23 +87,23 @@ impl Home {
 
     pub async fn save(
         &self,
-        found: &Found,
+        tracked: &TrackedApp,
         app: &Application,
         manifest: Manifest,
         text: &str,
     ) -> Result<(), SaveError> {
         let patch = || patch(app, &manifest, text).map_err(SaveError::Failed);
         let saved = match self {
-            Self::Cluster(cluster) => cluster.patch(&found.id, patch()?).await,
-            Self::Server(server, _) => server.patch(&found.id, &patch()?).await,
+            Self::Cluster(cluster) => cluster.patch(&tracked.id, patch()?).await,
+            Self::Server(server, _) => server.patch(&tracked.id, &patch()?).await,
             Self::Files(_) => {
-                let written = found.origin.as_ref().map_or(Ok(()), |origin| replace_file(&origin.file, text));
+                let written = tracked.origin.as_ref().map_or(Ok(()), |origin| replace_file(&origin.file, text));
                 return written.map_err(|error| SaveError::Failed(unwritable(&manifest.name, error)));
             }
         };
         let Err(problem) = saved else { return Ok(()) };
         // A failed test and a refused change have one status. Whether the sources have moved tells them apart.
-        match self.application(&found.id).await {
+        match self.application(&tracked.id).await {
             Some(now) if now.app.as_ref().is_ok_and(|now| sources(now) != sources(app)) => {
                 Err(SaveError::Moved(Box::new(now)))
             }

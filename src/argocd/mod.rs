@@ -1,9 +1,9 @@
 //! Where Applications, resources, Secrets and projects come from, and what is said back: patches, events and refreshes.
 
 mod announce;
+mod backend;
 mod cluster;
 mod files;
-mod home;
 mod inventory;
 mod lease;
 mod manifest;
@@ -15,9 +15,9 @@ mod secrets;
 mod server;
 mod watch;
 
+pub use backend::AppBackend;
 pub use cluster::{ApiError, Cluster};
 pub use files::Files;
-pub use home::Home;
 pub use inventory::{Changed, Inventory, RulesFrom};
 pub use manifest::SaveError;
 pub use project::Projects;

@@ -6,8 +6,7 @@ use serde::Deserialize;
 
 use super::cluster::{ARGO, Cluster, collection};
 use crate::credentials::Secret;
-use crate::image::Pattern;
-use crate::model::{Application, Code, Problem, RepoUrl, argo_cd_form};
+use crate::model::{Application, Code, Pattern, Problem, RepoUrl, argo_cd_form};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

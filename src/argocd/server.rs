@@ -13,9 +13,9 @@ use url::Url;
 
 use super::Projects;
 use crate::credentials::{Login, scrub};
-use crate::model::{AppId, Code, Problem};
+use crate::model::{AppId, Code, Problem, ProblemKind};
 use crate::net::{self, Http, Profile, one_line};
-use crate::rules::Found;
+use crate::rules::TrackedApp;
 
 /// It renders an Application before it accepts a patch, and a list has no pages.
 const TIMEOUT: Duration = Duration::from_mins(2);
@@ -99,7 +99,8 @@ impl Server {
                 return Err(self.problem(attempt, error, "put its CA in SSL_CERT_FILE"));
             }
             Err(error) => {
-                return Err(self.problem(attempt, error, "check `--argocd-server-addr`, and `--argocd-plaintext`"));
+                let remedy = "check `--argocd-server-addr`, and `--argocd-plaintext`";
+                return Err(self.problem(attempt, error, remedy).of_kind(ProblemKind::Unreachable));
             }
         };
         let answer = || serde_json::from_slice::<Value>(&reply.body).unwrap_or_default();
@@ -119,13 +120,16 @@ impl Server {
             _ => "it is tried again in the next cycle",
         };
         let words = one_line(answer()["message"].as_str().unwrap_or_default().as_bytes());
-        Err(self.problem(attempt, format!("{} {words}", reply.status).trim_end(), remedy))
+        let problem = self.problem(attempt, format!("{} {words}", reply.status).trim_end(), remedy);
+        Err(problem.of_kind(ProblemKind::of_status(reply.status.as_u16())))
     }
 
     async fn call(&self, request: reqwest::RequestBuilder, attempt: &str) -> Result<String, Problem> {
         let body = self.send(request, TIMEOUT, attempt).await?;
-        let body =
-            body.ok_or_else(|| self.problem(attempt, net::Error::Timeout, "it is tried again in the next cycle"))?;
+        let body = body.ok_or_else(|| {
+            self.problem(attempt, net::Error::Timeout, "it is tried again in the next cycle")
+                .of_kind(ProblemKind::Unavailable)
+        })?;
         String::from_utf8(body).map_err(|error| self.problem(attempt, error.utf8_error(), "check any proxy on the way"))
     }
 
@@ -142,9 +146,9 @@ impl Server {
     }
 
     /// Those that the token may not see are left out without a word.
-    pub(super) async fn applications(&self, namespace: Option<&str>) -> Result<Vec<Arc<Found>>, Problem> {
+    pub(super) async fn applications(&self, namespace: Option<&str>) -> Result<Vec<Arc<TrackedApp>>, Problem> {
         let request = self.request(Method::GET, "applications").query(&[("appNamespace", namespace)]);
-        let read = |json: &str| Found::from_json(json, &self.argocd_namespace).ok().map(Arc::new);
+        let read = |json: &str| TrackedApp::from_json(json, &self.argocd_namespace).ok().map(Arc::new);
         self.list(request, "list the Applications", read).await
     }
 
@@ -158,10 +162,10 @@ impl Server {
         self.request(method, &format!("applications/{}", id.name))
     }
 
-    pub(super) async fn application(&self, id: &AppId) -> Result<Found, Problem> {
+    pub(super) async fn application(&self, id: &AppId) -> Result<TrackedApp, Problem> {
         let attempt = "read the Application";
         let json = self.call(self.about(Method::GET, id).query(&[("appNamespace", &*id.namespace)]), attempt).await?;
-        Found::from_json(&json, &id.namespace).map_err(|error| self.problem(attempt, error, "check the address"))
+        TrackedApp::from_json(&json, &id.namespace).map_err(|error| self.problem(attempt, error, "check the address"))
     }
 
     pub(super) async fn patch(&self, id: &AppId, patch: &str) -> Result<(), Problem> {

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use super::cluster::{ApiError, Cluster, PAGE_SIZE, collection};
 use crate::model::AppId;
-use crate::rules::{self, Found, Resource};
+use crate::rules::{self, Resource, TrackedApp};
 
 const VERSION: &str = "v1alpha1";
 
@@ -28,7 +28,7 @@ pub(super) trait Kind: Sized + std::fmt::Debug + Send + Sync + 'static {
     fn identity(&self) -> (&AppId, &Option<String>);
 }
 
-impl Kind for Found {
+impl Kind for TrackedApp {
     const GROUP: &str = "argoproj.io";
     const NAME: &str = "Application";
     const PLURAL: &str = "applications";

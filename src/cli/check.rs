@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::run::{self, Output};
 use super::{Stop, exit_code, migration, terminal};
-use crate::argocd::{Files, Home, RulesFrom};
+use crate::argocd::{AppBackend, Files, RulesFrom};
+use crate::locate;
 use crate::model::{ANNOTATION_PREFIX, AppId, Code, Problem};
-use crate::plan;
-use crate::rules::{Found, Origin};
+use crate::rules::{ManifestOrigin, TrackedApp};
 use crate::yaml::{Document, KeyPath};
 
 #[derive(clap::Args)]
@@ -53,7 +53,7 @@ impl Mistakes<'_> {
     }
 
     /// It is shown at the first of `fields` that is there, or else near the last.
-    fn add(&mut self, id: &AppId, origin: Option<&Origin>, fields: &[KeyPath], problem: &Problem) {
+    fn add(&mut self, id: &AppId, origin: Option<&ManifestOrigin>, fields: &[KeyPath], problem: &Problem) {
         let line =
             origin.and_then(|origin| {
                 let file = self.documents.get(&origin.file)?;
@@ -68,33 +68,33 @@ impl Mistakes<'_> {
     /// What `run` only warns of counts here too. Faults of a resource are told once, with it.
     fn add_application(
         &mut self,
-        found: &Found,
-        origin: Option<&Origin>,
+        tracked: &TrackedApp,
+        origin: Option<&ManifestOrigin>,
         with_sources: bool,
         counts: impl Fn(Option<&str>, &Problem) -> bool,
     ) {
         let annotation = |key: &str| KeyPath::of(["metadata", "annotations", &format!("{ANNOTATION_PREFIX}{key}")]);
         let mut add = |key: Option<&str>, fields: &[KeyPath], problem: &Problem| {
             if problem.code != Code::InvalidResource && counts(key, problem) {
-                self.add(&found.id, origin, fields, problem);
+                self.add(&tracked.id, origin, fields, problem);
             }
         };
-        let of_rules = found.images().iter().filter_map(|listed| listed.rule.as_ref().err()).flatten();
+        let of_rules = tracked.images().iter().filter_map(|listed| listed.rule.as_ref().err()).flatten();
         for finding in
-            found.warnings.iter().chain(found.rules.iter().filter_map(|rules| rules.as_ref().err())).chain(of_rules)
+            tracked.warnings.iter().chain(tracked.rules.iter().filter_map(|rules| rules.as_ref().err())).chain(of_rules)
         {
             add(Some(&finding.key), &[annotation(&finding.key)], &finding.problem);
         }
-        let app = match &found.app {
-            _ if found.rules.is_none() || !with_sources => return,
+        let app = match &tracked.app {
+            _ if tracked.rules.is_none() || !with_sources => return,
             Err(problem) => return add(None, &[KeyPath::of(["spec"])], problem),
             Ok(app) => app,
         };
-        for (field, problem) in plan::lint(app) {
+        for (field, problem) in locate::lint(app) {
             add(None, &[field], &problem);
         }
-        for rule in found.images().iter().filter_map(|listed| listed.rule.as_ref().ok()) {
-            for (key, problem) in plan::lint_rule(app, rule) {
+        for rule in tracked.images().iter().filter_map(|listed| listed.rule.as_ref().ok()) {
+            for (key, problem) in locate::lint_rule(app, rule) {
                 add(Some(key), &[annotation(&rule.annotation(key)), annotation(key)], &problem);
             }
         }
@@ -105,7 +105,7 @@ impl Mistakes<'_> {
             self.push(Some(&bad.file), bad.line, None, &bad.problem);
         }
         for (template, origin) in &files.templates {
-            self.add_application(&template.found, Some(origin), !template.has_open_sources, |key, problem| {
+            self.add_application(&template.tracked, Some(origin), !template.has_open_sources, |key, problem| {
                 template.is_certain(key, problem)
             });
         }
@@ -115,10 +115,10 @@ impl Mistakes<'_> {
 pub(super) async fn run(Args { migration, run: args }: Args) -> Result<ExitCode, Stop> {
     let setup = args.set_up(false).await?;
     let mut listing = setup.list().await?;
-    listing.everyone.retain(|found| (setup.scope)(found, None));
+    listing.everyone.retain(|tracked| (setup.scope)(tracked, None));
     let (mut mistakes, mut ruled) =
-        (Mistakes::default(), listing.everyone.iter().filter(|found| found.rules.is_some()).count());
-    if let Home::Files(files) = &setup.home {
+        (Mistakes::default(), listing.everyone.iter().filter(|tracked| tracked.rules.is_some()).count());
+    if let AppBackend::Files(files) = &setup.backend {
         mistakes.documents.extend(files.documents.iter().map(|(file, document)| (file, document)));
         mistakes.add_files(files);
         // What is in the files is checked, whichever kind of rules a run would use.
@@ -128,8 +128,8 @@ pub(super) async fn run(Args { migration, run: args }: Args) -> Result<ExitCode,
     if setup.rules_from == RulesFrom::Annotations {
         setup.mention_resources().await;
     }
-    for found in &listing.everyone {
-        mistakes.add_application(found, found.origin.as_deref(), true, |_, _| true);
+    for tracked in &listing.everyone {
+        mistakes.add_application(tracked, tracked.origin.as_deref(), true, |_, _| true);
     }
     for resource in &listing.resources {
         for (field, problem) in resource.faults() {

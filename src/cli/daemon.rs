@@ -24,12 +24,12 @@ pub(super) fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
 pub(super) async fn run(args: Args, cadence: Cadence, webhooks_only: bool) -> Result<ExitCode, Stop> {
     let stop = interrupted()?;
     let setup = args.set_up(true).await?;
-    if setup.home.is_files() {
+    if setup.backend.is_files() {
         return Err(Stop::Usage("`--file` needs `--once`".into()));
     }
     let (serving, output) = (&args.serving, args.output);
     let (metrics, secure_metrics) = serving.metrics();
-    let engine = Engine::new(setup.home.clone()).map_err(Stop::Usage)?;
+    let engine = Engine::new(setup.backend.clone()).map_err(Stop::Usage)?;
     setup.mention_resources().await;
     let options = Options {
         cadence,

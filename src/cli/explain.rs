@@ -9,10 +9,10 @@ use anstyle::{AnsiColor, Style};
 use super::run::{self, Output};
 use super::terminal::{self, printable};
 use super::{Stop, exit_code};
-use crate::cycle::{Case, Engine, Explanation, Progress, Report, Settings};
-use crate::image::{Loss, Strategy, Tag};
-use crate::model::{ANNOTATION_PREFIX, Application, Code, Outcome};
-use crate::rules::{Found, Review, Rule, Target};
+use crate::cycle::{Case, CycleSettings, Engine, Explanation, Progress, Report};
+use crate::model::{ANNOTATION_PREFIX, Application, Code, Outcome, Tag};
+use crate::rules::{Review, Rule, TrackedApp, WriteBackTarget};
+use crate::select::{Rejection, Strategy};
 
 /// Tags that are spelt out for one reason.
 const TAGS_PER_REASON: usize = 8;
@@ -33,39 +33,40 @@ pub(super) struct Args {
 
 pub(super) async fn run(Args { application, run: args }: Args) -> Result<ExitCode, Stop> {
     let setup = args.set_up(false).await?;
-    let (engine, progress) = (Engine::new(setup.home.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
-    let settings = Settings { dry_run: true, explain: true, ..args.settings(&setup, &engine).map_err(Stop::Usage)? };
+    let (engine, progress) = (Engine::new(setup.backend.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
+    let settings =
+        CycleSettings { dry_run: true, explain: true, ..args.settings(&setup, &engine).map_err(Stop::Usage)? };
     let everyone = setup.list().await?.everyone;
-    let found = pick(&everyone, &application)?;
-    let key = found.key();
+    let tracked = pick(&everyone, &application)?;
+    let key = tracked.key();
     let cycle = engine.cycle(settings, everyone, Arc::new(move |other, _| other.key() == key), progress.clone());
     let report = terminal::with_progress(progress, async { Ok(cycle.await) }).await?;
     match args.output {
         Output::Json => terminal::print_json(&report)?,
-        Output::Text => terminal::print(&tell(&found, &report).map_err(std::io::Error::other)?)?,
+        Output::Text => terminal::print(&tell(&tracked, &report).map_err(std::io::Error::other)?)?,
     }
     Ok(exit_code(report.counts().errors == 0))
 }
 
-fn pick(everyone: &[Arc<Found>], wanted: &str) -> Result<Arc<Found>, Stop> {
+fn pick(everyone: &[Arc<TrackedApp>], wanted: &str) -> Result<Arc<TrackedApp>, Stop> {
     let matching: Vec<_> =
-        everyone.iter().filter(|found| *found.id.name == *wanted || found.id.to_string() == wanted).collect();
+        everyone.iter().filter(|tracked| *tracked.id.name == *wanted || tracked.id.to_string() == wanted).collect();
     match matching[..] {
-        [found] => Ok(found.clone()),
+        [tracked] => Ok(tracked.clone()),
         [] => {
-            let nearest = everyone.iter().min_by_key(|found| {
-                strsim::damerau_levenshtein(&found.id.name, wanted.rsplit('/').next().unwrap_or(wanted))
+            let nearest = everyone.iter().min_by_key(|tracked| {
+                strsim::damerau_levenshtein(&tracked.id.name, wanted.rsplit('/').next().unwrap_or(wanted))
             });
             let hint = nearest
-                .map_or_else(|| "none was found at all".to_owned(), |found| format!("did you mean {}?", found.id));
+                .map_or_else(|| "none was found at all".to_owned(), |tracked| format!("did you mean {}?", tracked.id));
             Err(Stop::Usage(format!("there is no Application `{wanted}`; {hint}")))
         }
         _ => {
-            let name = |found: &&Arc<Found>| {
-                found
-                    .origin
-                    .as_ref()
-                    .map_or_else(|| found.id.to_string(), |origin| format!("{} in {}", found.id, origin.file.display()))
+            let name = |tracked: &&Arc<TrackedApp>| {
+                tracked.origin.as_ref().map_or_else(
+                    || tracked.id.to_string(),
+                    |origin| format!("{} in {}", tracked.id, origin.file.display()),
+                )
             };
             Err(Stop::Usage(format!(
                 "`{wanted}` could be {}; name just one",
@@ -107,18 +108,18 @@ impl Page {
     }
 }
 
-pub(super) fn tell(found: &Found, report: &Report) -> Result<String, fmt::Error> {
+pub(super) fn tell(tracked: &TrackedApp, report: &Report) -> Result<String, fmt::Error> {
     let mut page = Page::default();
-    writeln!(page.0, "{BOLD}Application {}{BOLD:#}", printable(&found.id.to_string()))?;
-    if let Ok(app) = &found.app {
+    writeln!(page.0, "{BOLD}Application {}{BOLD:#}", printable(&tracked.id.to_string()))?;
+    if let Ok(app) = &tracked.app {
         sources(&mut page, app)?;
     }
-    if found.rules.is_none() {
+    if tracked.rules.is_none() {
         writeln!(
             page.0,
             "\nIt has no rules, so nothing is updated. They come from the annotation {ANNOTATION_PREFIX}image-list or, with `--rules-from resources`, from an ImageUpdater."
         )?;
-        found.warnings.iter().try_for_each(|warning| page.section("Warning", &warning.problem))?;
+        tracked.warnings.iter().try_for_each(|warning| page.section("Warning", &warning.problem))?;
     }
     report.cases.iter().try_for_each(|case| image(&mut page, case, report.dry_run))?;
     Ok(page.0)
@@ -143,7 +144,7 @@ fn image(page: &mut Page, case: &Case, dry_run: bool) -> fmt::Result {
         if title.is_empty() { "All images".to_owned() } else { format!("Image {}", printable(&title)) }
     )?;
     result.resource.iter().try_for_each(|id| page.section("From", format!("the ImageUpdater {id}")))?;
-    if let Some((rule, app)) = case.rule().zip(case.found.app.as_ref().ok()) {
+    if let Some((rule, app)) = case.rule().zip(case.tracked.app.as_ref().ok()) {
         rules(page, rule, case.group())?;
         let live: Vec<_> = app
             .live(&rule.image)
@@ -217,7 +218,7 @@ fn rules(page: &mut Page, rule: &Rule, group: Option<&str>) -> fmt::Result {
         rule.pull_secret.as_ref().map(|source| format!("log in with {source} (pull-secret)")),
         Some(match rule.target() {
             None => "write to the Application's spec (method argocd)".to_owned(),
-            Some(Target::Inferred) => "commit to git, in the file that the source's kind calls for".to_owned(),
+            Some(WriteBackTarget::Inferred) => "commit to git, in the file that the source's kind calls for".to_owned(),
             Some(target) => format!("commit to git, with the target {target}"),
         }),
         rule.review().map(|review| match review {
@@ -241,17 +242,17 @@ fn layers(page: &mut Page, explanation: &Explanation) -> fmt::Result {
 
 fn tags(page: &mut Page, explanation: &Explanation) -> fmt::Result {
     let Some(listed) = explanation.tags_listed else { return Ok(()) };
-    if explanation.losers.is_empty() {
+    if explanation.rejections.is_empty() {
         return page.section("Tags", format!("{listed} in the registry; none looks better"));
     }
     page.section("Tags", format!("{listed} in the registry; these look better, but lost"))?;
     let mut groups: Vec<(Vec<&Tag>, String)> = Vec::new();
-    for (tag, loss) in &explanation.losers {
+    for (tag, rejection) in &explanation.rejections {
         // Each earlier build has a time of its own; past the first few, that is noise.
-        let reason = if matches!(loss, Loss::BuiltEarlier(_)) && groups.len() >= REASONS {
+        let reason = if matches!(rejection, Rejection::BuiltEarlier(_)) && groups.len() >= REASONS {
             "built earlier".to_owned()
         } else {
-            loss.to_string()
+            rejection.to_string()
         };
         match groups.iter_mut().find(|(_, known)| *known == reason) {
             Some((tags, _)) => tags.push(tag),

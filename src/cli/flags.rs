@@ -8,7 +8,7 @@ use clap::Args;
 use super::logging::{self, Format, Verbosity};
 use super::setup::Setup;
 use crate::credentials::Trust;
-use crate::cycle::{CommitMethod, CommitPer, Settings, Template};
+use crate::cycle::{CommitMethod, CommitPer, CommitTemplate, CycleSettings};
 use crate::git::{Author, SigningKey};
 use crate::registry;
 
@@ -57,7 +57,7 @@ enum SigningMethod {
 
 impl Access {
     /// For a cycle that writes, and sends events.
-    pub(super) fn settings(&self, setup: &Setup) -> Result<Settings, String> {
+    pub(super) fn settings(&self, setup: &Setup) -> Result<CycleSettings, String> {
         let key = self.git_commit_signing_key.clone().filter(|key| !key.is_empty()).map(|key| {
             match self.git_commit_signing_method {
                 SigningMethod::Openpgp => SigningKey::OpenPgp(key),
@@ -70,19 +70,19 @@ impl Access {
         }
         let allowed = globset::GlobSet::new(&self.allow_credential_source)
             .map_err(|error| format!("--allow-credential-source: {error}"))?;
-        Ok(Settings {
+        Ok(CycleSettings {
             dry_run: false,
             explain: false,
             events: true,
             author,
             sign_off: self.git_commit_sign_off,
-            template: Arc::new(configuration(&self.git_commit_message_path, Template::parse)?),
+            template: Arc::new(configuration(&self.git_commit_message_path, CommitTemplate::parse)?),
             commit_per: self.commit_per,
             commit_method: self.git_commit_method,
             trust: Trust {
                 argocd_namespace: setup.argocd_namespace.clone(),
                 allowed,
-                own_manifests: setup.home.is_files(),
+                own_manifests: setup.backend.is_files(),
             },
             registries: Arc::new(configuration(&self.registries_conf_path, registry::Config::parse)?),
             guard: None,

@@ -2,14 +2,14 @@
 
 use serde::Serialize;
 
-use crate::image::Strategy;
 use crate::model::{Application, CredentialSource, SecretName, SourceType};
-use crate::rules::{Found, Listed, Review, Rule, Target};
+use crate::rules::{Review, Rule, RuleEntry, TrackedApp, WriteBackTarget};
+use crate::select::Strategy;
 
 /// One image of one Application.
 struct Subject<'a> {
     app: &'a Application,
-    listed: &'a Listed,
+    listed: &'a RuleEntry,
     rule: &'a Rule,
     argocd_namespace: &'a str,
 }
@@ -47,7 +47,7 @@ impl Subject<'_> {
     }
 
     fn git_secret(&self) -> Option<&SecretName> {
-        self.rule.git.as_ref()?.secret.as_ref()
+        self.rule.git()?.secret.as_ref()
     }
 }
 
@@ -74,23 +74,23 @@ const DIFFERENCES: &[Difference] = &[
     difference("names", "`redis` and `docker.io/library/redis` are one image", "Only the same spelling matches",
         Images(|it| it.app.live_images().any(|(name, _)| it.rule.image.is(name) && name != it.rule.image.as_str()))),
     difference("ref-values", "The values file behind `$ref` is written, in that source's repository and branch", "`$ref` is not followed",
-        Images(|it| it.rule.git.is_some() && it.app.sources.iter().flat_map(crate::model::Source::value_files).any(|file| file.starts_with('$')))),
+        Images(|it| it.rule.git().is_some() && it.app.sources.iter().flat_map(crate::model::Source::value_files).any(|file| file.starts_with('$')))),
     difference("chart-repository", "With no target, a chart from a chart repository gets its values file edited", "An override file is written that nothing reads",
-        Images(|it| it.rule.target() == Some(&Target::Inferred) && it.has_a_chart_repository())),
+        Images(|it| it.rule.target() == Some(&WriteBackTarget::Inferred) && it.has_a_chart_repository())),
     difference("override-file", "A new list in an override file starts with the spec's entries", "v0.18 copies them each time, and v1 hides them",
-        Images(|it| matches!(it.rule.target(), Some(Target::Inferred | Target::OverrideFile(_))) && !it.has_a_chart_repository())),
+        Images(|it| matches!(it.rule.target(), Some(WriteBackTarget::Inferred | WriteBackTarget::OverrideFile(_))) && !it.has_a_chart_repository())),
     difference("values-file", "`helmvalues` alone means the last values file that sets the key", "It means the chart's `values.yaml`",
-        Images(|it| it.rule.target() == Some(&Target::HelmValues(None)))),
+        Images(|it| it.rule.target() == Some(&WriteBackTarget::HelmValues(None)))),
     difference("helm-keys", "Keys that are not named are found by the image's name", "They are `image.name` and `image.tag`",
         Images(|it| it.could_be(SourceType::Helm) && it.rule.helm.tag.is_none() && it.rule.helm.spec.is_none())),
     difference("name-key", "The name is written only if the values do not give it yet", "It is always written",
         Images(|it| it.rule.helm.name.is_some())),
     difference("formatting", "Only the tag's bytes change; a flat `a.b:` key is not taken for a nested one", "The file is rewritten, and a flat key is used",
-        Images(|it| it.rule.git.is_some())),
+        Images(|it| it.rule.git().is_some())),
     difference("refresh", "After a push, the Application is asked to refresh", "Argo CD finds the commit at its next poll",
-        Images(|it| it.rule.git.is_some() && it.rule.review().is_none())),
+        Images(|it| it.rule.git().is_some() && it.rule.review().is_none())),
     difference("patches", "The spec gets a patch of what changes, and one that its owner reverts is tried ever less often", "The whole spec is put back in each cycle",
-        Images(|it| it.rule.git.is_none())),
+        Images(|it| it.rule.git().is_none())),
     difference("side-branch", "A side branch is rebuilt on its base, is `pending`, and its template gets `.AppName`", "It is only added to, counts as updated, and `.AppName` is empty",
         Images(|it| matches!(it.rule.review(), Some(Review::SideBranch(_))))),
     difference("pull-requests", "One pull request for each Application is updated in place; close the old ones yourself", "Each version gets a new one",
@@ -105,7 +105,7 @@ const DIFFERENCES: &[Difference] = &[
             _ => true,
         }))),
     difference("projects", "A repository that the AppProject does not permit is not written", "Projects are not read",
-        Images(|it| it.rule.git.as_ref().is_some_and(|git| git.repository.is_some()))),
+        Images(|it| it.rule.git().is_some_and(|git| git.repository.is_some()))),
     difference("resources", "An image that two resources claim fails; no finalizer is added; `Reconciling` is never true; metrics go by Application", "Both write it; metrics go by resource",
         Images(|it| it.listed.resource.is_some())),
     difference("bad-values", "A value that is not understood fails its image", "A default is used, or the next reference", Mistakes),
@@ -126,10 +126,10 @@ pub(super) struct Applying {
     applications: Vec<String>,
 }
 
-pub(super) fn applying(everyone: &[std::sync::Arc<Found>], argocd_namespace: &str) -> Vec<Applying> {
-    let concerns = |difference: &Difference, found: &Found, listed: &Listed| match (
+pub(super) fn applying(everyone: &[std::sync::Arc<TrackedApp>], argocd_namespace: &str) -> Vec<Applying> {
+    let concerns = |difference: &Difference, tracked: &TrackedApp, listed: &RuleEntry| match (
         &difference.concerns,
-        &found.app,
+        &tracked.app,
         &listed.rule,
     ) {
         (Mistakes, _, Err(_)) | (Everyone, ..) => true,
@@ -137,10 +137,11 @@ pub(super) fn applying(everyone: &[std::sync::Arc<Found>], argocd_namespace: &st
         _ => false,
     };
     let applying = |difference: &Difference| {
-        let concerned =
-            everyone.iter().filter(|found| found.images().iter().any(|listed| concerns(difference, found, listed)));
+        let concerned = everyone
+            .iter()
+            .filter(|tracked| tracked.images().iter().any(|listed| concerns(difference, tracked, listed)));
         let (applications, &Difference { name, here, there, .. }): (Vec<_>, _) =
-            (concerned.map(|found| found.id.to_string()).collect(), difference);
+            (concerned.map(|tracked| tracked.id.to_string()).collect(), difference);
         (!applications.is_empty()).then_some(Applying { name, here, there, applications })
     };
     DIFFERENCES.iter().filter_map(applying).collect()

@@ -8,8 +8,8 @@ use super::flags::{Access, Logs};
 use super::serving::Serving;
 use super::setup::{Applications, Listing, Setup};
 use super::{Stop, daemon, exit_code, table, terminal};
-use crate::cycle::{Engine, Progress, Report, Settings};
-use crate::model::ImageResult;
+use crate::cycle::{CycleSettings, Engine, Progress, Report};
+use crate::model::SubjectResult;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Output {
@@ -50,10 +50,10 @@ impl Args {
     }
 
     /// Reads the configuration files as they are now.
-    pub(super) fn settings(&self, setup: &Setup, engine: &Engine) -> Result<Settings, String> {
+    pub(super) fn settings(&self, setup: &Setup, engine: &Engine) -> Result<CycleSettings, String> {
         let settings = self.access.settings(setup)?;
         settings.registries.notices.iter().for_each(|notice| engine.warn_once(notice));
-        Ok(Settings { dry_run: self.dry_run, events: !self.disable_kube_events, ..settings })
+        Ok(CycleSettings { dry_run: self.dry_run, events: !self.disable_kube_events, ..settings })
     }
 }
 
@@ -62,16 +62,17 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         return daemon::run(args, cadence, false).await;
     }
     let setup = args.set_up(false).await?;
-    let (engine, progress) = (Engine::new(setup.home.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
+    let (engine, progress) = (Engine::new(setup.backend.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
     let settings = args.settings(&setup, &engine).map_err(Stop::Usage)?;
     let cycle = async {
         let (listing, ()) = tokio::join!(setup.list(), setup.mention_resources());
         let Listing { everyone, resources, guard } = listing?;
         let mut report =
-            engine.cycle(Settings { guard, ..settings }, everyone, setup.scope.clone(), progress.clone()).await;
+            engine.cycle(CycleSettings { guard, ..settings }, everyone, setup.scope.clone(), progress.clone()).await;
         engine.tend(&resources, &report, &report, |_| true).await;
-        let unusable =
-            resources.iter().filter_map(|resource| Some(ImageResult::failed(resource.id.clone(), resource.problem()?)));
+        let unusable = resources
+            .iter()
+            .filter_map(|resource| Some(SubjectResult::failed(resource.id.clone(), resource.problem()?)));
         report.others = unusable.chain(setup.unreadable_manifests()).collect();
         Ok(report)
     };

@@ -10,11 +10,10 @@ use kube::core::{Selector, SelectorExt};
 
 use super::Stop;
 use super::serving::pod_namespace;
-use crate::argocd::{Cluster, Files, Home, Inventory, RulesFrom, Server};
+use crate::argocd::{AppBackend, Cluster, Files, Inventory, RulesFrom, Server};
 use crate::cycle::{Guard, Scope};
-use crate::image::Glob;
-use crate::model::{AppId, ImageResult};
-use crate::rules::{Found, Resource};
+use crate::model::{AppId, Glob, SubjectResult};
+use crate::rules::{Resource, TrackedApp};
 
 /// Where Argo CD is assumed to be when there is no cluster to ask.
 const USUAL_NAMESPACE: &str = "argocd";
@@ -81,7 +80,7 @@ enum Api {
 
 /// Where the Applications are, and which of them to write for.
 pub(super) struct Setup {
-    pub home: Home,
+    pub backend: AppBackend,
     pub argocd_namespace: String,
     /// `None` stands for all.
     pub namespaces: Vec<Option<String>>,
@@ -91,7 +90,7 @@ pub(super) struct Setup {
 
 /// What there is for one cycle.
 pub(super) struct Listing {
-    pub everyone: Vec<Arc<Found>>,
+    pub everyone: Vec<Arc<TrackedApp>>,
     /// Those that rules come from.
     pub resources: Vec<Arc<Resource>>,
     pub guard: Option<Guard>,
@@ -99,15 +98,17 @@ pub(super) struct Listing {
 
 impl Applications {
     /// Gives Argo CD's namespace too.
-    async fn home(&self, is_daemon: bool) -> Result<(Home, String), String> {
+    async fn backend(&self, is_daemon: bool) -> Result<(AppBackend, String), String> {
         let (given, flags) = (self.argocd_namespace.as_deref().filter(|namespace| !namespace.is_empty()), &self.server);
         let connect = async || Cluster::connect(self.kubeconfig.as_deref(), given).await.map(Arc::new);
         if !self.file.is_empty() {
             let namespace = given.unwrap_or(USUAL_NAMESPACE);
-            return Ok((Home::Files(Arc::new(Files::read(&self.file, namespace)?)), namespace.to_owned()));
+            return Ok((AppBackend::Files(Arc::new(Files::read(&self.file, namespace)?)), namespace.to_owned()));
         }
         if flags.applications_api == Api::Kubernetes {
-            return connect().await.map(|cluster| (Home::Cluster(cluster.clone()), cluster.argocd_namespace.clone()));
+            return connect()
+                .await
+                .map(|cluster| (AppBackend::Cluster(cluster.clone()), cluster.argocd_namespace.clone()));
         }
         // A CI job's pod has an account too, but not one that may read Argo CD's Secrets.
         let has_cluster = self.kubeconfig.is_some() || (is_daemon && pod_namespace().is_some());
@@ -122,33 +123,33 @@ impl Applications {
             flags.argocd_insecure,
             &namespace,
         )?;
-        Ok((Home::Server(Arc::new(server), cluster), namespace))
+        Ok((AppBackend::Server(Arc::new(server), cluster), namespace))
     }
 
     pub(super) async fn set_up(&self, is_v1: bool, is_daemon: bool) -> Result<Setup, Stop> {
-        let (home, argocd_namespace) = self.home(is_daemon).await.map_err(Stop::Usage)?;
+        let (backend, argocd_namespace) = self.backend(is_daemon).await.map_err(Stop::Usage)?;
         let given = self.watch_namespaces.iter().chain(&self.application_namespace).map(|name| name.trim().to_owned());
         let mut given: BTreeSet<_> = given.filter(|name| !name.is_empty()).collect();
-        let own = home.cluster().filter(|_| is_v1 && given.is_empty());
+        let own = backend.cluster().filter(|_| is_v1 && given.is_empty());
         given.extend(own.map(|cluster| pod_namespace().unwrap_or_else(|| cluster.own_namespace().to_owned())));
         let namespaces: Vec<_> =
             if given.is_empty() || given.contains("*") { vec![None] } else { given.into_iter().map(Some).collect() };
         let rules_from = self.rules_from.unwrap_or(if is_v1 { RulesFrom::Resources } else { RulesFrom::Annotations });
         let (names, labels, within) =
             (self.match_application_name.clone(), self.match_application_label.clone(), namespaces.clone());
-        let scope: Scope = Arc::new(move |found, _| {
-            (names.is_empty() || names.iter().any(|glob| glob.matches(&found.id.name)))
-                && labels.as_ref().is_none_or(|selector| selector.matches(&found.labels))
-                && within.iter().any(|namespace| namespace.as_deref().is_none_or(|name| *name == *found.id.namespace))
+        let scope: Scope = Arc::new(move |tracked, _| {
+            (names.is_empty() || names.iter().any(|glob| glob.matches(&tracked.id.name)))
+                && labels.as_ref().is_none_or(|selector| selector.matches(&tracked.labels))
+                && within.iter().any(|namespace| namespace.as_deref().is_none_or(|name| *name == *tracked.id.namespace))
         });
-        Ok(Setup { home, argocd_namespace, namespaces, scope, rules_from })
+        Ok(Setup { backend, argocd_namespace, namespaces, scope, rules_from })
     }
 }
 
 impl Setup {
     pub(super) async fn list(&self) -> Result<Listing, Stop> {
-        let Home::Files(files) = &self.home else {
-            let inventory = Inventory::list(self.home.clone(), &self.namespaces, self.rules_from).await?;
+        let AppBackend::Files(files) = &self.backend else {
+            let inventory = Inventory::list(self.backend.clone(), &self.namespaces, self.rules_from).await?;
             let (everyone, resources) = (inventory.everyone().await?, inventory.resources());
             return Ok(Listing { everyone, resources, guard: Some(Guard { inventory, may_write: Arc::new(|| true) }) });
         };
@@ -158,25 +159,26 @@ impl Setup {
         let (mut everyone, mut resources) = (files.applications.clone(), Vec::new());
         if self.rules_from == RulesFrom::Resources {
             resources.clone_from(&files.resources);
-            everyone = everyone.iter().map(|found| Arc::new(found.under(&resources))).collect();
+            everyone = everyone.iter().map(|tracked| Arc::new(tracked.under(&resources))).collect();
         }
         Ok(Listing { everyone, resources, guard: None })
     }
 
     /// A file stands where the Application's name would.
-    pub(super) fn unreadable_manifests(&self) -> Vec<ImageResult> {
-        let Home::Files(files) = &self.home else { return Vec::new() };
+    pub(super) fn unreadable_manifests(&self) -> Vec<SubjectResult> {
+        let AppBackend::Files(files) = &self.backend else { return Vec::new() };
         let id = |file: &std::path::Path| AppId { namespace: "".into(), name: file.display().to_string().into() };
         files
             .unreadable
             .iter()
-            .map(|unreadable| ImageResult::failed(id(&unreadable.file), &unreadable.problem))
+            .map(|unreadable| SubjectResult::failed(id(&unreadable.file), &unreadable.problem))
             .collect()
     }
 
     /// Says so if `--rules-from` looks like a mistake.
     pub(super) async fn mention_resources(&self) {
-        let lists = join_all(self.namespaces.iter().map(|namespace| self.home.resources(namespace.as_deref()))).await;
+        let lists =
+            join_all(self.namespaces.iter().map(|namespace| self.backend.resources(namespace.as_deref()))).await;
         let ids: BTreeSet<_> =
             lists.into_iter().flatten().flat_map(|(listed, _)| listed).map(|one| one.id.clone()).collect();
         match (self.rules_from, ids.first()) {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::{Stop, terminal};
-use crate::cycle::Template;
+use crate::cycle::CommitTemplate;
 
 /// Set by the release build.
 const COMMIT: Option<&str> = option_env!("TAGWRIGHT_COMMIT");
@@ -40,14 +40,14 @@ fn print(text: &str) -> Result<ExitCode, Stop> {
 pub(super) fn template(args: &TemplateArgs) -> Result<ExitCode, Stop> {
     let read = |path: &PathBuf| std::fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()));
     let text = args.path.as_ref().map(read).transpose();
-    let sample = text.and_then(|text| Template::parse(&text.unwrap_or_default())?.sample());
+    let sample = text.and_then(|text| CommitTemplate::parse(&text.unwrap_or_default())?.sample());
     print(&(sample.map_err(|why| Stop::Usage(format!("the template cannot be used: {why}")))? + "\n"))
 }
 
 pub(super) fn version(args: &VersionArgs) -> Result<ExitCode, Stop> {
     let commit = COMMIT.filter(|commit| commit.len() >= 7).unwrap_or("0000000");
     let version = format!("v{}+{commit:.7}", env!("CARGO_PKG_VERSION"));
-    let platform = format!("{}/{}", std::env::consts::OS, crate::image::Platform::own().architecture);
+    let platform = format!("{}/{}", std::env::consts::OS, crate::model::Platform::own().architecture);
     print(&if args.short {
         format!("{version}\n")
     } else {

@@ -6,8 +6,7 @@ use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
 
 use super::terminal::printable;
 use crate::cycle::Report;
-use crate::image::Tagged;
-use crate::model::{Code, ImageResult, Outcome};
+use crate::model::{Code, Outcome, SubjectResult, Version};
 
 const NARROWEST: u16 = 60;
 
@@ -15,7 +14,7 @@ const NARROWEST: u16 = 60;
 const ALL_ROWS_UP_TO: usize = 40;
 
 /// A digest is cut to the length that people compare by eye.
-pub(super) fn short(version: &Tagged) -> String {
+pub(super) fn short(version: &Version) -> String {
     let tag = version.tag.as_ref().map(ToString::to_string).unwrap_or_default();
     match &version.digest {
         Some(digest) => format!("{tag}@{}", digest.hex().get(..12).unwrap_or_default()),
@@ -24,7 +23,7 @@ pub(super) fn short(version: &Tagged) -> String {
     }
 }
 
-fn row(result: &ImageResult, dry_run: bool) -> [Cell; 5] {
+fn row(result: &SubjectResult, dry_run: bool) -> [Cell; 5] {
     let colour = match result.outcome {
         Outcome::Updated => Color::Green,
         Outcome::Failed => Color::Red,
@@ -53,8 +52,9 @@ fn row(result: &ImageResult, dry_run: bool) -> [Cell; 5] {
 
 pub(super) fn render(report: &Report) -> String {
     let total = report.results().count();
-    let noteworthy =
-        |result: &&ImageResult| total <= ALL_ROWS_UP_TO || result.code != Code::UpToDate || !result.warnings.is_empty();
+    let noteworthy = |result: &&SubjectResult| {
+        total <= ALL_ROWS_UP_TO || result.code != Code::UpToDate || !result.warnings.is_empty()
+    };
     let mut rows: Vec<_> = report.results().filter(noteworthy).collect();
     // Failures come last, where they stay on the screen.
     rows.sort_by_key(|result| result.outcome == Outcome::Failed);

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use super::Stop;
 use super::logging::{self, Format, Verbosity};
 use crate::argocd::Cluster;
-use crate::credentials::{Issued, Keyring, Store};
-use crate::image::{self, Decision, Tagged, split_reference};
-use crate::model::CredentialSource;
+use crate::credentials::{Keyring, LoginCache, Store};
+use crate::model::{CredentialSource, Version, split_reference};
 use crate::registry::{Config, Question, Registries, Session};
 use crate::rules::{Finding, Rule};
+use crate::select::{self, Decision};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -64,7 +64,7 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     logging::start(args.loglevel, Format::Text);
     let (name, version) = split_reference(&args.image);
-    let current: Tagged =
+    let current: Version =
         version.parse().map_err(|error| Stop::Failed(format!("{error}; give a range with --semver-constraint")))?;
     let entry = args.semver_constraint.as_ref().map_or_else(|| name.to_owned(), |range| format!("{name}:{range}"));
     let rule = Rule::from_annotations([
@@ -97,15 +97,15 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         _ => None,
     };
     let http = Arc::<crate::net::Http>::default();
-    let keyring = Keyring::new(store, Arc::new(Issued::new(http.clone())));
+    let keyring = Keyring::new(store, Arc::new(LoginCache::new(http.clone())));
     let session = Session::new(Arc::new(Registries::new(http)), Arc::new(config), Arc::new(keyring));
     let (mut questions, now) = ([Question::new(name, &rule, &current, None)], jiff::Timestamp::now());
     let Some(choice) = session.choose(&mut questions, now).await.pop().transpose()? else {
         return Ok(ExitCode::FAILURE);
     };
     let kept = if let Decision::Move(to) = &choice.decision { to } else { &current };
-    for (tag, loss) in image::losers(&questions[0].seeker(now), &choice) {
-        tracing::debug!("{tag}: {loss}");
+    for (tag, rejection) in select::rejections(&questions[0].query(now), &choice) {
+        tracing::debug!("{tag}: {rejection}");
     }
     match choice.decision {
         Decision::Unknowable => return Err(Stop::Failed(choice.reason)),

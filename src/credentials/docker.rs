@@ -8,8 +8,7 @@ use base64::prelude::BASE64_STANDARD_NO_PAD;
 use serde::Deserialize;
 
 use super::{Login, RegistryLogin, program};
-use crate::image::Glob;
-use crate::model::{Code, Problem};
+use crate::model::{Code, Glob, Problem};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

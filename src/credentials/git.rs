@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::HeaderValue;
 use secrecy::SecretString;
 
-use super::issued::Grant;
+use super::login_cache::Grant;
 use super::{Fingerprint, Keyring, Login, Secret, github};
 use crate::model::{Code, Problem, RepoUrl, SecretName, Transport, argo_cd_form};
 use crate::net::Profile;

@@ -8,7 +8,7 @@ use serde_json::json;
 use url::Url;
 
 use super::git::TOKEN_USER;
-use super::issued::Grant;
+use super::login_cache::Grant;
 use super::{Fingerprint, Keyring, Login, Secret, jwt, service};
 use crate::model::RepoUrl;
 use crate::net::Profile;
@@ -54,7 +54,7 @@ impl Keyring {
                 insecure: profile.insecure && host == url.id().host(),
                 ..profile.clone()
             };
-            let client = self.issued.http.client(&profile).map_err(|error| error.to_string())?;
+            let client = self.login_cache.http.client(&profile).map_err(|error| error.to_string())?;
             let assertion = jwt::sign(key, json!({"iss": app}))?;
             let request = |method, path: String| {
                 let request = client.request(method, format!("{base}/{path}"));
@@ -73,6 +73,6 @@ impl Keyring {
         // An App has one installation for each owner.
         let owner = repository.split('/').next().unwrap_or_default();
         let scope = installation.map_or_else(|| format!("{owner}/"), |id| id.to_string());
-        self.issued.get(Fingerprint::of(&[KEY, key, app, base, &scope]), None, issue).await
+        self.login_cache.get(Fingerprint::of(&[KEY, key, app, base, &scope]), None, issue).await
     }
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use futures::future::BoxFuture;
 
-use super::{Fingerprint, GitAccess, GitRequest, Issued, RegistryLogin};
+use super::{Fingerprint, GitAccess, GitRequest, LoginCache, RegistryLogin};
 use crate::model::{Code, Problem, SecretName};
 use crate::net::Memo;
 
@@ -42,7 +42,7 @@ type Shared<T> = Result<Arc<T>, Problem>;
 
 /// Without a store, credentials come from the environment, as in CI.
 pub struct Keyring {
-    pub(super) issued: Arc<Issued>,
+    pub(super) login_cache: Arc<LoginCache>,
     pub(super) started: Instant,
     pub(super) store: Option<Arc<dyn Store>>,
     secrets: Memo<SecretName, Shared<Secret>>,
@@ -54,9 +54,18 @@ pub struct Keyring {
 }
 
 impl Keyring {
-    pub fn new(store: Option<Arc<dyn Store>>, issued: Arc<Issued>) -> Self {
+    pub fn new(store: Option<Arc<dyn Store>>, login_cache: Arc<LoginCache>) -> Self {
         let (secrets, repositories, config_maps, registry_logins, git_access) = Default::default();
-        Self { issued, started: Instant::now(), store, secrets, repositories, config_maps, registry_logins, git_access }
+        Self {
+            login_cache,
+            started: Instant::now(),
+            store,
+            secrets,
+            repositories,
+            config_maps,
+            registry_logins,
+            git_access,
+        }
     }
 
     pub async fn secret(&self, name: &SecretName) -> Shared<Secret> {

@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::docker::Config;
-use super::issued::Grant;
+use super::login_cache::Grant;
 use super::{Fingerprint, Keyring, Login, cloud, program};
 use crate::model::{Code, CredentialSource, Problem, SecretName};
 use crate::net::{Profile, host_and_port};
@@ -106,11 +106,11 @@ impl Keyring {
                     })
                 }
                 Some(CredentialSource::Program(path)) => {
-                    self.issued.get(key, not_before, from_program(path, registry.lifetime)).await.map(granted)
+                    self.login_cache.get(key, not_before, from_program(path, registry.lifetime)).await.map(granted)
                 }
                 Some(CredentialSource::Cloud(cloud)) => self
-                    .issued
-                    .get(key, not_before, cloud::login(*cloud, &self.issued.http, registry))
+                    .login_cache
+                    .get(key, not_before, cloud::login(*cloud, &self.login_cache.http, registry))
                     .await
                     .map(granted),
             }

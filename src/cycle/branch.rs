@@ -11,8 +11,8 @@ use super::groups::broken_groups;
 use crate::credentials::GitAccess;
 use crate::git::{self, Push, PushError};
 use crate::model::{BranchId, Code, Problem};
-use crate::plan::Role;
-use crate::rules::Found;
+use crate::rules::TrackedApp;
+use crate::source::Role;
 
 /// How often a lane plans again because the branch has moved.
 pub(super) const MAX_RACES: u32 = 8;
@@ -29,7 +29,7 @@ struct Batch {
 struct BranchLane<'a> {
     cycle: &'a Cycle,
     branch: &'a BranchId,
-    members: &'a [Arc<Found>],
+    members: &'a [Arc<TrackedApp>],
     git: Arc<git::Session>,
     queue: VecDeque<Batch>,
     done: Vec<Case>,
@@ -43,13 +43,13 @@ impl Cycle {
     pub(super) async fn run_branch(
         &self,
         branch: &BranchId,
-        members: &[Arc<Found>],
+        members: &[Arc<TrackedApp>],
         mut cases: Vec<Case>,
     ) -> Vec<Case> {
         if !cases.iter().any(|case| case.result.is_write()) {
             return cases;
         }
-        cases.sort_unstable_by(|a, b| (&a.found.id, a.id()).cmp(&(&b.found.id, b.id())));
+        cases.sort_unstable_by(|a, b| (&a.tracked.id, a.id()).cmp(&(&b.tracked.id, b.id())));
         let turn = self.engine.enter_lane(Lane::Branch(branch.clone())).await;
         let queue = VecDeque::from([Batch { cases, stale: false }]);
         let mut lane = BranchLane {
@@ -110,7 +110,7 @@ impl BranchLane<'_> {
             let rest: Vec<_> = ours.extract_if(.., |case| case.result.commit.is_none()).collect();
             self.cycle.landed(&ours);
             for case in &ours {
-                self.cycle.engine.setbacks.clear(&case.result);
+                self.cycle.engine.backoff.clear(&case.result);
             }
             self.finish(std::mem::replace(&mut ours, rest));
             self.look_again();
@@ -126,7 +126,7 @@ impl BranchLane<'_> {
             }
             Err(PushError::Moved) if self.races < MAX_RACES => {
                 self.races += 1;
-                self.cycle.engine.registries.doubt_digests();
+                self.cycle.engine.registries.expire_digests();
                 // Rivals that plan again in step would collide again.
                 let jitter = u32::try_from(jiff::Timestamp::now().subsec_microsecond() % 100).unwrap_or(0);
                 tokio::time::sleep(Duration::from_millis(1) * jitter * self.races).await;
@@ -139,7 +139,7 @@ impl BranchLane<'_> {
                     self.branch.name,
                     MAX_RACES + 1
                 );
-                self.fail_writes(ours, &Code::Contended.problem(cause, "it is tried again in the next cycle"));
+                self.fail_writes(ours, &Code::Contended.unavailable(cause));
             }
             Err(PushError::Failed(problem)) => self.split_or_fail(ours, &problem),
         }
@@ -155,18 +155,18 @@ impl BranchLane<'_> {
         let (mut first, mut joins, mut of_groups) = (None::<(Arc<GitAccess>, bool)>, Vec::new(), HashMap::new());
         for case in &mut cases {
             let (Ok(app), Some(rule), Some(checkout), true) =
-                (&case.found.app, case.rule(), case.checkout(), case.result.is_write())
+                (&case.tracked.app, case.rule(), case.checkout(), case.result.is_write())
             else {
                 joins.push(false);
                 continue;
             };
             let mut way = (
                 self.cycle.access(app, rule, &checkout.url, Role::Write).await,
-                self.cycle.engine.setbacks.was_refused(&case.result),
+                self.cycle.engine.backoff.was_refused(&case.result),
             );
             // A group goes the way of its first image.
             if let Some(group) = case.group() {
-                way = of_groups.entry((case.found.key(), group.to_owned())).or_insert(way).clone();
+                way = of_groups.entry((case.tracked.key(), group.to_owned())).or_insert(way).clone();
             }
             let (access, refused) = way;
             joins.push(access.inspect_err(|problem| case.result.fail(problem)).is_ok_and(|access| {
@@ -189,7 +189,7 @@ impl BranchLane<'_> {
     /// A hook may object to one Application's file, so a refused batch is halved.
     fn split_or_fail(&mut self, mut cases: Vec<Case>, problem: &Problem) {
         let starts: Vec<_> = (1..cases.len())
-            .filter(|&position| cases[position].found.key() != cases[position - 1].found.key())
+            .filter(|&position| cases[position].tracked.key() != cases[position - 1].tracked.key())
             .collect();
         match starts.get(starts.len() / 2) {
             Some(&middle) if problem.code == Code::PushRefused && self.splits + 2 <= MAX_SPLITS => {
@@ -199,7 +199,7 @@ impl BranchLane<'_> {
             }
             _ => {
                 let refused = cases.iter().filter(|case| problem.code == Code::PushRefused && case.result.is_write());
-                refused.for_each(|case| self.cycle.engine.setbacks.refused(&case.result, problem));
+                refused.for_each(|case| self.cycle.engine.backoff.refused(&case.result, problem));
                 self.fail_writes(cases, problem);
             }
         }

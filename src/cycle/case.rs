@@ -4,26 +4,28 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::image::{Loss, Tag};
-use crate::model::{BranchId, Change, Code, Details, ImageResult, Outcome, Problem, RepoPath};
-use crate::plan::{Checkout, Claim, Notes, Site, Stance, Trace};
-use crate::rules::{Found, Listed, Rule};
+use crate::judge::{Claim, Stance};
+use crate::locate::{Binding, Notes, Trace};
+use crate::model::{BranchId, Change, Code, Details, Outcome, Problem, RepoPath, SubjectResult, Tag};
+use crate::rules::{Rule, RuleEntry, TrackedApp};
+use crate::select::Rejection;
+use crate::source::Checkout;
 
 /// How a decision was arrived at.
 #[derive(Debug, Default)]
 pub struct Explanation {
     pub trace: Trace,
-    pub losers: Vec<(Tag, Loss)>,
+    pub rejections: Vec<(Tag, Rejection)>,
     pub tags_listed: Option<usize>,
 }
 
 pub struct Case {
-    pub found: Arc<Found>,
+    pub tracked: Arc<TrackedApp>,
     /// Its position in `image-list`; none for an Application that fails as a whole.
     pub image: Option<usize>,
-    pub(super) site: Option<Arc<Site>>,
+    pub(super) binding: Option<Arc<Binding>>,
     /// How it ends if nothing further goes wrong.
-    pub result: ImageResult,
+    pub result: SubjectResult,
     pub explanation: Option<Box<Explanation>>,
     pub(super) details: Option<Arc<Details>>,
 }
@@ -45,24 +47,24 @@ impl Lane {
 }
 
 impl Case {
-    pub(super) fn new(found: &Arc<Found>, image: usize) -> Self {
-        let mut result = ImageResult::new(found.id.clone(), Outcome::Skipped, Code::NotUsed, String::new());
-        if let Some(listed) = found.images().get(image) {
+    pub(super) fn new(tracked: &Arc<TrackedApp>, image: usize) -> Self {
+        let mut result = SubjectResult::new(tracked.id.clone(), Outcome::Skipped, Code::NotUsed, String::new());
+        if let Some(listed) = tracked.images().get(image) {
             (result.alias, result.image) = (listed.alias.clone(), Some(listed.spelled.clone()));
             result.resource.clone_from(&listed.resource);
         }
-        Self { found: found.clone(), image: Some(image), site: None, result, explanation: None, details: None }
+        Self { tracked: tracked.clone(), image: Some(image), binding: None, result, explanation: None, details: None }
     }
 
     /// Takes in where its image was found.
-    pub(super) fn at(mut self, located: Result<Option<Arc<Site>>, Problem>, notes: Notes) -> Self {
+    pub(super) fn at(mut self, located: Result<Option<Arc<Binding>>, Problem>, notes: Notes) -> Self {
         self.result.warnings = notes.warnings;
         self.explanation = notes.trace.map(|trace| Box::new(Explanation { trace, ..Explanation::default() }));
         match located {
-            Ok(Some(site)) => {
+            Ok(Some(binding)) => {
                 (self.result.from, self.result.target) =
-                    (site.tracked.as_ref().unwrap_or(&site.current).clone(), Some(site.target()));
-                self.site = Some(site);
+                    (binding.tracked.as_ref().unwrap_or(&binding.current).clone(), Some(binding.target()));
+                self.binding = Some(binding);
             }
             Ok(None) => {
                 self.result.reason =
@@ -73,20 +75,20 @@ impl Case {
         self
     }
 
-    pub(super) fn whole(found: &Arc<Found>, problem: &Problem) -> Self {
-        let resource = found.images().first().and_then(|listed| listed.resource.clone());
+    pub(super) fn whole(tracked: &Arc<TrackedApp>, problem: &Problem) -> Self {
+        let resource = tracked.images().first().and_then(|listed| listed.resource.clone());
         Self {
-            found: found.clone(),
+            tracked: tracked.clone(),
             image: None,
-            site: None,
-            result: ImageResult { resource, ..ImageResult::failed(found.id.clone(), problem) },
+            binding: None,
+            result: SubjectResult { resource, ..SubjectResult::failed(tracked.id.clone(), problem) },
             explanation: None,
             details: None,
         }
     }
 
-    pub fn listed(&self) -> Option<&Listed> {
-        self.found.images().get(self.image?)
+    pub fn listed(&self) -> Option<&RuleEntry> {
+        self.tracked.images().get(self.image?)
     }
 
     pub fn rule(&self) -> Option<&Rule> {
@@ -102,21 +104,21 @@ impl Case {
     }
 
     pub(super) fn id(&self) -> (usize, Option<usize>) {
-        (self.found.key(), self.image)
+        (self.tracked.key(), self.image)
     }
 
     pub(super) fn checkout(&self) -> Option<&Checkout> {
-        self.site.as_ref()?.checkout.as_ref()
+        self.binding.as_ref()?.checkout.as_ref()
     }
 
     /// The files that it may write.
     pub(super) fn files(&self) -> impl Iterator<Item = &RepoPath> {
-        self.site.iter().flat_map(|site| site.files())
+        self.binding.iter().flat_map(|binding| binding.files())
     }
 
     pub(super) fn lane(&self) -> Option<Lane> {
         let lane = if self.rule()?.review().is_some() { Lane::Review } else { Lane::Branch };
-        self.site.as_ref()?.checkout.as_ref().map_or(Some(Lane::Spec), |checkout| checkout.branch().map(lane))
+        self.binding.as_ref()?.checkout.as_ref().map_or(Some(Lane::Spec), |checkout| checkout.branch().map(lane))
     }
 
     /// Whether it is about the files, or the spec, that `lane` edits.
@@ -126,9 +128,9 @@ impl Case {
 
     /// A copy to try things on.
     pub(super) fn twin(&self) -> Self {
-        let (found, site, result, details) =
-            (self.found.clone(), self.site.clone(), self.result.clone(), self.details.clone());
-        Self { found, image: self.image, site, result, explanation: None, details }
+        let (tracked, binding, result, details) =
+            (self.tracked.clone(), self.binding.clone(), self.result.clone(), self.details.clone());
+        Self { tracked, image: self.image, binding, result, explanation: None, details }
     }
 
     /// Its version is on the side branch already.
@@ -138,7 +140,7 @@ impl Case {
 
     /// A pause, a closed window or a comment in git, and when that ends by itself.
     fn hold(&self, now: Timestamp) -> Option<(Problem, Option<Timestamp>)> {
-        let in_git = self.site.as_ref().and_then(|site| site.hold.clone());
+        let in_git = self.binding.as_ref().and_then(|binding| binding.hold.clone());
         in_git.map(|comment| (comment, None)).or_else(|| self.rule()?.holds.at(now))
     }
 
@@ -155,12 +157,12 @@ impl Case {
     /// How it has ended, if that stops those who are bound to it. A hold does so even with nothing to write.
     pub(super) fn blocks(&self) -> Option<Outcome> {
         let is_held = || {
-            self.site.as_ref().is_some_and(|site| site.hold.is_some())
+            self.binding.as_ref().is_some_and(|binding| binding.hold.is_some())
                 || self.rule().is_some_and(|rule| rule.holds.are_in_force(Timestamp::now()))
         };
         match self.result.outcome {
             ended @ (Outcome::Held | Outcome::Failed) => Some(ended),
-            _ => (!self.result.is_write() && self.site.is_some() && is_held()).then_some(Outcome::Held),
+            _ => (!self.result.is_write() && self.binding.is_some() && is_held()).then_some(Outcome::Held),
         }
     }
 
@@ -173,12 +175,12 @@ impl Case {
             }
             _ if self.result.is_write() => Stance::Moves(&self.result.to),
             Outcome::Current | Outcome::Pending => {
-                Stance::Keeps(self.site.as_ref().map_or(&self.result.from, |site| &site.current))
+                Stance::Keeps(self.binding.as_ref().map_or(&self.result.from, |binding| &binding.current))
             }
             ended => Stance::Blocks(ended),
         };
-        let site = self.site.as_deref().filter(|_| self.is_beside(lane));
-        Some(Claim { found: &self.found, listed: self.listed()?, site, stance })
+        let binding = self.binding.as_deref().filter(|_| self.is_beside(lane));
+        Some(Claim { tracked: &self.tracked, listed: self.listed()?, binding, stance })
     }
 
     pub(super) fn change(&self) -> Option<Change> {
@@ -187,7 +189,7 @@ impl Case {
 
     /// From what is deployed to what is wanted, whether or not that is written in this cycle.
     pub(super) fn difference(&self) -> Option<Change> {
-        let (ImageResult { alias, from, to, .. }, image) = (&self.result, self.rule()?.image.clone());
+        let (SubjectResult { alias, from, to, .. }, image) = (&self.result, self.rule()?.image.clone());
         Some(Change { alias: alias.clone(), image, from: from.clone(), to: to.clone(), details: self.details.clone() })
     }
 }

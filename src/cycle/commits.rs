@@ -6,11 +6,11 @@ use futures::future::join_all;
 
 use super::case::Case;
 use super::crowding;
-use super::engine::{CommitPer, Cycle, Settings};
+use super::engine::{CommitPer, Cycle, CycleSettings};
 use super::message::Part;
-use crate::git::{Blob, Commit};
-use crate::model::{Code, Problem, RepoPath};
-use crate::plan::{Draft, Edit};
+use crate::git::Commit;
+use crate::judge::{Draft, Edit};
+use crate::model::{Blob, Code, Problem, RepoPath};
 
 /// Fewer files than this are not worth another thread.
 const FILES_PER_THREAD: usize = 100;
@@ -52,7 +52,7 @@ impl Cycle {
 }
 
 /// Makes the edits, and fails the cases whose edit is refused.
-pub(super) fn draft(settings: &Settings, cases: &mut [Case]) -> Drafted {
+pub(super) fn draft(settings: &CycleSettings, cases: &mut [Case]) -> Drafted {
     let mut commits: Vec<(Files, Vec<usize>)> = Vec::new();
     let mut last_touched: HashMap<RepoPath, usize> = HashMap::new();
     let (per_commit, mut latest, mut applications) = (applications_per_commit(settings, cases), None, 0);
@@ -78,7 +78,7 @@ pub(super) fn draft(settings: &Settings, cases: &mut [Case]) -> Drafted {
             }
             continue;
         }
-        if latest.replace(case.found.key()) != Some(case.found.key()) {
+        if latest.replace(case.tracked.key()) != Some(case.tracked.key()) {
             if applications % per_commit == 0 {
                 commits.push((Vec::with_capacity(files.len()), Vec::new()));
             }
@@ -129,14 +129,15 @@ fn edit_all(cases: &[Case], with_diffs: bool) -> Vec<(usize, Edited)> {
 }
 
 fn edit(draft: &mut Draft, case: &Case, with_diff: bool) -> Edited {
-    let edits = case.site.as_ref().map(|site| draft.apply(site, &case.result.to)).transpose()?.unwrap_or_default();
+    let edits =
+        case.binding.as_ref().map(|binding| draft.apply(binding, &case.result.to)).transpose()?.unwrap_or_default();
     let diff = with_diff.then(|| edits.iter().map(Edit::diff).collect());
     let blob = |edit: &Edit| Ok((edit.path.clone(), Blob::new(edit.text())?));
     let files = edits.iter().map(blob).collect::<std::io::Result<_>>();
     Ok((files.map_err(|error| Code::Git.problem(error.to_string(), "it is tried again in the next cycle"))?, diff))
 }
 
-fn applications_per_commit(settings: &Settings, cases: &[Case]) -> usize {
+fn applications_per_commit(settings: &CycleSettings, cases: &[Case]) -> usize {
     let checkout = cases.iter().find_map(Case::checkout);
     let Some(checkout) = checkout.filter(|_| settings.commit_per == CommitPer::Application && !settings.dry_run) else {
         return usize::MAX;
@@ -151,15 +152,15 @@ fn applications_per_commit(settings: &Settings, cases: &[Case]) -> usize {
 }
 
 /// Of a file that was edited twice, the later text counts.
-fn commit<'a>(settings: &Settings, mut files: Files, cases: impl Iterator<Item = &'a Case>) -> Commit {
+fn commit<'a>(settings: &CycleSettings, mut files: Files, cases: impl Iterator<Item = &'a Case>) -> Commit {
     let mut seen = HashSet::new();
     files.reverse();
     files.retain(|(path, _)| seen.insert(path.clone()));
     let cases: Vec<_> = cases.collect();
     let part = |own: &[&'a Case]| Part {
-        application: &own[0].found.id.name,
+        application: &own[0].tracked.id.name,
         changes: own.iter().filter_map(|case| case.change()).collect(),
     };
-    let parts: Vec<_> = cases.chunk_by(|a, b| a.found.key() == b.found.key()).map(part).collect();
+    let parts: Vec<_> = cases.chunk_by(|a, b| a.tracked.key() == b.tracked.key()).map(part).collect();
     Commit { message: settings.template.message(&parts, settings.sign_off.then_some(&settings.author)), files }
 }

@@ -8,17 +8,17 @@ use jiff::Timestamp;
 use super::case::Case;
 use super::engine::Cycle;
 use super::groups::keep_together;
-use crate::image::{self, Choice, Decision, Strategy, Tagged, Wait};
-use crate::model::{Application, Code, CredentialSource, ImageResult, Outcome, Problem};
-use crate::plan::Site;
+use crate::locate::Binding;
+use crate::model::{Application, Code, CredentialSource, Outcome, Problem, SubjectResult, Version};
 use crate::registry::{PublicKeys, Question};
 use crate::rules::Rule;
+use crate::select::{self, Choice, Decision, Strategy, Wait};
 
 impl Cycle {
     /// `cases` are of one Application, with every group whole. They wait for their registries side by side.
     pub(super) async fn decide(&self, cases: &mut [Case]) {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for case in cases.iter_mut().filter(|case| case.site.is_some() || case.result.outcome == Outcome::Failed) {
+        for case in cases.iter_mut().filter(|case| case.binding.is_some() || case.result.outcome == Outcome::Failed) {
             groups.entry(case.group().map(str::to_owned).ok_or(case.image)).or_default().push(case);
         }
         let groups: Vec<_> = groups.into_values().collect();
@@ -28,22 +28,22 @@ impl Cycle {
     async fn decide_group(&self, mut group: Vec<&mut Case>) {
         let (now, mut located) = (Timestamp::now(), Vec::new());
         located.extend(
-            group.iter_mut().filter_map(|case| Some((case.found.clone(), case.image?, case.site.clone()?, case))),
+            group.iter_mut().filter_map(|case| Some((case.tracked.clone(), case.image?, case.binding.clone()?, case))),
         );
         let (mut questions, mut members) = (Vec::with_capacity(located.len()), Vec::with_capacity(located.len()));
-        for (found, image, site, case) in &mut located {
-            let (Ok(app), listed) = (&found.app, &found.images()[*image]) else { continue };
+        for (tracked, image, binding, case) in &mut located {
+            let (Ok(app), listed) = (&tracked.app, &tracked.images()[*image]) else { continue };
             let Ok(rule) = &listed.rule else { continue };
             match self.keys(app, rule).await {
                 Ok(keys) => {
-                    questions.push(Question::new(listed.label(), rule, &site.current, keys));
-                    members.push((app, rule, &**site, case));
+                    questions.push(Question::new(listed.label(), rule, &binding.current, keys));
+                    members.push((app, rule, &**binding, case));
                 }
                 Err(problem) => case.result.fail(&problem),
             }
         }
         let answers = self.registries.choose(&mut questions, now).await;
-        for (((app, rule, site, case), question), answer) in members.into_iter().zip(&questions).zip(answers) {
+        for (((app, rule, binding, case), question), answer) in members.into_iter().zip(&questions).zip(answers) {
             let choice = match answer {
                 Ok(choice) => choice,
                 Err(problem) => {
@@ -52,10 +52,10 @@ impl Cycle {
                 }
             };
             if let Some(explanation) = &mut case.explanation {
-                explanation.losers = image::losers(&question.seeker(now), &choice);
+                explanation.rejections = select::rejections(&question.query(now), &choice);
                 explanation.tags_listed = question.facts.tags.as_ref().map(|list| list.count());
             }
-            conclude(&mut case.result, app, rule, site, choice);
+            conclude(&mut case.result, app, rule, binding, choice);
             case.apply_holds(now);
         }
         keep_together(&mut group);
@@ -78,23 +78,24 @@ impl Cycle {
     }
 }
 
-fn conclude(result: &mut ImageResult, app: &Application, rule: &Rule, site: &Site, choice: Choice) {
+fn conclude(result: &mut SubjectResult, app: &Application, rule: &Rule, binding: &Binding, choice: Choice) {
     result.ready_at = choice.next_ready().map(|(at, _)| at);
-    let (current, mut reason) = (&site.current, choice.reason);
-    let written = if site.tracked.is_some() || rule.review().is_some() { Outcome::Pending } else { Outcome::Updated };
+    let (current, mut reason) = (&binding.current, choice.reason);
+    let written =
+        if binding.tracked.is_some() || rule.review().is_some() { Outcome::Pending } else { Outcome::Updated };
     (result.outcome, result.code) = match choice.decision {
         Decision::Move(to) => {
             let by_digest = matches!(rule.policy.strategy, Strategy::Digest(_)) || to.tag == current.tag;
             result.to = to;
             (written, if by_digest { Code::NewDigest } else { Code::NewerTag })
         }
-        Decision::Stay if site.renames => {
+        Decision::Stay if binding.renames => {
             (result.to, reason) =
                 (current.clone(), format!("{reason}, but the image is not deployed under this name yet"));
             (written, Code::NewName)
         }
         Decision::Stay | Decision::Ahead | Decision::Wait(Wait::TooYoung | Wait::Unsigned)
-            if site.tracked.as_ref().is_some_and(|tracked| tracked != current) =>
+            if binding.tracked.as_ref().is_some_and(|tracked| tracked != current) =>
         {
             result.to = current.clone();
             (Outcome::Pending, Code::NotMerged)
@@ -111,35 +112,36 @@ fn conclude(result: &mut ImageResult, app: &Application, rule: &Rule, site: &Sit
             return result.fail(&Code::Registry.problem(reason, "push that tag again, or correct the image's rules"));
         }
     };
-    if let Some(warning) = not_live(app, rule, site).filter(|_| result.outcome == Outcome::Current) {
+    if let Some(warning) = not_live(app, rule, binding).filter(|_| result.outcome == Outcome::Current) {
         (result.code, reason) = (Code::NotLive, warning.to_string());
         result.warnings.push(warning);
     }
     if result.outcome == Outcome::Pending && !(result.is_write() && rule.review().is_some()) {
         reason += "; it waits on a branch that Argo CD does not follow";
     }
-    if site.current_is_live {
+    if binding.current_is_live {
         reason += "; no layer that was read has a tag, so the current one is from live status";
     }
-    if let Some(why) = site.unchecked.as_ref().filter(|_| result.is_write()) {
+    if let Some(why) = binding.unchecked.as_ref().filter(|_| result.is_write()) {
         reason = format!("{reason}; unchecked: {why}");
     }
     result.reason = reason;
 }
 
 /// Argo CD has deployed the very commit that holds this version, and yet only others run.
-fn not_live(app: &Application, rule: &Rule, site: &Site) -> Option<Problem> {
-    let (live, current) = (app.live(&rule.image), &site.current);
-    let is_current = |running: &Tagged| match running.digest.as_ref().zip(current.digest.as_ref()) {
+fn not_live(app: &Application, rule: &Rule, binding: &Binding) -> Option<Problem> {
+    let (live, current) = (app.live(&rule.image), &binding.current);
+    let is_current = |running: &Version| match running.digest.as_ref().zip(current.digest.as_ref()) {
         Some((runs, pinned)) => runs == pinned,
         // An admission controller may have put a digest in the tag's place.
         None => running.tag == current.tag || running.tag.is_none() && running.digest.is_some(),
     };
-    let running = live.first().filter(|_| site.settled && !site.current_is_live && !live.iter().any(is_current))?;
+    let running =
+        live.first().filter(|_| binding.settled && !binding.current_is_live && !live.iter().any(is_current))?;
     let running = if running.is_empty() { "latest".to_owned() } else { running.to_string() };
     let cause = format!(
         "Argo CD has synced {current} and is healthy, yet the image runs as {running}: nothing reads {}",
-        site.target()
+        binding.target()
     );
     Some(Code::NotLive.problem(
         cause,

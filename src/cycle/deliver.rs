@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::engine::{CommitMethod, Cycle};
 use crate::credentials::GitAccess;
 use crate::git::{self, Push, PushError};
-use crate::model::Code;
-use crate::rules::Forge;
+use crate::model::{Code, ForgeKind};
 
 /// The commits that arrived, and why the others did not. A push arrives whole or not at all.
 pub(super) type Delivered = (Vec<String>, Option<PushError>);
@@ -38,7 +37,7 @@ impl Cycle {
         mut push: Push,
         made: &mut Vec<String>,
     ) -> Result<(), PushError> {
-        let api = self.engine.forges.api(Forge::GitHub, access).map_err(PushError::Failed)?;
+        let api = self.engine.forges.api(ForgeKind::GitHub, access).map_err(PushError::Failed)?;
         let (commits, parent) = (std::mem::take(&mut push.commits), push.parent.clone().unwrap_or_default());
         let adds = push.from == push.parent;
         let branch = if adds {

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tokio::task::JoinSet;
 
 use super::case::{Case, Lane, gather};
-use super::engine::{Cycle, Engine, Settings};
+use super::engine::{Cycle, CycleSettings, Engine};
 use super::report::Report;
 use crate::model::{RepoId, fingerprint};
-use crate::rules::{Found, GitRule, Listed};
+use crate::rules::{GitRule, RuleEntry, TrackedApp};
 
 /// Applications that share a task. A task that waits takes more memory than its Application does.
 const ERRANDS_PER_TASK: usize = 50;
@@ -18,7 +18,7 @@ const ERRANDS_PER_TASK: usize = 50;
 const SPECS_AT_ONCE: usize = 64;
 
 /// What a cycle writes for: an Application, and one of its images or, with `None`, its failure as a whole.
-pub type Scope = Arc<dyn Fn(&Found, Option<&Listed>) -> bool + Send + Sync>;
+pub type Scope = Arc<dyn Fn(&TrackedApp, Option<&RuleEntry>) -> bool + Send + Sync>;
 
 /// Applications in scope, and how many of them have been decided.
 #[derive(Debug, Default)]
@@ -31,13 +31,13 @@ pub struct Progress {
 type Prospect = (RepoId, Option<String>);
 
 /// The repositories in which an Application has a source, or that it is told to write, with their revisions.
-fn prospects(found: &Found) -> Box<[Prospect]> {
-    let Ok(app) = &found.app else { return Box::default() };
+fn prospects(tracked: &TrackedApp) -> Box<[Prospect]> {
+    let Ok(app) = &tracked.app else { return Box::default() };
     let name = |revision: &str| {
         (!matches!(revision, "" | "HEAD")).then(|| revision.trim_start_matches("refs/heads/").to_owned())
     };
     let mut rules: Vec<_> =
-        found.images().iter().filter_map(|listed| listed.rule.as_ref().ok()?.git.as_ref()).map(Some).collect();
+        tracked.images().iter().filter_map(|listed| listed.rule.as_ref().ok()?.git()).map(Some).collect();
     rules.extend(rules.is_empty().then_some(None));
     let mut prospects = HashSet::new();
     for git in rules {
@@ -50,22 +50,22 @@ fn prospects(found: &Found) -> Box<[Prospect]> {
 }
 
 /// Those of its prospects that it may write.
-fn lanes_ahead(found: &Found) -> Box<[Prospect]> {
-    let writes_git = found.images().iter().any(|listed| listed.rule.as_ref().is_ok_and(|rule| rule.git.is_some()));
-    if writes_git { prospects(found) } else { Box::default() }
+fn lanes_ahead(tracked: &TrackedApp) -> Box<[Prospect]> {
+    let writes_git = tracked.images().iter().any(|listed| listed.rule.as_ref().is_ok_and(|rule| rule.git().is_some()));
+    if writes_git { prospects(tracked) } else { Box::default() }
 }
 
 /// An Application that is to be decided, with its images in scope.
-type Errand = (Arc<Found>, Vec<usize>);
+type Errand = (Arc<TrackedApp>, Vec<usize>);
 
 /// Equal for Applications that would wait for the same answers, so that they lose nothing by taking turns.
-fn dependencies(found: &Found) -> u64 {
-    let sources = found.app.iter().flat_map(|app| &app.sources).filter(|source| !source.is_from_chart_repository());
-    let rules = found.images().iter().filter_map(|listed| listed.rule.as_ref().ok());
+fn dependencies(tracked: &TrackedApp) -> u64 {
+    let sources = tracked.app.iter().flat_map(|app| &app.sources).filter(|source| !source.is_from_chart_repository());
+    let rules = tracked.images().iter().filter_map(|listed| listed.rule.as_ref().ok());
     let git = |git: &'_ GitRule| (git.repository.clone(), git.branch.clone(), git.secret.clone());
     fingerprint((
         sources.map(|source| (&source.url, &source.revision)).collect::<Vec<_>>(),
-        rules.map(|rule| (&rule.image, &rule.pull_secret, rule.git.as_ref().map(git))).collect::<Vec<_>>(),
+        rules.map(|rule| (&rule.image, &rule.pull_secret, rule.git().map(git))).collect::<Vec<_>>(),
     ))
 }
 
@@ -79,7 +79,7 @@ enum Finished {
 #[derive(Default)]
 struct Dispatcher {
     tasks: JoinSet<Finished>,
-    members: HashMap<RepoId, Vec<Arc<Found>>>,
+    members: HashMap<RepoId, Vec<Arc<TrackedApp>>>,
     /// Applications that are not decided yet.
     expected: HashMap<Prospect, usize>,
     waiting: HashMap<RepoId, HashMap<Lane, Vec<Case>>>,
@@ -92,15 +92,15 @@ impl Engine {
     /// One cycle. It writes for `scope`, and judges by `everyone`.
     pub async fn cycle(
         self: &Arc<Self>,
-        settings: Settings,
-        everyone: Vec<Arc<Found>>,
+        settings: CycleSettings,
+        everyone: Vec<Arc<TrackedApp>>,
         scope: Scope,
         progress: Arc<Progress>,
     ) -> Report {
         let cycle = Arc::new(Cycle::new(self.clone(), settings, everyone, scope, progress));
         let mut dispatcher = Dispatcher::default();
         let mut alike = HashMap::<_, Vec<_>>::new();
-        for errand in cycle.everyone.iter().filter_map(|found| dispatcher.expect(&cycle, found)) {
+        for errand in cycle.everyone.iter().filter_map(|tracked| dispatcher.expect(&cycle, tracked)) {
             alike.entry(dependencies(&errand.0)).or_default().push(errand);
         }
         for errands in alike.into_values() {
@@ -133,21 +133,21 @@ impl Engine {
 
 impl Dispatcher {
     /// Notes whom the lanes must hear and wait for. `None` if the Application is out of scope.
-    fn expect(&mut self, cycle: &Cycle, found: &Arc<Found>) -> Option<Errand> {
-        for repository in prospects(found).iter().map(|(repository, _)| repository).collect::<HashSet<_>>() {
-            self.members.entry(repository.clone()).or_default().push(found.clone());
+    fn expect(&mut self, cycle: &Cycle, tracked: &Arc<TrackedApp>) -> Option<Errand> {
+        for repository in prospects(tracked).iter().map(|(repository, _)| repository).collect::<HashSet<_>>() {
+            self.members.entry(repository.clone()).or_default().push(tracked.clone());
         }
         let images: Vec<_> =
-            (0..found.images().len()).filter(|&image| (cycle.scope)(found, found.images().get(image))).collect();
-        let images = found.with_groups(&images);
-        if images.is_empty() && !(matches!(found.rules, Some(Err(_))) && (cycle.scope)(found, None)) {
+            (0..tracked.images().len()).filter(|&image| (cycle.scope)(tracked, tracked.images().get(image))).collect();
+        let images = tracked.with_groups(&images);
+        if images.is_empty() && !(matches!(tracked.rules, Some(Err(_))) && (cycle.scope)(tracked, None)) {
             return None;
         }
-        for prospect in lanes_ahead(found) {
+        for prospect in lanes_ahead(tracked) {
             *self.expected.entry(prospect).or_default() += 1;
         }
         cycle.progress.total.fetch_add(1, Ordering::Relaxed);
-        Some((found.clone(), images))
+        Some((tracked.clone(), images))
     }
 
     fn start_specs(&mut self, cycle: &Arc<Cycle>) {
@@ -208,11 +208,11 @@ impl Dispatcher {
 impl Cycle {
     async fn run_errands(self: Arc<Self>, errands: Vec<Errand>) -> Finished {
         let mut decided = Vec::with_capacity(errands.len());
-        for (found, images) in errands {
-            let mut cases = self.survey(&self.git, &found, &images).await;
+        for (tracked, images) in errands {
+            let mut cases = self.survey(&self.git, &tracked, &images).await;
             self.decide(&mut cases).await;
             self.progress.decided.fetch_add(1, Ordering::Relaxed);
-            decided.push((cases, lanes_ahead(&found)));
+            decided.push((cases, lanes_ahead(&tracked)));
         }
         Finished::Applications(decided)
     }

@@ -5,22 +5,22 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::backoff::Backoff;
 use super::case::Lane;
 use super::dispatch::{Progress, Scope};
 use super::guard::Guard;
 use super::located::Located;
-use super::message::Template;
+use super::message::CommitTemplate;
 use super::pulls::Declined;
 use super::report::Report;
-use super::setbacks::Setbacks;
-use crate::argocd::{Home, Projects};
-use crate::credentials::{Issued, Keyring, Store, Trust};
+use crate::argocd::{AppBackend, Projects};
+use crate::credentials::{Keyring, LoginCache, Store, Trust};
 use crate::forge::Forges;
 use crate::git::{self, Author, Mirrors};
 use crate::model::Problem;
 use crate::net::{Http, Memo, lock};
 use crate::registry::{self, Registries};
-use crate::rules::{Found, Resource};
+use crate::rules::{Resource, TrackedApp};
 
 const PLANS_AT_ONCE: usize = 32;
 const MAX_DECLINED: usize = 20_000;
@@ -38,14 +38,14 @@ pub enum CommitMethod {
 }
 
 #[derive(Clone)]
-pub struct Settings {
+pub struct CycleSettings {
     pub dry_run: bool,
     /// Keep how each decision was arrived at.
     pub explain: bool,
     pub events: bool,
     pub author: Author,
     pub sign_off: bool,
-    pub template: Arc<Template>,
+    pub template: Arc<CommitTemplate>,
     pub commit_per: CommitPer,
     pub commit_method: CommitMethod,
     pub trust: Trust,
@@ -57,15 +57,15 @@ pub struct Settings {
 }
 
 pub struct Engine {
-    pub home: Home,
+    pub backend: AppBackend,
     pub registries: Arc<Registries>,
     pub(super) mirrors: Arc<Mirrors>,
     pub(super) forges: Arc<Forges>,
     pub(super) declined: Declined,
-    issued: Arc<Issued>,
+    login_cache: Arc<LoginCache>,
     lanes: Mutex<HashMap<Lane, Arc<tokio::sync::Mutex<()>>>>,
     warned: Mutex<HashSet<String>>,
-    pub(super) setbacks: Setbacks,
+    pub(super) backoff: Backoff,
     pub(super) located: Located,
     turns: Semaphore,
     cores: Semaphore,
@@ -74,19 +74,19 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(home: Home) -> Result<Arc<Self>, String> {
+    pub fn new(backend: AppBackend) -> Result<Arc<Self>, String> {
         let http = Arc::new(Http::default());
         let (registries, mirrors) = (Arc::new(Registries::new(http.clone())), Arc::new(Mirrors::new(http.clone())?));
         Ok(Arc::new(Self {
-            home,
+            backend,
             registries,
             mirrors,
             forges: Arc::new(Forges::new(http.clone())),
             declined: Declined::new(MAX_DECLINED),
-            issued: Arc::new(Issued::new(http)),
+            login_cache: Arc::new(LoginCache::new(http)),
             lanes: Mutex::default(),
             warned: Mutex::default(),
-            setbacks: Setbacks::default(),
+            backoff: Backoff::default(),
             located: Located::default(),
             turns: Semaphore::new(PLANS_AT_ONCE),
             cores: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
@@ -99,8 +99,8 @@ impl Engine {
     }
 
     /// Whether a change to an Application's sources is only our own patch, or its revert.
-    pub fn is_echo(&self, found: &Found) -> bool {
-        self.setbacks.is_echo(found)
+    pub fn is_echo(&self, tracked: &TrackedApp) -> bool {
+        self.backoff.is_echo(tracked)
     }
 
     /// For a short step that computes. A fetch wakes a whole fleet at once, and if all of it stood in the runtime's queue,
@@ -135,7 +135,7 @@ impl Engine {
         cycle: &Report,
         due: impl Fn(&Resource) -> bool,
     ) {
-        let Some(cluster) = self.home.cluster().filter(|_| !cycle.dry_run) else { return };
+        let Some(cluster) = self.backend.cluster().filter(|_| !cycle.dry_run) else { return };
         let status = |resource: &Resource| {
             due(resource).then(|| resource.status(latest.results(), cycle.results(), jiff::Timestamp::now()))
         };
@@ -157,9 +157,9 @@ impl Engine {
 
 pub(super) struct Cycle {
     pub engine: Arc<Engine>,
-    pub settings: Settings,
+    pub settings: CycleSettings,
     /// Every visible Application. Those in `scope` are written for; all are judged by.
-    pub everyone: Vec<Arc<Found>>,
+    pub everyone: Vec<Arc<TrackedApp>>,
     pub scope: Scope,
     pub progress: Arc<Progress>,
     pub keyring: Arc<Keyring>,
@@ -171,15 +171,15 @@ pub(super) struct Cycle {
 impl Cycle {
     pub(super) fn new(
         engine: Arc<Engine>,
-        settings: Settings,
-        everyone: Vec<Arc<Found>>,
+        settings: CycleSettings,
+        everyone: Vec<Arc<TrackedApp>>,
         scope: Scope,
         progress: Arc<Progress>,
     ) -> Self {
-        engine.setbacks.forget_old();
+        engine.backoff.forget_old();
         engine.located.forget_old();
-        let store = engine.home.cluster().map(|cluster| cluster.clone() as Arc<dyn Store>);
-        let keyring = Arc::new(Keyring::new(store, engine.issued.clone()));
+        let store = engine.backend.cluster().map(|cluster| cluster.clone() as Arc<dyn Store>);
+        let keyring = Arc::new(Keyring::new(store, engine.login_cache.clone()));
         let registries =
             registry::Session::new(engine.registries.clone(), settings.registries.clone(), keyring.clone());
         let git = Arc::new(git::Session::new(engine.mirrors.clone()));

@@ -8,7 +8,7 @@ use super::case::Case;
 use super::engine::Cycle;
 use crate::argocd::Inventory;
 use crate::model::{Code, Outcome, Problem};
-use crate::rules::Found;
+use crate::rules::TrackedApp;
 
 pub(super) type Consent = Arc<dyn Fn() -> bool + Send + Sync>;
 
@@ -22,8 +22,8 @@ pub struct Guard {
 
 impl Guard {
     /// Whether the Application still has the rules and the sources that were planned by.
-    fn is_unchanged(&self, found: &Found) -> bool {
-        self.inventory.get(&found.id).is_some_and(|now| now.asks_like(found))
+    fn is_unchanged(&self, tracked: &TrackedApp) -> bool {
+        self.inventory.get(&tracked.id).is_some_and(|now| now.asks_like(tracked))
     }
 
     fn objection(&self, case: &Case) -> Option<(Outcome, Problem)> {
@@ -32,10 +32,10 @@ impl Guard {
         if !(self.may_write)() {
             return called_off("this replica is stopping, or has lost the Lease");
         }
-        let now = self.inventory.get(&case.found.id);
-        let same_rules = now.as_ref().is_some_and(|now| now.rules_fingerprint == case.found.rules_fingerprint);
+        let now = self.inventory.get(&case.tracked.id);
+        let same_rules = now.as_ref().is_some_and(|now| now.rules_fingerprint == case.tracked.rules_fingerprint);
         // A patch tests the sources itself.
-        if same_rules && (case.checkout().is_none() || self.is_unchanged(&case.found)) {
+        if same_rules && (case.checkout().is_none() || self.is_unchanged(&case.tracked)) {
             return None;
         }
         let listed = now.iter().flat_map(|now| now.images()).find(|listed| listed.label() == case.label());
@@ -54,7 +54,7 @@ impl Cycle {
             let called_off =
                 self.settings.guard.as_ref().filter(|_| case.result.is_write()).and_then(|guard| guard.objection(case));
             let setback =
-                || self.engine.setbacks.objection(&case.found, &case.result).filter(|_| case.result.is_write());
+                || self.engine.backoff.objection(&case.tracked, &case.result).filter(|_| case.result.is_write());
             if let Some((outcome, problem)) = called_off.or_else(|| Some((Outcome::Failed, setback()?))) {
                 case.result.stop(outcome, &problem);
             }
@@ -62,23 +62,23 @@ impl Cycle {
     }
 
     /// Each of `planned` as it is now, if it is still there.
-    pub(super) fn up_to_date(&self, planned: &[Arc<Found>]) -> Vec<Arc<Found>> {
-        let latest = |found: &Arc<Found>| match &self.settings.guard {
-            Some(guard) if !guard.is_unchanged(found) => guard.inventory.get(&found.id),
-            _ => Some(found.clone()),
+    pub(super) fn up_to_date(&self, planned: &[Arc<TrackedApp>]) -> Vec<Arc<TrackedApp>> {
+        let latest = |tracked: &Arc<TrackedApp>| match &self.settings.guard {
+            Some(guard) if !guard.is_unchanged(tracked) => guard.inventory.get(&tracked.id),
+            _ => Some(tracked.clone()),
         };
         planned.iter().filter_map(latest).collect()
     }
 
     /// Tells whether a push is still what those whom it concerns wanted at the time `judged`.
-    pub(super) fn consent(&self, concerned: Vec<Arc<Found>>, judged: Timestamp) -> Consent {
+    pub(super) fn consent(&self, concerned: Vec<Arc<TrackedApp>>, judged: Timestamp) -> Consent {
         let guard = self.settings.guard.clone();
         Arc::new(move || {
             let now = Timestamp::now();
-            concerned.iter().all(|found| found.holds_in_force(now) == found.holds_in_force(judged))
-                && guard
-                    .as_ref()
-                    .is_none_or(|guard| (guard.may_write)() && concerned.iter().all(|found| guard.is_unchanged(found)))
+            concerned.iter().all(|tracked| tracked.holds_in_force(now) == tracked.holds_in_force(judged))
+                && guard.as_ref().is_none_or(|guard| {
+                    (guard.may_write)() && concerned.iter().all(|tracked| guard.is_unchanged(tracked))
+                })
         })
     }
 }

@@ -10,18 +10,19 @@ use super::case::{Case, Lane};
 use super::engine::Cycle;
 use super::guard::Consent;
 use crate::git;
-use crate::plan::{self, Readers};
-use crate::rules::{Found, Target};
+use crate::judge::Readers;
+use crate::locate::{self};
+use crate::rules::{TrackedApp, WriteBackTarget};
 
 /// Whether a rule may write a file that its Application is not seen to read.
-fn writes_elsewhere(found: &Found) -> bool {
-    let Ok(app) = &found.app else { return false };
-    found.images().iter().filter_map(|listed| listed.rule.as_ref().ok()?.git.as_ref()).any(|git| {
+fn writes_elsewhere(tracked: &TrackedApp) -> bool {
+    let Ok(app) = &tracked.app else { return false };
+    tracked.images().iter().filter_map(|listed| listed.rule.as_ref().ok()?.git()).any(|git| {
         let tracked = |source: &crate::model::Source| {
             git.repository.as_ref().is_none_or(|url| url.id() == source.url.id())
                 && git.branch.as_ref().is_none_or(|branch| *branch == source.revision)
         };
-        matches!(git.target, Target::Kustomization(Some(_)) | Target::Application(_))
+        matches!(git.target, WriteBackTarget::Kustomization(Some(_)) | WriteBackTarget::Application(_))
             || !app.sources.iter().any(tracked)
     })
 }
@@ -33,15 +34,15 @@ impl Cycle {
         &self,
         git: &git::Session,
         lane: &Lane,
-        members: &[Arc<Found>],
+        members: &[Arc<TrackedApp>],
         cases: &mut [Case],
     ) -> Consent {
         let (now, members) = (Timestamp::now(), &self.up_to_date(members));
         self.withhold(cases, now);
         let writers: Vec<_> = cases.iter().filter(|case| case.result.is_write()).collect();
         let Some(first) = writers.first() else { return self.consent(Vec::new(), now) };
-        let sites = || writers.iter().filter_map(|case| case.site.as_deref());
-        let files = sites().flat_map(plan::Site::files).collect();
+        let bindings = || writers.iter().filter_map(|case| case.binding.as_deref());
+        let files = bindings().flat_map(locate::Binding::files).collect();
         let branch = first.checkout().cloned();
         let namespace = &self.settings.trust.argocd_namespace;
         let readers = match &branch {
@@ -53,35 +54,35 @@ impl Cycle {
         let concerned = readers
             .iter()
             .flat_map(Readers::all)
-            .chain(writers.iter().map(|case| &case.found))
-            .chain(members.iter().filter(|found| writes_elsewhere(found)));
-        let concerned: HashMap<_, _> = concerned.map(|found| (found.key(), found.clone())).collect();
-        let places: HashSet<_> = sites().flat_map(plan::Site::places).collect();
+            .chain(writers.iter().map(|case| &case.tracked))
+            .chain(members.iter().filter(|tracked| writes_elsewhere(tracked)));
+        let concerned: HashMap<_, _> = concerned.map(|tracked| (tracked.key(), tracked.clone())).collect();
+        let places: HashSet<_> = bindings().flat_map(locate::Binding::place_ids).collect();
         let images: HashSet<_> = writers.iter().filter_map(|case| Some(&case.rule()?.image)).collect();
         let bears_on_it = |case: &Case| {
             let bound = case.is_beside(lane)
-                && case.site.iter().flat_map(|site| site.places()).any(|place| places.contains(&place));
+                && case.binding.iter().flat_map(|binding| binding.place_ids()).any(|place| places.contains(&place));
             bound || case.listed().is_some_and(|listed| images.iter().any(|image| image.is(&listed.spelled)))
         };
-        let absent = |found: &Found| -> Vec<_> {
-            (0..found.images().len()).filter(|&image| !present.contains(&(found.key(), Some(image)))).collect()
+        let absent = |tracked: &TrackedApp| -> Vec<_> {
+            (0..tracked.images().len()).filter(|&image| !present.contains(&(tracked.key(), Some(image)))).collect()
         };
-        let hear = async |found: &Arc<Found>| {
-            let mut others = self.survey(git, found, &found.with_groups(&absent(found))).await;
+        let hear = async |tracked: &Arc<TrackedApp>| {
+            let mut others = self.survey(git, tracked, &tracked.with_groups(&absent(tracked))).await;
             let bearing: Vec<_> =
                 others.iter().filter(|case| bears_on_it(case)).filter_map(|case| case.image).collect();
-            let bearing = found.with_groups(&bearing);
+            let bearing = tracked.with_groups(&bearing);
             others.retain(|case| case.image.is_some_and(|image| bearing.contains(&image)));
             self.decide(&mut others).await;
             others.retain(|case| !present.contains(&case.id()));
             others
         };
-        let unheard: Vec<_> = concerned.values().filter(|found| !absent(found).is_empty()).collect();
+        let unheard: Vec<_> = concerned.values().filter(|tracked| !absent(tracked).is_empty()).collect();
         let others: Vec<_> =
-            join_all(unheard.into_iter().map(|found| hear(found))).await.into_iter().flatten().collect();
+            join_all(unheard.into_iter().map(|tracked| hear(tracked))).await.into_iter().flatten().collect();
 
         let claims: Vec<_> = cases.iter().chain(&others).filter_map(|case| case.claim(lane)).collect();
-        let objections = plan::objections(&claims, readers.as_ref(), now);
+        let objections = crate::judge::objections(&claims, readers.as_ref(), now);
         for (case, objection) in cases.iter_mut().zip(objections) {
             objection.inspect(|objection| case.result.stop(objection.outcome, &objection.problem));
         }

@@ -5,18 +5,19 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::locate::Binding;
 use crate::model::{AppId, Problem};
 use crate::net::lock;
-use crate::plan::{Address, Fetched, Site};
-use crate::rules::Found;
+use crate::rules::TrackedApp;
+use crate::source::{Fetched, SnapshotAddress};
 
 /// An answer keeps its mirror on disk, so one that nobody asks for must go.
 const FORGET_AFTER: Duration = Duration::from_hours(1);
 
 pub(super) struct Answer {
-    pub read: Box<[(Address, Fetched)]>,
+    pub read: Box<[(SnapshotAddress, Fetched)]>,
     /// `None` if the Application does not use the image.
-    pub site: Option<Arc<Site>>,
+    pub binding: Option<Arc<Binding>>,
     pub warnings: Vec<Problem>,
 }
 
@@ -29,25 +30,26 @@ struct Record {
 #[derive(Default)]
 pub(super) struct Located(Mutex<HashMap<(AppId, usize), Record>>);
 
-fn fingerprint(found: &Found) -> [u64; 2] {
-    [found.rules_fingerprint, found.app.as_ref().map_or(0, |app| app.fingerprint)]
+fn fingerprint(tracked: &TrackedApp) -> [u64; 2] {
+    [tracked.rules_fingerprint, tracked.app.as_ref().map_or(0, |app| app.fingerprint)]
 }
 
 impl Located {
     /// The last answer for this image of the Application as it is now. The caller must check the snapshots.
-    pub(super) fn recall(&self, found: &Found, image: usize) -> Option<Arc<Answer>> {
+    pub(super) fn recall(&self, tracked: &TrackedApp, image: usize) -> Option<Arc<Answer>> {
         let mut records = lock(&self.0);
-        let record =
-            records.get_mut(&(found.id.clone(), image)).filter(|record| record.fingerprint == fingerprint(found))?;
+        let record = records
+            .get_mut(&(tracked.id.clone(), image))
+            .filter(|record| record.fingerprint == fingerprint(tracked))?;
         record.used = Instant::now();
         Some(record.answer.clone())
     }
 
-    pub(super) fn keep(&self, found: &Found, image: usize, answer: Option<Answer>) {
-        let (key, mut records) = ((found.id.clone(), image), lock(&self.0));
+    pub(super) fn keep(&self, tracked: &TrackedApp, image: usize, answer: Option<Answer>) {
+        let (key, mut records) = ((tracked.id.clone(), image), lock(&self.0));
         match answer.map(Arc::new) {
             Some(answer) => {
-                records.insert(key, Record { fingerprint: fingerprint(found), used: Instant::now(), answer })
+                records.insert(key, Record { fingerprint: fingerprint(tracked), used: Instant::now(), answer })
             }
             None => records.remove(&key),
         };

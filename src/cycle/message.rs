@@ -14,9 +14,9 @@ pub(super) struct Part<'a> {
     pub changes: Vec<Change>,
 }
 
-pub struct Template(GoTemplate);
+pub struct CommitTemplate(GoTemplate);
 
-impl Template {
+impl CommitTemplate {
     /// A blank text means the default. One that cannot render the sample is refused now, not at the first commit.
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
@@ -73,7 +73,7 @@ mod tests {
     fn a_template_renders_alike_however_it_was_saved() {
         let text = "{{ .AppName }}:\n{{ range $i, $c := .AppChanges }}{{ if not $i }}{{ $c.NewTag }}{{ index .Labels \"a\" }}{{ end }}{{ end }}\n";
         for saved in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
-            assert_eq!(Template::parse(&saved).unwrap().sample().unwrap(), "example-app:\n1.0.1\n");
+            assert_eq!(CommitTemplate::parse(&saved).unwrap().sample().unwrap(), "example-app:\n1.0.1\n");
         }
     }
 
@@ -81,11 +81,11 @@ mod tests {
     fn a_template_that_counts_on_the_usual_labels_is_accepted_and_a_bad_one_is_not() {
         let short =
             r#"{{ range .AppChanges }}{{ slice (index .Labels "org.opencontainers.image.revision") 0 7 }} {{ end }}"#;
-        assert_eq!(Template::parse(short).unwrap().sample().unwrap(), "0123456 0123456 ");
+        assert_eq!(CommitTemplate::parse(short).unwrap().sample().unwrap(), "0123456 0123456 ");
         for text in
             ["{{ .Nope }}", "{{ range .AppChanges }}", "{{ upper .AppName }}", "{{ index .AppChanges 9 }}", "{{ end }}"]
         {
-            assert!(Template::parse(text).is_err(), "{text}");
+            assert!(CommitTemplate::parse(text).is_err(), "{text}");
         }
     }
 }

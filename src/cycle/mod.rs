@@ -10,6 +10,7 @@
 
 mod access;
 mod announce;
+mod backoff;
 mod branch;
 mod case;
 mod commits;
@@ -27,14 +28,13 @@ mod proposal;
 mod pulls;
 mod report;
 mod review;
-mod setbacks;
 mod side;
 mod spec;
 mod survey;
 
 pub use case::{Case, Explanation};
 pub use dispatch::{Progress, Scope};
-pub use engine::{CommitMethod, CommitPer, Engine, Settings};
+pub use engine::{CommitMethod, CommitPer, CycleSettings, Engine};
 pub use guard::Guard;
-pub use message::Template;
+pub use message::CommitTemplate;
 pub use report::Report;

@@ -1,8 +1,7 @@
 //! A pull request's text. Its last line says which versions it proposes, and is all that is remembered of it.
 
 use crate::forge::Text;
-use crate::image::{Digest, Tagged};
-use crate::model::{AppId, Change};
+use crate::model::{AppId, Change, Digest, Version};
 
 const MARK: &str = "<!-- tagwright proposes:";
 const MAX_TITLE: usize = 255;
@@ -45,7 +44,7 @@ pub(super) fn withdrawn(body: &str) -> String {
 
 /// Names, tags and digests fit grammars that have no markup. Nothing else from a registry gets in unchecked.
 fn row(change: &Change) -> String {
-    let version = |version: &Tagged, digest: Option<&Digest>| {
+    let version = |version: &Version, digest: Option<&Digest>| {
         let tag = version.tag.as_ref().map(|tag| format!("`{tag}`"));
         let digest = version.digest.as_ref().or(digest).map(|digest| format!("`{digest}`"));
         tag.into_iter().chain(digest).collect::<Vec<_>>().join("<br>")

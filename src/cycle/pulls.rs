@@ -13,8 +13,7 @@ use super::side::{Destination, Earlier};
 use crate::credentials::{Fingerprint, GitAccess};
 use crate::forge::{Api, Pull};
 use crate::git::PushError;
-use crate::model::{Code, Outcome, Problem, RepoId};
-use crate::rules::Forge;
+use crate::model::{Code, ForgeKind, Outcome, Problem, RepoId};
 
 /// For a repository, branch, image and version, the pull request in which it was declined.
 /// It is only a cache, which saves an idle cycle from asking again.
@@ -24,19 +23,19 @@ type Listing = Result<Arc<[Pull]>, Problem>;
 
 /// What one lane has asked its host. Lanes of one base take turns, so this is not overtaken by our own changes.
 #[derive(Default)]
-pub(super) struct Listings(HashMap<(Fingerprint, Forge, Option<String>), Listing>);
+pub(super) struct Listings(HashMap<(Fingerprint, ForgeKind, Option<String>), Listing>);
 
 /// One Application's place on its host.
-pub(super) struct Desk<'a> {
+pub(super) struct PullRequestClient<'a> {
     pub listings: &'a mut Listings,
     pub api: Api,
     pub access: Arc<GitAccess>,
-    pub forge: Forge,
+    pub forge: ForgeKind,
     pub base: &'a str,
     pub head: &'a str,
 }
 
-impl Desk<'_> {
+impl PullRequestClient<'_> {
     async fn find(&mut self, closed: bool) -> Result<Vec<Pull>, Problem> {
         let which = closed.then(|| if self.api.lists_all_closed() { String::new() } else { self.head.to_owned() });
         let key = (self.access.fingerprint, self.forge, which);
@@ -116,7 +115,8 @@ impl Desk<'_> {
         to.update(cases, earlier).await?;
         let waiting = |case: &&mut Case| case.result.outcome == Outcome::Pending;
         let mut waiting: Vec<_> = cases.iter_mut().filter(waiting).collect();
-        let Some(app) = waiting.first().map(|case| case.found.id.clone()).filter(|_| !to.cycle.settings.dry_run) else {
+        let Some(app) = waiting.first().map(|case| case.tracked.id.clone()).filter(|_| !to.cycle.settings.dry_run)
+        else {
             return Ok(());
         };
         let mut changes: Vec<_> = waiting.iter().filter_map(|case| case.difference()).collect();
@@ -150,14 +150,14 @@ impl Desk<'_> {
             return Ok(());
         }
         self.api.close(pull, &proposal::withdrawn(&pull.body)).await.map_err(PushError::Failed)?;
-        tracing::info!("{}: closed {}, since there is nothing left to update", cases[0].found.id, pull.url);
+        tracing::info!("{}: closed {}, since there is nothing left to update", cases[0].tracked.id, pull.url);
         to.delete(&side).await
     }
 }
 
 /// Whether its image is still listed, but has failed or is on hold, so that what was proposed for it stays as it is.
 fn is_undecided(proposed: &Proposed, cases: &[Case]) -> bool {
-    let is_listed = cases[0].found.images().iter().any(|listed| listed.spelled == proposed.image);
+    let is_listed = cases[0].tracked.images().iter().any(|listed| listed.spelled == proposed.image);
     let mut own = cases.iter().filter(|case| case.result.image.as_ref() == Some(&proposed.image)).peekable();
     let stays = |case: &Case| match case.result.code {
         Code::TooYoung | Code::Unsigned | Code::UnknownAge | Code::Declined => false,

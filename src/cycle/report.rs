@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::case::Case;
-use crate::model::{Code, ImageResult, Outcome};
+use crate::model::{Code, Outcome, SubjectResult};
 
 pub struct Report {
     pub dry_run: bool,
@@ -11,7 +11,7 @@ pub struct Report {
     /// Sorted by Application, and then as in `image-list`.
     pub cases: Vec<Case>,
     /// Results that have no case, such as that of a manifest which does not parse.
-    pub others: Vec<ImageResult>,
+    pub others: Vec<SubjectResult>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -36,13 +36,13 @@ impl Counts {
 
 impl Report {
     pub(super) fn new(dry_run: bool, applications: usize, mut cases: Vec<Case>) -> Self {
-        cases.sort_unstable_by(|a, b| (&a.found.id, a.id()).cmp(&(&b.found.id, b.id())));
+        cases.sort_unstable_by(|a, b| (&a.tracked.id, a.id()).cmp(&(&b.tracked.id, b.id())));
         // A site holds its snapshot, and so its mirror, alive.
         for case in &mut cases {
-            case.site = None;
+            case.binding = None;
         }
-        for own in cases.chunk_by_mut(|a, b| a.found.key() == b.found.key()) {
-            let warnings: Vec<_> = own[0].found.warnings.iter().map(|finding| finding.problem.clone()).collect();
+        for own in cases.chunk_by_mut(|a, b| a.tracked.key() == b.tracked.key()) {
+            let warnings: Vec<_> = own[0].tracked.warnings.iter().map(|finding| finding.problem.clone()).collect();
             own[0].result.warnings.extend(warnings);
         }
         Self { dry_run, applications, cases, others: Vec::new() }
@@ -52,23 +52,23 @@ impl Report {
         Self::new(dry_run, 0, Vec::new())
     }
 
-    pub fn results(&self) -> impl Iterator<Item = &ImageResult> {
+    pub fn results(&self) -> impl Iterator<Item = &SubjectResult> {
         self.cases.iter().map(|case| &case.result).chain(&self.others)
     }
 
     pub fn counts(&self) -> Counts {
-        let count = |test: fn(&ImageResult) -> bool| self.results().filter(|result| test(result)).count();
+        let count = |test: fn(&SubjectResult) -> bool| self.results().filter(|result| test(result)).count();
         Counts {
             applications: self.applications,
             images_considered: count(|result| result.image.is_some() && result.code != Code::NotUsed),
             images_skipped: count(|result| result.outcome == Outcome::Skipped),
-            images_updated: count(ImageResult::is_write),
+            images_updated: count(SubjectResult::is_write),
             errors: count(|result| result.outcome == Outcome::Failed),
         }
     }
 
     /// One line for a result, and one for each of its warnings. What is simply up to date is logged at debug level.
-    pub fn log(&self, result: &ImageResult) {
+    pub fn log(&self, result: &SubjectResult) {
         let (application, image, code) =
             (tracing::field::display(&result.application), result.label(), result.code.as_str());
         let subject = result
@@ -109,7 +109,7 @@ impl Serialize for Report {
             dry_run: bool,
             #[serde(flatten)]
             counts: Counts,
-            results: Vec<&'a ImageResult>,
+            results: Vec<&'a SubjectResult>,
         }
         Json { dry_run: self.dry_run, counts: self.counts(), results: self.results().collect() }.serialize(serializer)
     }

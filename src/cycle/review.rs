@@ -7,13 +7,13 @@ use super::branch::MAX_RACES;
 use super::case::{Case, Lane};
 use super::engine::Cycle;
 use super::guard::Consent;
-use super::pulls::{Desk, Listings};
+use super::pulls::{Listings, PullRequestClient};
 use super::side::{Destination, Earlier};
 use crate::credentials::GitAccess;
 use crate::git::{self, PushError};
 use crate::model::{AppId, BranchId, Code, Outcome, Problem, RepoId};
-use crate::plan::Role;
-use crate::rules::{Found, Review, Rule};
+use crate::rules::{Review, Rule, TrackedApp};
+use crate::source::Role;
 
 /// How one Application's changes go.
 struct Route {
@@ -25,7 +25,7 @@ struct Route {
 struct ReviewLane<'a> {
     cycle: &'a Cycle,
     base: &'a BranchId,
-    members: &'a [Arc<Found>],
+    members: &'a [Arc<TrackedApp>],
     /// The revisions of this repository that some Application deploys.
     tracked: HashSet<&'a str>,
     git: Arc<git::Session>,
@@ -38,11 +38,11 @@ fn errand(case: &Case) -> (&AppId, usize, Option<&str>) {
         Review::SideBranch(name) => Some(name.text()),
         Review::PullRequest { .. } => None,
     });
-    (&case.found.id, case.found.key(), side)
+    (&case.tracked.id, case.tracked.key(), side)
 }
 
-fn revisions<'a>(found: &'a Found, repository: &'a RepoId) -> impl Iterator<Item = &'a str> {
-    let sources = found.app.iter().flat_map(|app| &app.sources).filter(move |source| source.url.id() == repository);
+fn revisions<'a>(tracked: &'a TrackedApp, repository: &'a RepoId) -> impl Iterator<Item = &'a str> {
+    let sources = tracked.app.iter().flat_map(|app| &app.sources).filter(move |source| source.url.id() == repository);
     sources.map(|source| source.revision.trim_start_matches("refs/heads/"))
 }
 
@@ -51,10 +51,15 @@ fn go_together(a: &Case, b: &Case) -> bool {
 }
 
 impl Cycle {
-    pub(super) async fn run_review(&self, base: &BranchId, members: &[Arc<Found>], mut cases: Vec<Case>) -> Vec<Case> {
+    pub(super) async fn run_review(
+        &self,
+        base: &BranchId,
+        members: &[Arc<TrackedApp>],
+        mut cases: Vec<Case>,
+    ) -> Vec<Case> {
         let (turn, _writing) =
             (self.engine.enter_lane(Lane::Review(base.clone())).await, self.engine.writing.read().await);
-        let tracked = members.iter().flat_map(|found| revisions(found, &base.repository)).collect();
+        let tracked = members.iter().flat_map(|tracked| revisions(tracked, &base.repository)).collect();
         let mut lane =
             ReviewLane { cycle: self, base, members, tracked, git: self.git.clone(), listings: Listings::default() };
         let mut done = Vec::new();
@@ -118,7 +123,7 @@ impl ReviewLane<'_> {
                 Err(PushError::Failed(problem)) => {
                     let refused =
                         batch.iter().filter(|case| problem.code == Code::PushRefused && case.result.is_write());
-                    refused.for_each(|case| self.cycle.engine.setbacks.refused(&case.result, &problem));
+                    refused.for_each(|case| self.cycle.engine.backoff.refused(&case.result, &problem));
                     fail_all(&mut batch, &problem);
                 }
                 _ => {}
@@ -131,7 +136,7 @@ impl ReviewLane<'_> {
     /// `None` if there is nothing to propose, and no branch that might have to go.
     async fn route(&self, own: &[Case]) -> Result<Option<Route>, Problem> {
         let (first, changes) = (&own[0], own.iter().filter_map(Case::change).collect::<Vec<_>>());
-        let (Ok(app), Some(rule), Some(checkout)) = (&first.found.app, first.rule(), first.checkout()) else {
+        let (Ok(app), Some(rule), Some(checkout)) = (&first.tracked.app, first.rule(), first.checkout()) else {
             return Ok(None);
         };
         let Some(review) =
@@ -149,10 +154,17 @@ impl ReviewLane<'_> {
         Ok(is_needed.then(|| Route { access, head, review: review.clone() }))
     }
 
-    fn desk<'s>(&'s mut self, route: &'s Route) -> Result<Option<Desk<'s>>, Problem> {
+    fn desk<'s>(&'s mut self, route: &'s Route) -> Result<Option<PullRequestClient<'s>>, Problem> {
         let Review::PullRequest { forge, .. } = route.review else { return Ok(None) };
         let (api, access) = (self.cycle.engine.forges.api(forge, &route.access)?, route.access.clone());
-        Ok(Some(Desk { listings: &mut self.listings, api, access, forge, base: &self.base.name, head: &route.head }))
+        Ok(Some(PullRequestClient {
+            listings: &mut self.listings,
+            api,
+            access,
+            forge,
+            base: &self.base.name,
+            head: &route.head,
+        }))
     }
 
     /// Before the writes are judged, since one that was declined holds its group.
@@ -170,8 +182,8 @@ impl ReviewLane<'_> {
         let Some(base) = cases[0].checkout().map(|checkout| checkout.snapshot.clone()) else { return Ok(()) };
         let (git, head) = (self.git.clone(), route.head.clone());
         let is_default = git.default_branch(&route.access).await.map_err(PushError::Failed)?.as_ref() == Some(&head);
-        let tracks = |found: &Found| {
-            revisions(found, repository)
+        let tracks = |tracked: &TrackedApp| {
+            revisions(tracked, repository)
                 .any(|revision| revision == head || (is_default && matches!(revision, "" | "HEAD")))
         };
         let is_tracked = is_default || self.tracked.contains(head.as_str());
@@ -187,7 +199,7 @@ impl ReviewLane<'_> {
         for case in cases.iter_mut().filter(|case| case.result.outcome == Outcome::Pending && ended.is_ok()) {
             case.result.target.iter_mut().for_each(|target| target.branch = Some(head.clone()));
             let place = case.result.pull_request.clone().unwrap_or_else(|| format!("the branch {head}"));
-            match (tracks(&case.found), case.result.is_write()) {
+            match (tracks(&case.tracked), case.result.is_write()) {
                 (true, true) => case.result.outcome = Outcome::Updated,
                 (true, false) => (case.result.outcome, case.result.code) = (Outcome::Current, Code::UpToDate),
                 (false, _) => case.result.reason = format!("{}; it waits in {place}", case.result.reason),

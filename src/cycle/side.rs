@@ -9,9 +9,9 @@ use super::engine::Cycle;
 use super::groups::keep_all_together;
 use super::guard::Consent;
 use crate::credentials::GitAccess;
-use crate::git::{self, Blob, Commit, PastCommit, Push, PushError, Side};
-use crate::model::{Code, Outcome, Problem, RepoPath, Snapshot};
-use crate::plan::StandIn;
+use crate::git::{self, Commit, PastCommit, Push, PushError, Side};
+use crate::model::{Blob, Code, Outcome, Problem, RepoPath, Snapshot};
+use crate::source::PatchedSnapshot;
 
 /// Where GitHub itself commits from.
 const GITHUB: &str = "noreply@github.com";
@@ -108,58 +108,59 @@ impl Destination<'_> {
             }
             None => {}
         }
-        let drafted = self.draft_on(StandIn::new(self.base.clone(), side.snapshot.clone()), cases).await;
+        let drafted = self.draft_on(PatchedSnapshot::new(self.base.clone(), side.snapshot.clone()), cases).await;
         self.send(tip, &side.snapshot, Vec::new(), drafted, cases).await
     }
 
     /// The earlier commits made again on the base, and ours after them. `None` if one does not fit there any more.
     async fn rebuild(&self, own: &[PastCommit], plain: &Drafted, cases: &mut [Case]) -> Option<(Vec<Commit>, Drafted)> {
-        let (carried, ground) = self.carry(own, |_| true)?;
+        let (carried, snapshot) = self.carry(own, |_| true)?;
         let mut trial: Vec<_> = cases.iter().map(Case::twin).collect();
-        let drafted = self.draft_on(ground, &mut trial).await;
+        let drafted = self.draft_on(snapshot, &mut trial).await;
         // A file that ends as it would from the base alone needs none of its earlier commits.
         let (with, without) = (
             contents(carried.iter().chain(drafted.iter().map(|(commit, _)| commit))),
             contents(plain.iter().map(|(commit, _)| commit)),
         );
-        let (carried, ground) = self.carry(own, |path| drafted.is_empty() || with.get(path) != without.get(path))?;
-        Some((carried, self.draft_on(ground, cases).await))
+        let (carried, snapshot) = self.carry(own, |path| drafted.is_empty() || with.get(path) != without.get(path))?;
+        Some((carried, self.draft_on(snapshot, cases).await))
     }
 
-    fn carry(&self, own: &[PastCommit], is_kept: impl Fn(&RepoPath) -> bool) -> Option<(Vec<Commit>, StandIn)> {
-        let (mut commits, mut ground) = (Vec::new(), StandIn::new(self.base.clone(), self.base.clone()));
+    fn carry(&self, own: &[PastCommit], is_kept: impl Fn(&RepoPath) -> bool) -> Option<(Vec<Commit>, PatchedSnapshot)> {
+        let (mut commits, mut snapshot) = (Vec::new(), PatchedSnapshot::new(self.base.clone(), self.base.clone()));
         for past in own {
             let mut files = Vec::new();
             for (path, before, after) in past.files.iter().filter(|(path, ..)| is_kept(path)) {
-                if let Some(text) = ground.carry(path, before, after).ok()? {
+                if let Some(text) = snapshot.carry(path, before, after).ok()? {
                     files.push((path.clone(), Blob::new(text).ok()?));
                 }
             }
             commits.extend((!files.is_empty()).then(|| Commit { message: past.message.clone(), files }));
         }
-        Some((commits, ground))
+        Some((commits, snapshot))
     }
 
     /// Plans the writes again where they are to be made. There a person may have set a newer tag, or a hold.
-    async fn draft_on(&self, ground: StandIn, cases: &mut [Case]) -> Drafted {
-        let ground: Arc<dyn Snapshot> = Arc::new(ground);
-        for own in cases.chunk_by_mut(|a, b| a.found.key() == b.found.key()) {
+    async fn draft_on(&self, snapshot: PatchedSnapshot, cases: &mut [Case]) -> Drafted {
+        let snapshot: Arc<dyn Snapshot> = Arc::new(snapshot);
+        for own in cases.chunk_by_mut(|a, b| a.tracked.key() == b.tracked.key()) {
             let mut there = Vec::new();
             for case in own.iter() {
-                there.push(self.cycle.locate_on(self.git, case, &ground).await);
+                there.push(self.cycle.locate_on(self.git, case, &snapshot).await);
             }
             self.cycle.decide(&mut there).await;
             for (case, there) in own.iter_mut().zip(there).filter(|(case, _)| case.result.is_write()) {
-                let has_it = there.site.as_ref().is_some_and(|site| site.current == case.result.to && !site.renames);
+                let has_it =
+                    there.binding.as_ref().is_some_and(|binding| binding.current == case.result.to && !binding.renames);
                 match there.result.outcome {
                     _ if has_it => case.wait_for_merge(),
                     Outcome::Held | Outcome::Failed => {
                         (case.result.outcome, case.result.code) = (there.result.outcome, there.result.code);
                         case.result.reason = format!("on {}: {}", self.head, there.result.reason);
                     }
-                    _ if there.result.is_write() && there.result.to == case.result.to => case.site = there.site,
+                    _ if there.result.is_write() && there.result.to == case.result.to => case.binding = there.binding,
                     _ => {
-                        case.result.to = there.site.map(|site| site.current.clone()).unwrap_or_default();
+                        case.result.to = there.binding.map(|binding| binding.current.clone()).unwrap_or_default();
                         case.wait_for_merge();
                     }
                 }

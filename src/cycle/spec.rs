@@ -6,9 +6,9 @@ use super::case::{Case, Lane};
 use super::engine::Cycle;
 use super::groups::broken_groups;
 use crate::argocd::SaveError;
+use crate::judge::{Draft, unified_diff};
 use crate::model::{Code, Problem, hide_logins};
-use crate::plan::{Draft, unified_diff};
-use crate::rules::Found;
+use crate::rules::TrackedApp;
 
 /// How often the lane plans again because someone changed the same source.
 const MAX_RACES: usize = 4;
@@ -19,15 +19,16 @@ impl Cycle {
         let _writing = self.engine.writing.read().await;
         for race in 0..=MAX_RACES {
             self.judge(&self.git, &Lane::Spec, &[], &mut cases).await;
-            let Some(found) = cases.iter().find(|case| case.result.is_write()).map(|case| case.found.clone()) else {
+            let Some(tracked) = cases.iter().find(|case| case.result.is_write()).map(|case| case.tracked.clone())
+            else {
                 break;
             };
-            let problem: Problem = match self.write_spec(&found, &mut cases).await {
+            let problem: Problem = match self.write_spec(&tracked, &mut cases).await {
                 Ok(()) => break,
                 Err(SaveError::Failed(problem)) => problem,
                 Err(SaveError::Moved(now)) => {
-                    if let Some(now) = found.renewed(*now).filter(|_| race < MAX_RACES) {
-                        self.engine.registries.doubt_digests();
+                    if let Some(now) = tracked.renewed(*now).filter(|_| race < MAX_RACES) {
+                        self.engine.registries.expire_digests();
                         let images: Vec<_> = cases.iter().filter_map(|case| case.image).collect();
                         cases = self.survey(&self.git, &Arc::new(now), &images).await;
                         self.decide(&mut cases).await;
@@ -45,12 +46,12 @@ impl Cycle {
         cases
     }
 
-    async fn write_spec(&self, found: &Found, cases: &mut [Case]) -> Result<(), SaveError> {
-        let app = found.app.as_ref().map_err(|problem| SaveError::Failed(problem.clone()))?;
-        let manifest = self.engine.home.open(found, app).await.map_err(SaveError::Failed)?;
+    async fn write_spec(&self, tracked: &TrackedApp, cases: &mut [Case]) -> Result<(), SaveError> {
+        let app = tracked.app.as_ref().map_err(|problem| SaveError::Failed(problem.clone()))?;
+        let manifest = self.engine.backend.open(tracked, app).await.map_err(SaveError::Failed)?;
         let (mut text, broken) = (manifest.text.clone(), broken_groups(cases));
         for case in cases.iter_mut().filter(|case| case.result.is_write()) {
-            let Some(site) = case.site.as_ref().filter(|site| site.checkout.is_none()) else {
+            let Some(binding) = case.binding.as_ref().filter(|binding| binding.checkout.is_none()) else {
                 case.result.fail(
                     &Code::Contended.problem(
                         "its method changed while it was being planned",
@@ -59,11 +60,11 @@ impl Cycle {
                 );
                 continue;
             };
-            if let Some(target) = case.result.target.as_mut().filter(|_| found.origin.is_some()) {
+            if let Some(target) = case.result.target.as_mut().filter(|_| tracked.origin.is_some()) {
                 target.path = Some(manifest.name.clone());
             }
             match Draft::apply_to_manifest(
-                site,
+                binding,
                 &case.result.to,
                 &manifest.name,
                 &text,
@@ -81,7 +82,7 @@ impl Cycle {
         if broken_groups(cases) > broken {
             drop(manifest);
             self.judge(&self.git, &Lane::Spec, &[], cases).await;
-            return Box::pin(self.write_spec(found, cases)).await;
+            return Box::pin(self.write_spec(tracked, cases)).await;
         }
         if self.settings.dry_run || text == manifest.text {
             return Ok(());
@@ -90,11 +91,11 @@ impl Cycle {
         let written =
             || cases.iter().filter(|case| case.result.is_write() && self.settings.repeats).map(|case| &case.result);
         written()
-            .for_each(|result| self.engine.setbacks.patched(found, result, manifest.fingerprint_after(app, &text)));
-        let saved = self.engine.home.save(found, app, manifest, &text).await;
+            .for_each(|result| self.engine.backoff.patched(tracked, result, manifest.fingerprint_after(app, &text)));
+        let saved = self.engine.backend.save(tracked, app, manifest, &text).await;
         match saved {
             Ok(()) => self.landed(cases),
-            Err(_) => written().for_each(|result| self.engine.setbacks.clear(result)),
+            Err(_) => written().for_each(|result| self.engine.backoff.clear(result)),
         }
         saved
     }

@@ -8,21 +8,21 @@ use futures::StreamExt;
 
 use super::Daemon;
 use crate::cycle::Report;
-use crate::model::{AppId, Code, ImageResult, Outcome, Problem};
+use crate::model::{AppId, Code, Outcome, Problem, SubjectResult};
 use crate::net::lock;
 use crate::rules::Resource;
 
 pub(super) struct Journal {
     dry_run: bool,
     /// By Application and position in `image-list`.
-    latest: Mutex<BTreeMap<(AppId, Option<usize>), ImageResult>>,
+    latest: Mutex<BTreeMap<(AppId, Option<usize>), SubjectResult>>,
     last_failure: Mutex<Option<Problem>>,
 }
 
 /// A write is always news, but in a dry run the same one comes up in every cycle.
-fn is_news(old: Option<&ImageResult>, new: &ImageResult) -> bool {
-    let gist = |result: &'_ ImageResult| (result.outcome, result.code, result.from.clone(), result.to.clone());
-    let is_repeated = |old: &ImageResult| {
+fn is_news(old: Option<&SubjectResult>, new: &SubjectResult) -> bool {
+    let gist = |result: &'_ SubjectResult| (result.outcome, result.code, result.from.clone(), result.to.clone());
+    let is_repeated = |old: &SubjectResult| {
         gist(old) == gist(new) && (&old.image, &old.reason, &old.warnings) == (&new.image, &new.reason, &new.warnings)
     };
     (new.is_write() && new.diff.is_none()) || !old.is_some_and(is_repeated)
@@ -51,11 +51,11 @@ impl Journal {
         *lock(&self.last_failure) = None;
         let mut latest = lock(&self.latest);
         if whole {
-            let present: HashSet<_> = report.cases.iter().map(|case| (&case.found.id, case.image)).collect();
+            let present: HashSet<_> = report.cases.iter().map(|case| (&case.tracked.id, case.image)).collect();
             latest.retain(|(id, image), _| present.contains(&(id, *image)));
         }
         report.cases.retain_mut(|case| {
-            let old = latest.insert((case.found.id.clone(), case.image), case.result.clone());
+            let old = latest.insert((case.tracked.id.clone(), case.image), case.result.clone());
             let news = is_news(old.as_ref(), &case.result);
             case.result.warnings.retain(|warning| old.as_ref().is_none_or(|old| !old.warnings.contains(warning)));
             news
@@ -76,7 +76,7 @@ impl Daemon {
             counts.log();
         }
         self.tend(&report, took.is_some()).await;
-        let Some(cluster) = self.engine.home.cluster() else { return };
+        let Some(cluster) = self.engine.backend.cluster() else { return };
         let failed: Vec<_> = report
             .cases
             .iter()
@@ -87,7 +87,7 @@ impl Daemon {
             let message =
                 result.label().map_or_else(|| result.reason.clone(), |image| format!("{image}: {}", result.reason));
             cluster
-                .announce_failure(&case.found, &message)
+                .announce_failure(&case.tracked, &message)
                 .await
                 .unwrap_or_else(|problem| self.engine.warn_once(problem));
         };
@@ -104,8 +104,8 @@ impl Daemon {
         let mut latest = self.journal.report();
         // A narrow cycle does not show which images a resource has let go.
         latest.others.retain(|result| {
-            let found = self.inventory.get(&result.application);
-            let mut images = found.iter().flat_map(|found| found.images());
+            let tracked = self.inventory.get(&result.application);
+            let mut images = tracked.iter().flat_map(|tracked| tracked.images());
             images.any(|listed| {
                 listed.resource == result.resource && result.label().is_none_or(|label| label == listed.label())
             })

@@ -139,7 +139,8 @@ impl Daemon {
             metrics.registry_requests.get_or_create(&labels).inc_by(requests);
             metrics.registry_failures.get_or_create(&labels).inc_by(failures);
         }
-        let (requests, failures) = self.engine.home.cluster().map(|cluster| cluster.tally.take()).unwrap_or_default();
+        let (requests, failures) =
+            self.engine.backend.cluster().map(|cluster| cluster.tally.take()).unwrap_or_default();
         let _ = (
             metrics.api_requests.inc_by(requests),
             metrics.api_errors.inc_by(failures),

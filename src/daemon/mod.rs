@@ -22,9 +22,9 @@ pub use webhook::{Kind as WebhookKind, Options as Webhooks};
 use self::election::Election;
 use self::journal::Journal;
 use self::metrics::Metrics;
-use self::scheduler::{Pulse, Requests};
+use self::scheduler::{Liveness, Requests};
 use crate::argocd::{Inventory, RulesFrom};
-use crate::cycle::{Engine, Guard, Report, Scope, Settings};
+use crate::cycle::{CycleSettings, Engine, Guard, Report, Scope};
 
 /// How long a push in flight gets after SIGTERM. The incumbent's pod is killed after 10 s.
 const DRAIN: Duration = Duration::from_secs(6);
@@ -35,7 +35,7 @@ pub struct Options {
     pub rules_from: RulesFrom,
     pub scope: Scope,
     /// Called for each cycle, so that changed files take effect.
-    pub settings: Box<dyn Fn() -> Result<Settings, String> + Send + Sync>,
+    pub settings: Box<dyn Fn() -> Result<CycleSettings, String> + Send + Sync>,
     /// Gets what is new in each cycle's report, for standard output.
     pub print: Box<dyn Fn(&Report) + Send + Sync>,
     pub lease: Option<LeaseName>,
@@ -57,7 +57,7 @@ struct Daemon {
     requests: Requests,
     journal: Journal,
     metrics: Metrics,
-    pulse: Pulse,
+    liveness: Liveness,
     stopping: AtomicBool,
 }
 
@@ -78,7 +78,7 @@ pub async fn run(engine: Arc<Engine>, options: Options, stop: impl Future<Output
     let settings = (options.settings)()?;
     let cluster = || {
         engine
-            .home
+            .backend
             .cluster()
             .cloned()
             .ok_or("`--leader-election` and `--metrics-secure` need a cluster; give `--kubeconfig`")
@@ -87,12 +87,12 @@ pub async fn run(engine: Arc<Engine>, options: Options, stop: impl Future<Output
         options.lease.clone().map(|name| cluster().map(|cluster| Election::new(cluster, name))).transpose()?;
     options.secure_metrics.then(cluster).transpose()?;
     let daemon = Arc::new(Daemon {
-        inventory: Inventory::start(engine.home.clone(), &options.namespaces, options.rules_from),
+        inventory: Inventory::start(engine.backend.clone(), &options.namespaces, options.rules_from),
         election,
         requests: Requests::default(),
         journal: Journal::new(settings.dry_run),
         metrics: Metrics::new(),
-        pulse: Pulse::new(),
+        liveness: Liveness::new(),
         stopping: AtomicBool::new(false),
         options,
         engine,
@@ -111,7 +111,7 @@ pub async fn run(engine: Arc<Engine>, options: Options, stop: impl Future<Output
         tracing::warn!("a write is abandoned; it lands whole or not at all, and the next cycle finds out which");
     }
     // Lets a cycle whose last write has just ended say so.
-    let _ = tokio::time::timeout(Duration::from_millis(300), daemon.pulse.idle()).await;
+    let _ = tokio::time::timeout(Duration::from_millis(300), daemon.liveness.idle()).await;
     for task in [cycles, elections] {
         task.abort();
         let _ = task.await;

@@ -39,7 +39,7 @@ pub(super) fn serve(daemon: &Arc<Daemon>) -> Result<(), String> {
 
 /// A registry or a git host that is down is no reason to restart.
 pub(super) async fn health(State(daemon): Shared) -> (StatusCode, &'static str) {
-    if daemon.pulse.hangs(daemon.options.hang_after) {
+    if daemon.liveness.hangs(daemon.options.hang_after) {
         (StatusCode::SERVICE_UNAVAILABLE, "a cycle hangs\n")
     } else {
         (StatusCode::OK, "OK\n")
@@ -70,7 +70,7 @@ async fn reviewed(State(daemon): Shared, request: Request, next: Next) -> Respon
         .get(AUTHORIZATION)
         .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "))
         .map(str::to_owned);
-    let Some((token, cluster)) = token.zip(daemon.engine.home.cluster()) else {
+    let Some((token, cluster)) = token.zip(daemon.engine.backend.cluster()) else {
         return StatusCode::UNAUTHORIZED.into_response();
     };
     match cluster.may_read(&token, "/metrics").await {

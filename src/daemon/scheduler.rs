@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::Daemon;
 use super::webhook::Pushes;
 use crate::argocd::Changed;
-use crate::cycle::{Report, Scope, Settings};
+use crate::cycle::{CycleSettings, Report, Scope};
 use crate::model::Crontab;
 use crate::net::lock;
 
@@ -87,12 +87,12 @@ impl Requests {
 }
 
 /// Signs of life: when the loop last turned, and when each running cycle began.
-pub(super) struct Pulse {
+pub(super) struct Liveness {
     turned: Mutex<Instant>,
     running: watch::Sender<HashMap<tokio::task::Id, Instant>>,
 }
 
-impl Pulse {
+impl Liveness {
     pub(super) fn new() -> Self {
         Self { turned: Mutex::new(Instant::now()), running: watch::Sender::default() }
     }
@@ -110,7 +110,7 @@ impl Pulse {
 struct Scheduler {
     daemon: Arc<Daemon>,
     /// The last that could be read.
-    settings: Settings,
+    settings: CycleSettings,
     cycles: JoinSet<()>,
     whole: Option<tokio::task::Id>,
     due: Option<jiff::Timestamp>,
@@ -118,7 +118,7 @@ struct Scheduler {
     webhooks_due: Instant,
 }
 
-pub(super) async fn run(daemon: Arc<Daemon>, settings: Settings) {
+pub(super) async fn run(daemon: Arc<Daemon>, settings: CycleSettings) {
     let mut scheduler = Scheduler {
         daemon: daemon.clone(),
         settings,
@@ -129,7 +129,7 @@ pub(super) async fn run(daemon: Arc<Daemon>, settings: Settings) {
     };
     let mut led = false;
     loop {
-        *lock(&daemon.pulse.turned) = Instant::now();
+        *lock(&daemon.liveness.turned) = Instant::now();
         let leads = daemon.leads() && daemon.inventory.is_ready();
         if leads && !std::mem::replace(&mut led, true) {
             scheduler.due = daemon.options.cadence.next(true);
@@ -166,7 +166,8 @@ impl Scheduler {
             return;
         }
         let is_news = |(id, changed): &(_, Changed)| {
-            *changed == Changed::Rules || daemon.inventory.get(id).is_some_and(|found| !daemon.engine.is_echo(&found))
+            *changed == Changed::Rules
+                || daemon.inventory.get(id).is_some_and(|tracked| !daemon.engine.is_echo(&tracked))
         };
         let changed = daemon
             .inventory
@@ -174,7 +175,7 @@ impl Scheduler {
             .into_iter()
             .filter(|_| daemon.options.cadence.follows_changes())
             .filter(is_news);
-        let in_scope = |id: &_| daemon.inventory.get(id).is_some_and(|found| (daemon.options.scope)(&found, None));
+        let in_scope = |id: &_| daemon.inventory.get(id).is_some_and(|tracked| (daemon.options.scope)(&tracked, None));
         let changed: HashSet<_> = changed.map(|(id, _)| id).filter(in_scope).collect();
         let has_resource_news = daemon.inventory.take_resource_news();
         if has_resource_news && !daemon.options.cadence.follows_changes() {
@@ -184,15 +185,15 @@ impl Scheduler {
                 daemon.engine.tend(&daemon.inventory.resources(), &nothing, &nothing, |_| false).await
             });
         } else if !changed.is_empty() || has_resource_news {
-            self.start(Arc::new(move |found, _| changed.contains(&found.id)), false);
+            self.start(Arc::new(move |tracked, _| changed.contains(&tracked.id)), false);
         }
         if !daemon.requests.is_empty() && self.webhook_may_start() {
             let (pushes, own, registries) =
                 (daemon.requests.take(), daemon.options.scope.clone(), self.settings.registries.clone());
-            let is_pushed = move |listed: &crate::rules::Listed| {
+            let is_pushed = move |listed: &crate::rules::RuleEntry| {
                 listed.rule.as_ref().is_ok_and(|rule| pushes.concern(&rule.image, &registries))
             };
-            self.start(Arc::new(move |found, listed| listed.is_some_and(&is_pushed) && own(found, listed)), false);
+            self.start(Arc::new(move |tracked, listed| listed.is_some_and(&is_pushed) && own(tracked, listed)), false);
         }
     }
 
@@ -212,7 +213,7 @@ impl Scheduler {
             Ok(settings) => self.settings = settings,
             Err(why) => daemon.engine.warn_once(format!("{why}; the last good configuration stays in force")),
         }
-        let settings = Settings { guard: Some(daemon.guard()), repeats: true, ..self.settings.clone() };
+        let settings = CycleSettings { guard: Some(daemon.guard()), repeats: true, ..self.settings.clone() };
         let id = self.cycles.spawn(async move {
             let (began, events) = (Instant::now(), settings.events && !settings.dry_run);
             match daemon.inventory.everyone().await {
@@ -223,7 +224,7 @@ impl Scheduler {
                 Err(problem) => daemon.journal.cycle_failed(&problem),
             }
         });
-        self.daemon.pulse.running.send_modify(|running| running.extend([(id.id(), Instant::now())]));
+        self.daemon.liveness.running.send_modify(|running| running.extend([(id.id(), Instant::now())]));
         id.id()
     }
 
@@ -231,7 +232,7 @@ impl Scheduler {
         let id = ended
             .inspect_err(|error| tracing::error!("a cycle ended in a bug: {error}"))
             .map_or_else(|error| error.id(), |(id, ())| id);
-        self.daemon.pulse.running.send_modify(|running| running.retain(|other, _| *other != id));
+        self.daemon.liveness.running.send_modify(|running| running.retain(|other, _| *other != id));
         if self.whole.take_if(|whole| *whole == id).is_some() {
             self.due = self.daemon.options.cadence.next(false);
         }

@@ -12,9 +12,8 @@ use url::Url;
 
 use super::Pull;
 use crate::credentials::{Fingerprint, GitAccess, GitAuth, Login, scrub};
-use crate::model::{Code, Problem};
+use crate::model::{Code, ForgeKind, Problem};
 use crate::net::{self, Http, Profile, Reply, one_line};
-use crate::rules::Forge;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BODY: usize = 32 << 20;
@@ -41,7 +40,7 @@ pub struct Forges {
 }
 
 pub struct Api {
-    pub(super) forge: Forge,
+    pub(super) forge: ForgeKind,
     /// With no slash at its end.
     pub(super) root: String,
     /// `owner/name`, or with GitLab's subgroups.
@@ -54,19 +53,19 @@ pub struct Api {
 }
 
 /// The API's root and the repository's name in it.
-fn address(forge: Forge, url: &Url) -> (String, String) {
+fn address(forge: ForgeKind, url: &Url) -> (String, String) {
     let (origin, host) = (url.origin().ascii_serialization(), url.host_str().unwrap_or_default());
     let path = url.path().trim_matches('/');
     let path = path.strip_suffix(".git").unwrap_or(path);
     // Gitea may be served below a path.
     let start = path.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash + 1);
     match forge {
-        Forge::GitHub if host == "github.com" || host.ends_with(".ghe.com") => {
+        ForgeKind::GitHub if host == "github.com" || host.ends_with(".ghe.com") => {
             (format!("https://api.{host}"), path.into())
         }
-        Forge::GitHub => (format!("{origin}/api/v3"), path.into()),
-        Forge::GitLab => (format!("{origin}/api/v4"), path.into()),
-        Forge::Gitea => (format!("{origin}/{}api/v1", &path[..start]), path[start..].into()),
+        ForgeKind::GitHub => (format!("{origin}/api/v3"), path.into()),
+        ForgeKind::GitLab => (format!("{origin}/api/v4"), path.into()),
+        ForgeKind::Gitea => (format!("{origin}/{}api/v1", &path[..start]), path[start..].into()),
     }
 }
 
@@ -76,7 +75,7 @@ impl Forges {
     }
 
     /// With the login that git uses.
-    pub fn api(self: &Arc<Self>, forge: Forge, access: &Arc<GitAccess>) -> Result<Api, Problem> {
+    pub fn api(self: &Arc<Self>, forge: ForgeKind, access: &Arc<GitAccess>) -> Result<Api, Problem> {
         let no_token = || {
             let remedy = "name an HTTPS URL in `git-repository`, and give its Secret a token as `password`";
             Code::Credentials
@@ -86,9 +85,10 @@ impl Forges {
             return Err(no_token());
         };
         let token = Login::secret_in(header).ok_or_else(no_token)?;
-        let authorization = if forge == Forge::Gitea { Some(header.clone()) } else { Login::header("Bearer", &token) };
+        let authorization =
+            if forge == ForgeKind::Gitea { Some(header.clone()) } else { Login::header("Bearer", &token) };
         let (root, repository) = address(forge, &url);
-        let root = access.github_app.clone().filter(|_| forge == Forge::GitHub).unwrap_or(root);
+        let root = access.github_app.clone().filter(|_| forge == ForgeKind::GitHub).unwrap_or(root);
         let same_host = Url::parse(&root).is_ok_and(|root| root.host() == url.host());
         let profile = Profile { insecure: access.profile.insecure && same_host, ..access.profile.clone() };
         let client = self
@@ -216,11 +216,11 @@ impl Api {
 #[test]
 fn each_host_has_its_api_at_its_own_address() {
     for (forge, url, root, name) in [
-        (Forge::GitHub, "https://github.com/Acme/cfg.git", "https://api.github.com", "Acme/cfg"),
-        (Forge::GitHub, "https://acme.ghe.com/a/b", "https://api.acme.ghe.com", "a/b"),
-        (Forge::GitHub, "https://u:p@git.example:8443/a/b/", "https://git.example:8443/api/v3", "a/b"),
-        (Forge::GitLab, "https://git.example/a/sub/b.git", "https://git.example/api/v4", "a/sub/b"),
-        (Forge::Gitea, "http://git.example/gitea/a/b.git", "http://git.example/gitea/api/v1", "a/b"),
+        (ForgeKind::GitHub, "https://github.com/Acme/cfg.git", "https://api.github.com", "Acme/cfg"),
+        (ForgeKind::GitHub, "https://acme.ghe.com/a/b", "https://api.acme.ghe.com", "a/b"),
+        (ForgeKind::GitHub, "https://u:p@git.example:8443/a/b/", "https://git.example:8443/api/v3", "a/b"),
+        (ForgeKind::GitLab, "https://git.example/a/sub/b.git", "https://git.example/api/v4", "a/sub/b"),
+        (ForgeKind::Gitea, "http://git.example/gitea/a/b.git", "http://git.example/gitea/api/v1", "a/b"),
     ] {
         assert_eq!(address(forge, &url.parse().unwrap()), (root.into(), name.into()));
     }

@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Api;
-use crate::model::Problem;
-use crate::rules::Forge;
+use crate::model::{ForgeKind, Problem};
 
 const MAX_OPEN_PAGES: usize = 200;
 /// Gitea cannot list by branch, so there only the latest thousand closed ones are seen.
@@ -30,10 +29,10 @@ pub struct Text {
 
 impl Pull {
     /// `None` for one from a fork, where anyone can name a branch as we do.
-    pub(super) fn read(forge: Forge, json: &Value) -> Option<Self> {
+    pub(super) fn read(forge: ForgeKind, json: &Value) -> Option<Self> {
         let text = |pointer: &str| json.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
         let [number, url, base, head, commit, body, from, into] = match forge {
-            Forge::GitLab => [
+            ForgeKind::GitLab => [
                 "/iid",
                 "/web_url",
                 "/target_branch",
@@ -55,7 +54,7 @@ impl Pull {
             ],
         };
         // Once the branch is deleted, Gitea has its name only in the label.
-        let head = text("/head/label").filter(|_| forge == Forge::Gitea).or_else(|| text(head));
+        let head = text("/head/label").filter(|_| forge == ForgeKind::Gitea).or_else(|| text(head));
         Some(Self {
             number: json.pointer(number)?.as_u64().filter(|_| json.pointer(from) == json.pointer(into))?,
             url: text(url).unwrap_or_default(),
@@ -71,7 +70,7 @@ impl Pull {
 impl Api {
     fn pulls(&self, rest: &str) -> Result<Url, Problem> {
         self.url(&match self.forge {
-            Forge::GitLab => {
+            ForgeKind::GitLab => {
                 format!("{}/projects/{}/merge_requests{rest}", self.root, self.repository.replace('/', "%2F"))
             }
             _ => format!("{}/repos/{}/pulls{rest}", self.root, self.repository),
@@ -81,9 +80,9 @@ impl Api {
     async fn listed(&self, base: &str, query: &[(&str, &str)], pages: usize) -> Result<(Vec<Pull>, bool), Problem> {
         let mut url = self.pulls("")?;
         url.query_pairs_mut().extend_pairs(query).extend_pairs(match self.forge {
-            Forge::GitHub => [("base", base), ("per_page", "100")],
-            Forge::GitLab => [("target_branch", base), ("per_page", "100")],
-            Forge::Gitea => [("base_branch", base), ("limit", "50")],
+            ForgeKind::GitHub => [("base", base), ("per_page", "100")],
+            ForgeKind::GitLab => [("target_branch", base), ("per_page", "100")],
+            ForgeKind::Gitea => [("base_branch", base), ("limit", "50")],
         });
         let (mut pulls, is_cut) = self.list(url, pages).await?;
         pulls.retain(|pull| pull.base == base);
@@ -92,7 +91,7 @@ impl Api {
 
     /// All that are open against `base`.
     pub async fn open(&self, base: &str) -> Result<Vec<Pull>, Problem> {
-        let state = if self.forge == Forge::GitLab { "opened" } else { "open" };
+        let state = if self.forge == ForgeKind::GitLab { "opened" } else { "open" };
         match self.listed(base, &[("state", state)], MAX_OPEN_PAGES).await? {
             (pulls, false) => Ok(pulls),
             (_, true) => {
@@ -103,18 +102,18 @@ impl Api {
 
     /// Whether [`Self::closed`] gives those of every branch, so that one call serves all.
     pub fn lists_all_closed(&self) -> bool {
-        self.forge == Forge::Gitea
+        self.forge == ForgeKind::Gitea
     }
 
     /// Those from `head` that were merged or closed, and perhaps others.
     pub async fn closed(&self, base: &str, head: &str) -> Result<Vec<Pull>, Problem> {
         let own = format!("{}:{head}", self.repository.split('/').next().unwrap_or_default());
         let queries: &[[(&str, &str); 2]] = match self.forge {
-            Forge::GitHub => &[[("state", "closed"), ("head", &own)]],
-            Forge::GitLab => {
+            ForgeKind::GitHub => &[[("state", "closed"), ("head", &own)]],
+            ForgeKind::GitLab => {
                 &[[("state", "closed"), ("source_branch", head)], [("state", "merged"), ("source_branch", head)]]
             }
-            Forge::Gitea => &[[("state", "closed"), ("sort", "recentupdate")]],
+            ForgeKind::Gitea => &[[("state", "closed"), ("sort", "recentupdate")]],
         };
         let mut pulls = Vec::new();
         for query in queries {
@@ -133,8 +132,10 @@ impl Api {
     ) -> Result<(Pull, Option<Problem>), Problem> {
         let Text { title, body } = text;
         let fields = match (self.forge, existing) {
-            (Forge::GitLab, Some(_)) => json!({"title": title, "description": body, "add_labels": labels.join(",")}),
-            (Forge::GitLab, None) => json!({
+            (ForgeKind::GitLab, Some(_)) => {
+                json!({"title": title, "description": body, "add_labels": labels.join(",")})
+            }
+            (ForgeKind::GitLab, None) => json!({
                 "title": title, "description": body, "labels": labels.join(","),
                 "source_branch": head, "target_branch": base, "remove_source_branch": true,
             }),
@@ -148,7 +149,7 @@ impl Api {
             let unclear = || self.problem("its answer is no pull request", "it is looked for in the next cycle");
             Pull::read(self.forge, &answer).ok_or_else(unclear)?
         };
-        if self.forge == Forge::GitLab || labels.is_empty() {
+        if self.forge == ForgeKind::GitLab || labels.is_empty() {
             return Ok((pull, None));
         }
         let url = self.url(&format!("{}/repos/{}/issues/{}/labels", self.root, self.repository, pull.number))?;
@@ -157,14 +158,14 @@ impl Api {
 
     pub async fn close(&self, pull: &Pull, body: &str) -> Result<(), Problem> {
         let fields = match self.forge {
-            Forge::GitLab => json!({"description": body, "state_event": "close"}),
+            ForgeKind::GitLab => json!({"description": body, "state_event": "close"}),
             _ => json!({"body": body, "state": "closed"}),
         };
         self.change(pull, &fields, "close the pull request").await
     }
 
     async fn change(&self, pull: &Pull, fields: &Value, attempt: &str) -> Result<(), Problem> {
-        let method = if self.forge == Forge::GitLab { Method::PUT } else { Method::PATCH };
+        let method = if self.forge == ForgeKind::GitLab { Method::PUT } else { Method::PATCH };
         self.call(method, &self.pulls(&format!("/{}", pull.number))?, fields, attempt).await.map(drop)
     }
 }

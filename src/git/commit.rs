@@ -3,9 +3,9 @@
 use git2::{Oid, Repository};
 
 use super::folders::Folders;
-use super::pack::{Blob, Pack};
+use super::pack::Pack;
 use super::signing::SigningKey;
-use crate::model::RepoPath;
+use crate::model::{Blob, RepoPath};
 
 #[derive(Debug, Clone)]
 pub struct Author {

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use super::history::{self, Divergence, PastCommit};
 use super::library;
 use super::refs::{Refs, Revision};
-use super::remote::{Remote, Trouble};
+use super::remote::{GitError, Remote};
 use crate::model::{Code, Problem, Transport};
 
 /// How much history is fetched, in turn, to find where a side branch left its base.
@@ -17,7 +17,7 @@ const SIDE_DEPTHS: [i32; 3] = [20, 500, 5000];
 /// libgit2's word for "all of history".
 const UNSHALLOW: i32 = i32::MAX;
 
-pub(super) fn list(remote: &Remote) -> Result<Refs, Trouble> {
+pub(super) fn list(remote: &Remote) -> Result<Refs, GitError> {
     remote.talk(|| {
         let mut detached = git2::Remote::create_detached(remote.url())?;
         let mut connection = detached.connect_auth(Direction::Fetch, Some(remote.callbacks()), None)?;
@@ -32,7 +32,7 @@ pub(super) struct Mirror {
 }
 
 impl Mirror {
-    pub(super) fn create(parent: &Path, remote: &Remote) -> Result<Self, Trouble> {
+    pub(super) fn create(parent: &Path, remote: &Remote) -> Result<Self, GitError> {
         let folder = std::fs::create_dir_all(parent)
             .and_then(|()| TempDir::new_in(parent))
             .map_err(|error| remote.local(error))?;
@@ -42,16 +42,16 @@ impl Mirror {
     }
 
     /// Has it replaced at its next use.
-    pub(super) fn condemn(&self) {
+    pub(super) fn mark_damaged(&self) {
         self.damaged.store(true, Ordering::Relaxed);
     }
 
     /// Has it replaced if the trouble may lie in it.
-    pub(super) fn blame(&self, trouble: Trouble) -> Problem {
-        if matches!(trouble, Trouble::Local(_)) {
-            self.condemn();
+    pub(super) fn blame(&self, error: GitError) -> Problem {
+        if matches!(error, GitError::Local(_)) {
+            self.mark_damaged();
         }
-        trouble.into()
+        error.into()
     }
 
     pub(super) fn is_sound(&self) -> bool {
@@ -65,14 +65,14 @@ impl Mirror {
     }
 
     /// The commit for `revision`, and whether it had to be fetched.
-    pub(super) fn obtain(&self, remote: &Remote, refs: &Refs, revision: &Revision) -> Result<(Oid, bool), Trouble> {
+    pub(super) fn obtain(&self, remote: &Remote, refs: &Refs, revision: &Revision) -> Result<(Oid, bool), GitError> {
         let repository = self.open().map_err(|error| remote.local(error.message()))?;
         let present = |name: &str| {
             repository.revparse_single(name).and_then(|object| object.peel_to_commit()).map(|commit| commit.id())
         };
         let fetch = |from: &str, depth: i32| fetch(&repository, remote, &[from], depth).map(|()| local_name(from));
         let missing = |what: &str| {
-            Trouble::Remote(remote.problem(Code::Git, format!("{what} is not there"), "correct `targetRevision`"))
+            GitError::Remote(remote.problem(Code::Git, format!("{what} is not there"), "correct `targetRevision`"))
         };
         let wanted = match revision {
             Revision::Ref(name) => refs.tip(name).map(|tip| tip.to_string()).ok_or_else(|| missing(name))?,
@@ -105,7 +105,7 @@ impl Mirror {
         remote: &Remote,
         base: (&str, Oid),
         side: (&str, Oid),
-    ) -> Result<(Option<Vec<PastCommit>>, bool), Trouble> {
+    ) -> Result<(Option<Vec<PastCommit>>, bool), GitError> {
         let local = |error: git2::Error| remote.local(error.message());
         for depth in std::iter::once(None).chain(SIDE_DEPTHS.map(Some)) {
             if let Some(depth) = depth {
@@ -135,7 +135,7 @@ fn local_name(name: &str) -> String {
 }
 
 /// A stale ref could be in the way of a new one, as `a` is of `a/b`; the retry with a new mirror mends that.
-fn fetch(repository: &Repository, remote: &Remote, names: &[&str], depth: i32) -> Result<(), Trouble> {
+fn fetch(repository: &Repository, remote: &Remote, names: &[&str], depth: i32) -> Result<(), GitError> {
     let refspecs: Vec<_> = names.iter().map(|name| format!("+{name}:{}", local_name(name))).collect();
     remote.talk(|| {
         let mut options = FetchOptions::new();

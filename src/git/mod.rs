@@ -21,7 +21,6 @@ mod workspace;
 
 pub use commit::{Author, Commit};
 pub use history::{PastCommit, Side};
-pub use pack::Blob;
 pub use push::Push;
 pub use session::{Mirrors, PushError, Session};
 pub use signing::SigningKey;

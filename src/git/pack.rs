@@ -1,15 +1,13 @@
 //! The pack that a push sends. Each new version of a folder is stored as its difference from the last one,
 //! which is known here without a search. See git's `gitformat-pack`.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
-use aws_lc_rs::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
-use flate2::Compression;
-use flate2::write::ZlibEncoder;
 use git2::{Indexer, ObjectType, Oid};
+
+use crate::model::{Blob, deflate, object_id, sha1};
 
 /// Git's own default. A host reads a whole chain to get at its last object.
 const MAX_CHAIN: u8 = 50;
@@ -20,26 +18,6 @@ const BLOB: usize = 3;
 const REF_DELTA: usize = 7;
 /// The signature, the version, and room for the number of objects.
 const HEADER: &[u8] = b"PACK\0\0\0\x02\0\0\0\0";
-
-/// A file's new text, compressed at once: a fleet's worth of them waits for one push.
-#[derive(PartialEq, Eq)]
-pub struct Blob {
-    id: Oid,
-    size: usize,
-    deflated: Box<[u8]>,
-}
-
-impl Blob {
-    pub fn new(text: &str) -> io::Result<Self> {
-        let bytes = text.as_bytes();
-        Ok(Self { id: id_of(ObjectType::Blob, bytes)?, size: bytes.len(), deflated: deflate(bytes)?.as_slice().into() })
-    }
-
-    pub fn bytes(&self) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(self.size);
-        flate2::read::ZlibDecoder::new(&*self.deflated).read_to_end(&mut bytes).map(|_| bytes)
-    }
-}
 
 pub(super) struct Pack {
     bytes: Vec<u8>,
@@ -60,7 +38,7 @@ impl Pack {
     }
 
     pub(super) fn add_commit(&mut self, text: &str) -> io::Result<Oid> {
-        let id = id_of(ObjectType::Commit, text.as_bytes())?;
+        let id = object_id(ObjectType::Commit, text.as_bytes())?;
         self.chains.insert(id, 0);
         self.entry(COMMIT, text.len(), &[&deflate(text.as_bytes())?]);
         Ok(id)
@@ -68,7 +46,7 @@ impl Pack {
 
     /// `like` is an earlier version of the folder. It is used only if it is in this pack.
     pub(super) fn add_tree(&mut self, content: &[u8], like: Option<(Oid, &[u8])>) -> io::Result<Oid> {
-        let id = id_of(ObjectType::Tree, content)?;
+        let id = object_id(ObjectType::Tree, content)?;
         if self.chains.contains_key(&id) {
             return Ok(id);
         }
@@ -107,32 +85,6 @@ pub(super) fn store(pack: &[u8], folder: &Path) -> io::Result<()> {
     let mut indexer = Indexer::new(None, folder, 0, false).map_err(io::Error::other)?;
     pack.chunks(PIECE).try_for_each(|piece| indexer.write_all(piece))?;
     indexer.commit().map(drop).map_err(io::Error::other)
-}
-
-fn id_of(kind: ObjectType, content: &[u8]) -> io::Result<Oid> {
-    sha1(&[format!("{kind} {}\0", content.len()).as_bytes(), content])
-}
-
-fn deflate(data: &[u8]) -> io::Result<Vec<u8>> {
-    thread_local! {
-        /// A new one would cost more than most objects do.
-        static DEFLATER: RefCell<ZlibEncoder<Vec<u8>>> = RefCell::new(ZlibEncoder::new(Vec::new(), Compression::fast()));
-    }
-    // Folders' differences and most commits. Clearing the deflater would take far longer than sending them as they are.
-    if let Ok(length @ ..512) = u16::try_from(data.len()) {
-        const ONE_STORED_BLOCK: &[u8] = &[0x78, 0x01, 0x01];
-        let checksum = adler2::adler32_slice(data).to_be_bytes();
-        return Ok([ONE_STORED_BLOCK, &length.to_le_bytes(), &(!length).to_le_bytes(), data, &checksum].concat());
-    }
-    DEFLATER.with_borrow_mut(|deflater| deflater.write_all(data).and(deflater.reset(Vec::new())))
-}
-
-fn sha1(parts: &[&[u8]]) -> io::Result<Oid> {
-    let mut context = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
-    for part in parts {
-        context.update(part);
-    }
-    Oid::from_bytes(context.finish().as_ref()).map_err(io::Error::other)
 }
 
 /// Seven bits to a byte, the lowest first.

@@ -7,7 +7,7 @@ use git2::{Oid, PushOptions, Repository};
 
 use super::commit::{self, Author, Commit};
 use super::mirror::Mirror;
-use super::remote::{Remote, Trouble};
+use super::remote::{GitError, Remote};
 use super::{pack, receive_pack};
 use crate::model::{Code, Problem, Transport};
 use crate::net::one_line;
@@ -84,7 +84,7 @@ impl Verdict {
 
 impl Push {
     /// Does nothing unless the branch is still at `from`. The mirror is not changed.
-    pub(super) fn send(self, mirror: &Mirror, remote: &Remote) -> Result<Pushed, Trouble> {
+    pub(super) fn send(self, mirror: &Mirror, remote: &Remote) -> Result<Pushed, GitError> {
         let id = |text: Option<&str>| {
             text.map_or(Ok(Oid::ZERO_SHA1), Oid::from_str).map_err(|error| remote.local(error.message()))
         };
@@ -92,7 +92,7 @@ impl Push {
         let repository = mirror.open().map_err(|error| remote.local(error.message()))?;
         let (commits, pack) =
             commit::build(&repository, base, self.commits, &self.author).map_err(|error| match error {
-                commit::Error::Signing(why) => Trouble::Remote(
+                commit::Error::Signing(why) => GitError::Remote(
                     Code::Credentials
                         .problem(format!("the commit cannot be signed: {why}"), "correct `--git-commit-signing-key`"),
                 ),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use git2::Oid;
 
-use crate::image::{Range, Version};
+use crate::select::{Range, SemVer};
 
 /// A ref's name, its object, and what it points at if it is symbolic.
 pub(super) type Head<'a> = (&'a str, Oid, Option<&'a str>);
@@ -75,8 +75,8 @@ impl Refs {
 
     /// A range means its highest tag. A plain version is never a range.
     fn highest_tag(&self, revision: &str, prefix: &str) -> Option<&String> {
-        let range: Range = revision.parse().ok().filter(|_| Version::parse(revision).is_none())?;
-        let version = |name: &str| Version::parse(name.strip_prefix("refs/tags/")?.strip_prefix(prefix)?);
+        let range: Range = revision.parse().ok().filter(|_| SemVer::parse(revision).is_none())?;
+        let version = |name: &str| SemVer::parse(name.strip_prefix("refs/tags/")?.strip_prefix(prefix)?);
         self.tips
             .keys()
             .filter_map(|name| Some((version(name).filter(|version| range.allows(version))?, name)))

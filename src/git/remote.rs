@@ -14,16 +14,16 @@ use crate::credentials::{GitAccess, GitAuth, scrub};
 use crate::model::{Code, Problem, Transport};
 use crate::net::{self, Http, one_line};
 
-pub(super) enum Trouble {
+pub(super) enum GitError {
     /// The host, the network or the credentials.
     Remote(Problem),
     /// Something that a new mirror might mend.
     Local(Problem),
 }
 
-impl From<Trouble> for Problem {
-    fn from(trouble: Trouble) -> Self {
-        let (Trouble::Remote(problem) | Trouble::Local(problem)) = trouble;
+impl From<GitError> for Problem {
+    fn from(error: GitError) -> Self {
+        let (GitError::Remote(problem) | GitError::Local(problem)) = error;
         problem
     }
 }
@@ -51,9 +51,9 @@ impl Remote {
     }
 
     /// Runs libgit2 calls that talk to this remote. It blocks.
-    pub(super) fn talk<T>(&self, work: impl FnOnce() -> Result<T, git2::Error>) -> Result<T, Trouble> {
+    pub(super) fn talk<T>(&self, work: impl FnOnce() -> Result<T, git2::Error>) -> Result<T, GitError> {
         let (result, failure) = match self.access.url.transport() {
-            Transport::Http => self.exchange().map_err(Trouble::Remote)?.carry(work),
+            Transport::Http => self.exchange().map_err(GitError::Remote)?.carry(work),
             Transport::Ssh => {
                 publish_host_keys(&self.home, &self.access.known_hosts).map_err(|error| self.local(error))?;
                 (work(), None)
@@ -61,7 +61,7 @@ impl Remote {
             _ => (work(), None),
         };
         result.map_err(|error| {
-            failure.map_or_else(|| self.explain(&error), |failure| Trouble::Remote(self.explain_http(failure)))
+            failure.map_or_else(|| self.explain(&error), |failure| GitError::Remote(self.explain_http(failure)))
         })
     }
 
@@ -123,8 +123,8 @@ impl Remote {
         callbacks
     }
 
-    pub(super) fn local(&self, error: impl std::fmt::Display) -> Trouble {
-        Trouble::Local(self.problem(
+    pub(super) fn local(&self, error: impl std::fmt::Display) -> GitError {
+        GitError::Local(self.problem(
             Code::Git,
             format!("its local mirror failed: {error}"),
             "check that the temporary folder (TMPDIR) is writable and has room",
@@ -141,9 +141,9 @@ impl Remote {
         self.problem(Code::Credentials, format!("access with {} was refused{how}", self.access.origin), remedy)
     }
 
-    fn explain(&self, error: &git2::Error) -> Trouble {
+    fn explain(&self, error: &git2::Error) -> GitError {
         let words = one_line(error.message().replace(self.url(), &self.access.url.to_string()).as_bytes());
-        Trouble::Remote(match (error.code(), error.class()) {
+        GitError::Remote(match (error.code(), error.class()) {
             (ErrorCode::Certificate, _) => self.problem(
                 Code::Git,
                 "its SSH host key is unknown or has changed",
@@ -154,7 +154,7 @@ impl Remote {
                 self.problem(Code::Git, words, "check the URL, the key and the network")
             }
             _ => {
-                return Trouble::Local(self.problem(
+                return GitError::Local(self.problem(
                     Code::Git,
                     words,
                     "check the URL, and that the temporary folder (TMPDIR) has room",

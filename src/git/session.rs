@@ -12,7 +12,7 @@ use super::history::Side;
 use super::mirror::{self, Mirror};
 use super::push::{Push, Pushed};
 use super::refs::{Refs, Revision};
-use super::remote::{Remote, Trouble};
+use super::remote::{GitError, Remote};
 use super::snapshot::{Documents, MirrorSnapshot, documents};
 use super::workspace::Workspace;
 use crate::credentials::{Fingerprint, GitAccess};
@@ -34,19 +34,19 @@ pub enum PushError {
 
 /// A repository's current mirror. Whoever holds the lock may fetch into it.
 #[derive(Default)]
-struct Shelf {
+struct MirrorState {
     mirror: Option<Arc<Mirror>>,
     fetches: u32,
     /// Kept so that an unmoved revision is the same snapshot in the next cycle.
     latest: HashMap<Revision, Arc<MirrorSnapshot>>,
 }
 
-type SharedShelf = Arc<tokio::sync::Mutex<Shelf>>;
+type SharedMirrorState = Arc<tokio::sync::Mutex<MirrorState>>;
 
 pub struct Mirrors {
     http: Arc<Http>,
     home: Arc<Path>,
-    shelves: Mutex<HashMap<RepoId, (Instant, SharedShelf)>>,
+    states: Mutex<HashMap<RepoId, (Instant, SharedMirrorState)>>,
     hosts: Mutex<HashMap<String, Arc<Semaphore>>>,
     documents: Arc<Documents>,
     ever_read: Mutex<HashSet<RepoId>>,
@@ -59,11 +59,11 @@ impl Mirrors {
         let folder = Workspace::new(&std::env::temp_dir())
             .map_err(|error| format!("no temporary folder can be made: {error}; set TMPDIR to a writable one"))?;
         super::library::set_up(folder.path())?;
-        let (shelves, hosts, ever_read) = Default::default();
+        let (states, hosts, ever_read) = Default::default();
         Ok(Self {
             http,
             home: folder.path().into(),
-            shelves,
+            states,
             hosts,
             documents: Arc::new(documents()),
             ever_read,
@@ -75,19 +75,19 @@ impl Mirrors {
         lock(&self.ever_read).contains(repository)
     }
 
-    fn shelf(&self, repository: &RepoId) -> SharedShelf {
-        let mut shelves = lock(&self.shelves);
-        let (used, shelf) = shelves.entry(repository.clone()).or_insert_with(|| (Instant::now(), Arc::default()));
+    fn state(&self, repository: &RepoId) -> SharedMirrorState {
+        let mut states = lock(&self.states);
+        let (used, state) = states.entry(repository.clone()).or_insert_with(|| (Instant::now(), Arc::default()));
         *used = Instant::now();
-        shelf.clone()
+        state.clone()
     }
 
     /// Runs blocking work against a remote, within its host's bound.
     async fn run<T: Send + 'static>(
         &self,
         access: &Arc<GitAccess>,
-        work: impl FnOnce(&Remote) -> Result<T, Trouble> + Send + 'static,
-    ) -> Result<T, Trouble> {
+        work: impl FnOnce(&Remote) -> Result<T, GitError> + Send + 'static,
+    ) -> Result<T, GitError> {
         let remote = Remote { access: access.clone(), http: self.http.clone(), home: self.home.clone() };
         let slots = lock(&self.hosts)
             .entry(access.url.authority().to_owned())
@@ -111,41 +111,41 @@ impl Mirrors {
         refs: Arc<Refs>,
         revision: Revision,
     ) -> Result<Arc<MirrorSnapshot>, Problem> {
-        let mut shelf = self.shelf(access.url.id()).lock_owned().await;
+        let mut state = self.state(access.url.id()).lock_owned().await;
         let (name, tip) =
             if let Revision::Ref(name) = &revision { (Some(name.clone()), refs.tip(name)) } else { (None, None) };
         let is_default = name.is_some() && name == refs.default;
         let unmoved = |known: &&Arc<MirrorSnapshot>| {
             tip.is_none_or(|tip| tip == known.id) && known.is_default_branch() == is_default && known.mirror.is_sound()
         };
-        if let Some(known) = shelf.latest.get(&revision).filter(unmoved) {
+        if let Some(known) = state.latest.get(&revision).filter(unmoved) {
             return Ok(known.clone());
         }
         let documents = self.documents.clone();
         let snapshot = self.run(access, move |remote| {
             let branch = name.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned()));
-            let worn = shelf.fetches >= FETCHES_PER_MIRROR + u32::try_from(shelf.latest.len()).unwrap_or(0);
-            if worn || shelf.mirror.as_ref().is_some_and(|mirror| !mirror.is_sound()) {
-                *shelf = Shelf::default();
+            let worn = state.fetches >= FETCHES_PER_MIRROR + u32::try_from(state.latest.len()).unwrap_or(0);
+            if worn || state.mirror.as_ref().is_some_and(|mirror| !mirror.is_sound()) {
+                *state = MirrorState::default();
             }
-            let read = |shelf: &mut Shelf| {
+            let read = |state: &mut MirrorState| {
                 let mirror =
-                    shelf.mirror.clone().map_or_else(|| Mirror::create(&remote.home, remote).map(Arc::new), Ok)?;
-                shelf.mirror = Some(mirror.clone());
+                    state.mirror.clone().map_or_else(|| Mirror::create(&remote.home, remote).map(Arc::new), Ok)?;
+                state.mirror = Some(mirror.clone());
                 let (commit, fetched) = mirror.obtain(remote, &refs, &revision)?;
-                shelf.fetches += u32::from(fetched);
+                state.fetches += u32::from(fetched);
                 let snapshot = MirrorSnapshot::open(mirror, commit, branch.clone(), is_default, documents.clone());
                 let snapshot = Arc::new(snapshot.map_err(|error| remote.local(error.message()))?);
-                shelf.latest.insert(revision.clone(), snapshot.clone());
+                state.latest.insert(revision.clone(), snapshot.clone());
                 Ok(snapshot)
             };
-            let was_used = shelf.mirror.is_some();
-            read(&mut shelf).or_else(|trouble| match trouble {
-                Trouble::Local(_) => {
-                    *shelf = Shelf::default();
-                    if was_used { read(&mut shelf) } else { Err(trouble) }
+            let was_used = state.mirror.is_some();
+            read(&mut state).or_else(|error| match error {
+                GitError::Local(_) => {
+                    *state = MirrorState::default();
+                    if was_used { read(&mut state) } else { Err(error) }
                 }
-                Trouble::Remote(_) => Err(trouble),
+                GitError::Remote(_) => Err(error),
             })
         });
         let snapshot = snapshot.await?;
@@ -164,7 +164,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(mirrors: Arc<Mirrors>) -> Self {
-        lock(&mirrors.shelves).retain(|_, (used, _)| used.elapsed() < UNUSED_LIMIT);
+        lock(&mirrors.states).retain(|_, (used, _)| used.elapsed() < UNUSED_LIMIT);
         Self { mirrors, listings: Memo::default(), snapshots: Memo::default() }
     }
 
@@ -222,12 +222,12 @@ impl Session {
             return Ok(None);
         }
         let base = self.read(access, &names[0], None).await?;
-        let (mut shelf, documents) =
-            (self.mirrors.shelf(access.url.id()).lock_owned().await, self.mirrors.documents.clone());
+        let (mut state, documents) =
+            (self.mirrors.state(access.url.id()).lock_owned().await, self.mirrors.documents.clone());
         let mirror = base.mirror.clone();
         let read = self.mirrors.run(access, move |remote| {
             let (tip, fetched) = base.mirror.obtain(remote, &refs, &Revision::Ref(names[1].clone()))?;
-            shelf.fetches += u32::from(fetched);
+            state.fetches += u32::from(fetched);
             let (commits, is_up_to_date) = base.mirror.compare(remote, (&names[0], base.id), (&names[1], tip))?;
             let snapshot = MirrorSnapshot::open(base.mirror.clone(), tip, None, false, documents);
             Ok(Side {
@@ -236,7 +236,7 @@ impl Session {
                 is_up_to_date,
             })
         });
-        read.await.map(Some).map_err(|trouble| mirror.blame(trouble))
+        read.await.map(Some).map_err(|error| mirror.blame(error))
     }
 
     /// Gives the commits' ids.
@@ -245,7 +245,7 @@ impl Session {
         let (mirror, name) = (base.mirror.clone(), full_name(&push.branch));
         let pushed = self.mirrors.run(access, move |remote| push.send(&mirror, remote)).await;
         let Pushed { commits, ends: [from, to], result } =
-            pushed.map_err(|trouble| PushError::Failed(base.mirror.blame(trouble)))?;
+            pushed.map_err(|error| PushError::Failed(base.mirror.blame(error)))?;
         if let Err(problem) = result {
             // Hosts word a lost race in many ways, and an answer can be lost too. Where the branch is now tells.
             match self.mirrors.list(access).await.map(|refs| refs.tip(&name).unwrap_or(Oid::ZERO_SHA1)) {

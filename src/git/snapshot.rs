@@ -95,7 +95,7 @@ impl MirrorSnapshot {
             read(repository, id, mode).map(Some)
         };
         found().map_err(|error: git2::Error| {
-            self.mirror.condemn();
+            self.mirror.mark_damaged();
             Code::Git.problem(
                 format!("{path} cannot be read from the local mirror: {}", error.message()),
                 "the mirror is fetched anew in the next cycle",
@@ -138,21 +138,21 @@ impl Snapshot for MirrorSnapshot {
     }
 
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem> {
-        enum Found {
+        enum Content {
             Parsed(Arc<Document>),
             Bytes(Oid, Vec<u8>),
             TooLarge,
         }
         let found = self.at(file, |repository, id, _| match self.documents.get(&id) {
-            Some(document) => Ok(Found::Parsed(document)),
-            None if repository.odb()?.read_header(id)?.0 > yaml::MAX_BYTES => Ok(Found::TooLarge),
-            None => Ok(Found::Bytes(id, repository.find_blob(id)?.content().to_vec())),
+            Some(document) => Ok(Content::Parsed(document)),
+            None if repository.odb()?.read_header(id)?.0 > yaml::MAX_BYTES => Ok(Content::TooLarge),
+            None => Ok(Content::Bytes(id, repository.find_blob(id)?.content().to_vec())),
         })?;
         Ok(match found {
             None => Ok(Arc::default()),
-            Some(Found::Parsed(document)) => Ok(document),
-            Some(Found::TooLarge) => Err(yaml::Error::too_large()),
-            Some(Found::Bytes(id, bytes)) => Document::from_bytes(bytes)
+            Some(Content::Parsed(document)) => Ok(document),
+            Some(Content::TooLarge) => Err(yaml::Error::too_large()),
+            Some(Content::Bytes(id, bytes)) => Document::from_bytes(bytes)
                 .map(Arc::new)
                 .inspect(|document| self.documents.insert(id, document.clone())),
         })

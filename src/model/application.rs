@@ -7,8 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Code, Problem, Source, SourceType, fingerprint};
-use crate::image::{ImageName, Tagged, split_reference};
+use super::{Code, ImageName, Problem, Source, SourceType, Version, fingerprint, split_reference};
 use crate::yaml::{Document, KeyPath, Node};
 
 pub const ANNOTATION_PREFIX: &str = "argocd-image-updater.argoproj.io/";
@@ -250,7 +249,7 @@ impl Application {
     }
 
     /// The versions of this image that run.
-    pub fn live(&self, image: &ImageName) -> Vec<Tagged> {
+    pub fn live(&self, image: &ImageName) -> Vec<Version> {
         self.live_images()
             .filter(|(name, _)| image.is(name))
             .map(|(_, rest)| rest.parse().unwrap_or_default())

@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{AppId, Code, Problem};
-use crate::image::{Digest, ImageName, Tagged};
+use super::{AppId, Code, Digest, ImageName, Problem, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,7 +27,7 @@ impl fmt::Display for Outcome {
 
 /// Where a tag is kept. For the Application's own spec there is no repository or branch.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-pub struct Target {
+pub struct ReportedTarget {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repository: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,7 +37,7 @@ pub struct Target {
     pub key: String,
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for ReportedTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} in {}", self.key, self.path.as_deref().unwrap_or("the Application"))?;
         match (&self.repository, &self.branch) {
@@ -49,7 +48,7 @@ impl fmt::Display for Target {
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct ImageResult {
+pub struct SubjectResult {
     pub application: AppId,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alias: Option<String>,
@@ -60,14 +59,14 @@ pub struct ImageResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<Arc<AppId>>,
     pub outcome: Outcome,
-    #[serde(skip_serializing_if = "Tagged::is_empty")]
-    pub from: Tagged,
-    #[serde(skip_serializing_if = "Tagged::is_empty")]
-    pub to: Tagged,
+    #[serde(skip_serializing_if = "Version::is_empty")]
+    pub from: Version,
+    #[serde(skip_serializing_if = "Version::is_empty")]
+    pub to: Version,
     pub code: Code,
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub target: Option<Target>,
+    pub target: Option<ReportedTarget>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
     /// Its web address.
@@ -83,7 +82,7 @@ pub struct ImageResult {
     pub warnings: Vec<Problem>,
 }
 
-impl ImageResult {
+impl SubjectResult {
     pub fn new(application: AppId, outcome: Outcome, code: Code, reason: String) -> Self {
         Self {
             application,
@@ -91,8 +90,8 @@ impl ImageResult {
             image: None,
             resource: None,
             outcome,
-            from: Tagged::default(),
-            to: Tagged::default(),
+            from: Version::default(),
+            to: Version::default(),
             code,
             reason,
             target: None,
@@ -134,8 +133,8 @@ impl ImageResult {
 pub struct Change {
     pub alias: Option<String>,
     pub image: ImageName,
-    pub from: Tagged,
-    pub to: Tagged,
+    pub from: Version,
+    pub to: Version,
     /// Fetched only for those who show them.
     pub details: Option<Arc<Details>>,
 }
@@ -160,8 +159,8 @@ impl Change {
         ];
         let labels = labels.map(|(key, value)| (format!("org.opencontainers.image.{key}"), value.to_owned())).into();
         let details = Some(Arc::new(Details { labels, ..Details::default() }));
-        let pinned = |seed: &[u8]| Some(Tagged { tag: None, digest: Some(Digest::of(seed)) });
-        let change = |name: &str, from: Option<Tagged>, to: Option<Tagged>| {
+        let pinned = |seed: &[u8]| Some(Version { tag: None, digest: Some(Digest::of(seed)) });
+        let change = |name: &str, from: Option<Version>, to: Option<Version>| {
             let image = format!("gcr.io/example/{name}").parse().ok()?;
             Some(Self { alias: Some(name.into()), image, from: from?, to: to?, details: details.clone() })
         };

@@ -80,13 +80,51 @@ impl serde::Serialize for Code {
 #[error("{cause}; {remedy}")]
 pub struct Problem {
     pub code: Code,
+    pub kind: ProblemKind,
     pub cause: Arc<str>,
     pub remedy: Arc<str>,
 }
 
+/// What a caller can do about a problem.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum ProblemKind {
+    /// A person must correct something.
+    Invalid,
+    /// A host or a policy refuses us.
+    Denied,
+    /// There is no route to the host: its name is unknown, or no connection comes about.
+    Unreachable,
+    /// The host is there, but failed, is busy or broke off. A lost race counts too.
+    Unavailable,
+}
+
+impl ProblemKind {
+    /// Of an HTTP status that is no success.
+    pub fn of_status(status: u16) -> Self {
+        match status {
+            401 | 403 | 407 => Self::Denied,
+            408 | 429 | 500.. => Self::Unavailable,
+            _ => Self::Invalid,
+        }
+    }
+}
+
 impl Code {
+    /// A problem of the kind [`ProblemKind::Invalid`].
     pub fn problem(self, cause: impl Into<Arc<str>>, remedy: impl Into<Arc<str>>) -> Problem {
-        Problem { code: self, cause: cause.into(), remedy: remedy.into() }
+        Problem { code: self, kind: ProblemKind::Invalid, cause: cause.into(), remedy: remedy.into() }
+    }
+
+    /// A problem that needs no remedy but another try.
+    pub fn unavailable(self, cause: impl Into<Arc<str>>) -> Problem {
+        self.problem(cause, "it is tried again in the next cycle").of_kind(ProblemKind::Unavailable)
+    }
+}
+
+impl Problem {
+    #[must_use]
+    pub fn of_kind(self, kind: ProblemKind) -> Self {
+        Self { kind, ..self }
     }
 }
 

@@ -38,7 +38,7 @@ pub struct Source {
     /// The name under which other sources read its files: `$name/…`.
     pub ref_name: Option<String>,
     pub name: Option<String>,
-    pub settings: Settings,
+    pub settings: SourceSettings,
     /// What the status says of this source, where that can be trusted.
     pub reported_type: Option<SourceType>,
     /// The whole source as JSON, so that a patch can test that it is unchanged.
@@ -47,7 +47,7 @@ pub struct Source {
 
 /// The part of a source that an `.argocd-source` file can override. A field is `None` where it is not set.
 #[derive(Debug, Default, Deserialize)]
-pub struct Settings {
+pub struct SourceSettings {
     pub helm: Option<Box<Helm>>,
     pub kustomize: Option<Kustomize>,
     pub plugin: Option<Plugin>,
@@ -85,7 +85,7 @@ pub struct Parameter {
     pub path: Option<String>,
 }
 
-impl Settings {
+impl SourceSettings {
     /// The types whose blocks are present. More than one is an error in Argo CD.
     pub fn types(&self) -> impl Iterator<Item = SourceType> {
         [
@@ -113,7 +113,7 @@ impl Source {
             r#ref: Option<String>,
             name: Option<String>,
         }
-        let (fields, mut settings) = (Fields::deserialize(json)?, Settings::deserialize(json)?);
+        let (fields, mut settings) = (Fields::deserialize(json)?, SourceSettings::deserialize(json)?);
         // Argo CD drops these blocks when they are empty; `plugin: {}` stays.
         let empty = |block: &str| json[block].as_object().is_some_and(serde_json::Map::is_empty);
         settings.helm.take_if(|_| empty("helm"));

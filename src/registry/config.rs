@@ -7,9 +7,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use url::Url;
 
-use super::gate::Pace;
-use crate::image::ImageName;
-use crate::model::{Cloud, Code, CredentialSource, Problem};
+use super::rate_limiter::Pace;
+use crate::model::{Cloud, Code, CredentialSource, ImageName, Problem};
 use crate::net::{Profile, host_and_port};
 
 const DOCKER_HUB: &str = "docker.io";

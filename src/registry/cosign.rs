@@ -9,7 +9,7 @@ use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
 
-use crate::image::Digest;
+use crate::model::Digest;
 
 /// A key fits only those of its own kind. cosign 2 hashes with SHA-256 on every curve, and cosign 3 by the curve's size.
 const ALGORITHMS: [&dyn VerificationAlgorithm; 7] = [

@@ -10,8 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::repository::Repository;
-use crate::image::{Build, Digest, Platform, Tag, Variant};
-use crate::model::Problem;
+use crate::model::{Build, Digest, Platform, Problem, Tag, Variant};
 use crate::net::{Reply, one_line};
 
 pub(super) const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, \

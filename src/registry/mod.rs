@@ -6,8 +6,8 @@
 mod auth;
 mod config;
 mod cosign;
-mod gate;
 mod manifests;
+mod rate_limiter;
 mod repository;
 mod session;
 mod signatures;

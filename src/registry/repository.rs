@@ -11,7 +11,7 @@ use url::Url;
 
 use super::auth::{Challenge, Token, token_request};
 use super::config::Endpoint;
-use super::gate::{Gate, MAX_PAUSE};
+use super::rate_limiter::{MAX_PAUSE, RateLimiter};
 use crate::credentials::{RegistryLogin, scrub};
 use crate::model::{Code, Problem};
 use crate::net::{self, Reply, lock, one_line};
@@ -24,7 +24,7 @@ const RETRY_WINDOW: Duration = Duration::from_secs(10);
 
 /// What is known of one registry, whoever logs in.
 pub(super) struct Host {
-    pub gate: Gate,
+    pub rate_limiter: RateLimiter,
     pub challenge: Mutex<Option<Challenge>>,
     pub tally: net::Tally,
 }
@@ -140,12 +140,12 @@ impl Repository {
 
     /// Sends until there is an answer that waiting would not improve.
     async fn send(&self, build: impl Fn() -> RequestBuilder) -> Result<Reply, Problem> {
-        let (gate, mut backoff, mut first) = (&self.host.gate, BACKOFF.into_iter(), None);
+        let (rate_limiter, mut backoff, mut first) = (&self.host.rate_limiter, BACKOFF.into_iter(), None);
         loop {
-            let turn = gate.enter().await.map_err(|why| self.problem(why, "it is tried again after that"))?;
+            let turn = rate_limiter.enter().await.map_err(|why| self.problem(why, "it is tried again after that"))?;
             let started = *first.get_or_insert_with(Instant::now);
             let result = net::exchange(build(), REQUEST_TIMEOUT, MAX_BODY).await;
-            gate.record(matches!(result, Err(net::Error::Timeout)));
+            rate_limiter.record(matches!(result, Err(net::Error::Timeout)));
             let status = result.as_ref().ok().map(|reply| reply.status);
             let limited = status == Some(StatusCode::TOO_MANY_REQUESTS);
             let passing = limited
@@ -154,7 +154,7 @@ impl Repository {
             self.host.tally.count(passing || result.is_err());
             let (asked, wait) = (result.as_ref().ok().and_then(Reply::retry_after).filter(|_| passing), backoff.next());
             if let Some(pause) = asked.or(wait.filter(|_| limited)) {
-                gate.pause(pause);
+                rate_limiter.pause(pause);
             }
             drop(turn);
             match (wait, asked) {

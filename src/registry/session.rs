@@ -11,16 +11,17 @@ use url::Url;
 
 use super::config::Config;
 use super::cosign::PublicKeys;
-use super::gate::{Gate, Pace};
 use super::manifests::Contents;
+use super::rate_limiter::{Pace, RateLimiter};
 use super::repository::{Host, Repository, TokenSlot};
 use crate::credentials::{Fingerprint, Keyring, Registry};
-use crate::image::{
-    self, Build, Choice, Digest, Facts, ImageName, Need, Platform, Seeker, Tag, TagList, Tagged, Variant,
+use crate::model::{
+    Build, Code, CredentialSource, Details, Digest, Facts, ImageName, Need, Platform, Problem, Tag, TagList, Variant,
+    Version,
 };
-use crate::model::{Code, CredentialSource, Details, Problem};
 use crate::net::{Http, Memo, Tally};
 use crate::rules::Rule;
+use crate::select::{self, Choice, Query};
 
 /// Manifests of one image that are read at once.
 const BUILDS_AT_ONCE: usize = 8;
@@ -55,7 +56,7 @@ impl Registries {
     }
 
     /// Someone may have written a newer digest than a running cycle has seen. It must not write the older one over that.
-    pub fn doubt_digests(&self) {
+    pub fn expire_digests(&self) {
         self.epoch.fetch_add(1, Ordering::Relaxed);
     }
 
@@ -80,7 +81,7 @@ struct Known {
 pub struct Question<'a> {
     name: &'a str,
     rule: &'a Rule,
-    current: &'a Tagged,
+    current: &'a Version,
     keys: Option<Box<PublicKeys>>,
     pub facts: Facts,
     /// The registry has refused its login once.
@@ -88,12 +89,12 @@ pub struct Question<'a> {
 }
 
 impl<'a> Question<'a> {
-    pub fn new(name: &'a str, rule: &'a Rule, current: &'a Tagged, keys: Option<PublicKeys>) -> Self {
+    pub fn new(name: &'a str, rule: &'a Rule, current: &'a Version, keys: Option<PublicKeys>) -> Self {
         Self { name, rule, current, keys: keys.map(Box::new), facts: Facts::default(), refused: false }
     }
 
-    pub fn seeker(&self, now: Timestamp) -> Seeker<'_> {
-        Seeker { name: self.name, policy: &self.rule.policy, current: self.current, facts: &self.facts, now }
+    pub fn query(&self, now: Timestamp) -> Query<'_> {
+        Query { name: self.name, policy: &self.rule.policy, current: self.current, facts: &self.facts, now }
     }
 }
 
@@ -116,7 +117,7 @@ impl Session {
         let mut failures = vec![None; group.len()];
         loop {
             let sound: Vec<_> = (0..group.len()).filter(|&member| failures[member].is_none()).collect();
-            let chosen = image::choose(&sound.iter().map(|&member| group[member].seeker(now)).collect::<Vec<_>>());
+            let chosen = select::choose(&sound.iter().map(|&member| group[member].query(now)).collect::<Vec<_>>());
             let (member, need) = match chosen {
                 Ok(choices) => {
                     let mut choices = choices.into_iter();
@@ -173,10 +174,10 @@ impl Session {
     }
 
     /// The labels of `to` and, if asked for, both digests.
-    pub async fn details(&self, rule: &Rule, from: Option<&Tagged>, to: &Tagged) -> Result<Details, Problem> {
+    pub async fn details(&self, rule: &Rule, from: Option<&Version>, to: &Version) -> Result<Details, Problem> {
         let known = self.known(rule, false).await?;
-        let digest = async |version: Option<&Tagged>| match version {
-            Some(Tagged { digest: None, tag: Some(tag) }) => known.digest(tag, &self.registries).await,
+        let digest = async |version: Option<&Version>| match version {
+            Some(Version { digest: None, tag: Some(tag) }) => known.digest(tag, &self.registries).await,
             other => Ok(other.and_then(|version| version.digest.clone())),
         };
         let mut details =
@@ -226,7 +227,7 @@ impl Session {
         let pace = self.config.pace.unwrap_or(endpoint.pace);
         let new_host = || {
             Ok::<_, Problem>(Arc::new(Host {
-                gate: Gate::new(pace),
+                rate_limiter: RateLimiter::new(pace),
                 challenge: Mutex::default(),
                 tally: Tally::default(),
             }))

@@ -7,8 +7,7 @@ use serde::Deserialize;
 use super::cosign::PublicKeys;
 use super::manifests::MANIFEST_TYPES;
 use super::repository::Repository;
-use crate::image::Digest;
-use crate::model::Problem;
+use crate::model::{Digest, Problem};
 
 const PAYLOAD: &str = "application/vnd.dev.cosign.simplesigning.v1+json";
 const BUNDLE: &str = "application/vnd.dev.sigstore.bundle";

@@ -10,8 +10,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::repository::Repository;
-use crate::image::TagList;
-use crate::model::Problem;
+use crate::model::{Problem, TagList};
 use crate::net::Reply;
 
 /// ECR refuses more.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::image_list::{self, Entry};
 use super::reader::{LIST, Reader, finding};
-use super::{Finding, GitRule, Holds, Keys, Listed, Rule, Rules, Target, keys, policies};
+use super::{Finding, GitRule, Holds, Keys, Method, Rule, RuleEntry, Rules, WriteBackTarget, keys, policies};
 use crate::model::{Annotations, CredentialSource, RepoUrl, SecretName, Transport};
 
 /// What is said of the whole Application. It protects its files even if it lists no image, and in doubt it does.
@@ -44,7 +44,13 @@ pub(super) fn read(annotations: &Annotations, namespace: &str) -> (Option<Rules>
             let mut reader = Reader::new(annotations, entry.alias.as_deref(), &mut warnings);
             let (rule, group) =
                 (reader.rule(&entry, namespace).filter(|_| reader.errors.is_empty()), reader.text("group"));
-            Listed { rule: rule.ok_or(reader.errors), group, resource: None, alias: entry.alias, spelled: entry.name }
+            RuleEntry {
+                rule: rule.ok_or(reader.errors),
+                group,
+                resource: None,
+                alias: entry.alias,
+                spelled: entry.name,
+            }
         });
         let mut images: Box<[_]> = listed.collect();
         policies::check_groups(&mut images);
@@ -78,7 +84,7 @@ impl Reader<'_> {
             helm,
             plugin,
             kustomize_name,
-            git,
+            method: git.map_or(Method::Spec, Method::Git),
         })
     }
 
@@ -98,7 +104,7 @@ impl Reader<'_> {
             "git" | "git:repocreds" => Some(Some(None)),
             _ => SecretName::parse(method.strip_prefix("git:secret:")?, Some(namespace)).map(|name| Some(Some(name))),
         });
-        let target = self.one_of("write-back-target", Target::FORMS, Target::parse);
+        let target = self.one_of("write-back-target", WriteBackTarget::FORMS, WriteBackTarget::parse);
         let Some(secret) = method.flatten() else {
             // To pass over it would deploy what was to be reviewed.
             if let Some((key, _)) = self.get("pull-request") {
@@ -119,7 +125,7 @@ impl Reader<'_> {
             }
             url => Some(url),
         });
-        if matches!(target, Some(Target::Application(_))) && self.get("git-repository").is_none() {
+        if matches!(target, Some(WriteBackTarget::Application(_))) && self.get("git-repository").is_none() {
             let remedy = "add `git-repository` with the repository that holds this Application's manifest";
             self.reject::<()>(
                 "write-back-target",
@@ -128,6 +134,6 @@ impl Reader<'_> {
             );
         }
         let (branch, review) = self.branches();
-        Some(GitRule { secret, repository, branch, review, target: target.unwrap_or(Target::Inferred) })
+        Some(GitRule { secret, repository, branch, review, target: target.unwrap_or(WriteBackTarget::Inferred) })
     }
 }

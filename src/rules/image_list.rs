@@ -1,6 +1,7 @@
 //! The grammar of `image-list`: `[alias=]name[:constraint]`, separated by commas or line ends.
 
-use crate::image::{Range, split_reference};
+use crate::model::split_reference;
+use crate::select::Range;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Entry {

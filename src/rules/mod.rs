@@ -3,7 +3,6 @@
 //! A value that cannot be understood fails the images that it applies to, and no others.
 
 mod annotations;
-mod found;
 mod holds;
 mod image_list;
 mod keys;
@@ -13,21 +12,22 @@ mod resource;
 mod review;
 mod target;
 mod template;
+mod tracked;
 
 use std::sync::Arc;
 
-pub use found::{Found, Origin};
 pub use holds::Holds;
 pub use resource::{GROUP as RESOURCE_GROUP, Resource, Status};
-pub use review::{Forge, Review};
-pub use target::{Target, is_kustomization_name};
-pub use template::Template;
+pub use review::Review;
+pub use target::{WriteBackTarget, is_kustomization_name};
+pub use template::ApplicationSetTemplate;
+pub use tracked::{ManifestOrigin, TrackedApp};
 
-use crate::image::{ImageName, Policy};
-use crate::model::{AppId, CredentialSource, Problem, RepoUrl, SecretName};
+use crate::model::{AppId, CredentialSource, ImageName, Problem, RepoUrl, SecretName};
+use crate::select::Policy;
 use crate::yaml::KeyPath;
 
-pub type Rules = Result<Box<[Listed]>, Finding>;
+pub type Rules = Result<Box<[RuleEntry]>, Finding>;
 
 /// A problem, and the annotation (less its prefix) that has it.
 #[derive(Debug, Clone)]
@@ -38,7 +38,7 @@ pub struct Finding {
 
 /// One entry of `image-list`.
 #[derive(Debug, Clone)]
-pub struct Listed {
+pub struct RuleEntry {
     pub alias: Option<String>,
     /// The name as written, even if it is none.
     pub spelled: String,
@@ -49,7 +49,7 @@ pub struct Listed {
     pub rule: Result<Rule, Vec<Finding>>,
 }
 
-impl Listed {
+impl RuleEntry {
     /// What people call the image: its alias, or else its name.
     pub fn label(&self) -> &str {
         self.alias.as_ref().unwrap_or(&self.spelled)
@@ -71,8 +71,15 @@ pub struct Rule {
     pub plugin: Keys<String>,
     /// The name in the manifests, which Kustomize is to replace with `image`.
     pub kustomize_name: Option<String>,
-    /// `None` for the method `argocd`.
-    pub git: Option<GitRule>,
+    pub method: Method,
+}
+
+/// The `write-back-method`.
+#[derive(Debug, Clone)]
+pub enum Method {
+    /// `argocd`: the Application's own spec is written.
+    Spec,
+    Git(GitRule),
 }
 
 /// Where the parts of a reference go. `spec`, the whole of it, beats the other two.
@@ -96,7 +103,7 @@ pub struct GitRule {
     /// With a review, its base.
     pub branch: Option<String>,
     pub review: Option<Box<Review>>,
-    pub target: Target,
+    pub target: WriteBackTarget,
 }
 
 impl Rule {
@@ -120,12 +127,19 @@ impl Rule {
         format!("{}.{key}", self.alias.as_deref().map_or_else(|| "<alias>".to_owned(), keys::alias_in_keys))
     }
 
-    pub fn review(&self) -> Option<&Review> {
-        self.git.as_ref()?.review.as_deref()
+    pub fn git(&self) -> Option<&GitRule> {
+        match &self.method {
+            Method::Spec => None,
+            Method::Git(git) => Some(git),
+        }
     }
 
-    pub fn target(&self) -> Option<&Target> {
-        self.git.as_ref().map(|git| &git.target)
+    pub fn review(&self) -> Option<&Review> {
+        self.git()?.review.as_deref()
+    }
+
+    pub fn target(&self) -> Option<&WriteBackTarget> {
+        self.git().map(|git| &git.target)
     }
 }
 

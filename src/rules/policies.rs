@@ -8,9 +8,9 @@ use quick_cache::sync::Cache;
 
 use super::image_list::Entry;
 use super::reader::{LIST, Reader, finding};
-use super::{Holds, Listed};
-use crate::image::{Extract, Pattern, Policy, Strategy};
-use crate::model::{CredentialSource, Crontab};
+use super::{Holds, RuleEntry};
+use crate::model::{CredentialSource, Crontab, Pattern};
+use crate::select::{Extract, Policy, Strategy};
 
 impl Reader<'_> {
     pub(super) fn policy(&mut self, entry: &Entry) -> Option<Policy> {
@@ -117,11 +117,11 @@ impl Reader<'_> {
 }
 
 /// A group goes by one order of tags, so its members must agree on it.
-pub(super) fn check_groups(images: &mut [Listed]) {
-    fn strategy(listed: &Listed) -> Option<(&String, &Strategy)> {
+pub(super) fn check_groups(images: &mut [RuleEntry]) {
+    fn strategy(listed: &RuleEntry) -> Option<(&String, &Strategy)> {
         listed.group.as_ref().zip(listed.rule.as_ref().ok().map(|rule| &rule.policy.strategy))
     }
-    let at_odds = |listed: &Listed| {
+    let at_odds = |listed: &RuleEntry| {
         let (group, own) = strategy(listed)?;
         let (_, other) =
             images.iter().filter_map(strategy).find(|(name, other)| *name == group && !own.ranks_like(other))?;

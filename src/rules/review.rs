@@ -1,34 +1,19 @@
 //! Changes that are proposed on a branch of their own, and that branch's name.
 
-use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use gtmpl_ng::Value;
 use quick_cache::sync::Cache;
 
 use super::reader::Reader;
-use crate::image::Digest;
-use crate::model::{AppId, Change, Code, GoTemplate, Problem, fields};
+use crate::model::{AppId, Change, Code, Digest, ForgeKind, GoTemplate, Problem, fields};
 
 const MAX_NAME_BYTES: usize = 255;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Forge {
-    GitHub,
-    GitLab,
-    Gitea,
-}
-
-impl fmt::Display for Forge {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
 
 #[derive(Debug, Clone)]
 pub enum Review {
     SideBranch(Arc<GoTemplate>),
-    PullRequest { forge: Forge, labels: Vec<String> },
+    PullRequest { forge: ForgeKind, labels: Vec<String> },
 }
 
 /// As `git check-ref-format --branch`.
@@ -120,9 +105,9 @@ impl Reader<'_> {
     fn pull_request(&mut self) -> Option<Review> {
         let forge =
             self.one_of("pull-request", "`github`, `gitlab` or `gitea`", |name| match &*name.to_ascii_lowercase() {
-                "github" => Some(Forge::GitHub),
-                "gitlab" => Some(Forge::GitLab),
-                "gitea" | "forgejo" => Some(Forge::Gitea),
+                "github" => Some(ForgeKind::GitHub),
+                "gitlab" => Some(ForgeKind::GitLab),
+                "gitea" | "forgejo" => Some(ForgeKind::Gitea),
                 _ => None,
             });
         let mut labels: Vec<String> = self.list("pull-request-labels");

@@ -3,7 +3,7 @@
 use std::fmt;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Target {
+pub enum WriteBackTarget {
     /// None given: the override file for a source in git, a values file for a chart repository.
     Inferred,
     /// An `.argocd-source` file, by its path from the root.
@@ -19,7 +19,7 @@ pub fn is_kustomization_name(name: &str) -> bool {
     matches!(name, "kustomization.yaml" | "kustomization.yml" | "Kustomization")
 }
 
-impl Target {
+impl WriteBackTarget {
     pub(super) const FORMS: &str =
         "`helmvalues[:FILE]`, `kustomization[:FOLDER]`, `application:FILE` or a YAML file's path";
 
@@ -50,7 +50,7 @@ fn from_root(path: &str) -> String {
     if path.starts_with(['/', '$']) { path.to_owned() } else { format!("/{path}") }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for WriteBackTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Inferred => f.write_str("inferred"),

@@ -6,13 +6,13 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::reader::LIST;
-use super::{Found, keys};
+use super::{TrackedApp, keys};
 use crate::model::{ANNOTATION_PREFIX, Problem};
 
 const PLACEHOLDER: &str = "tagwright-templated";
 
-pub struct Template {
-    pub found: Found,
+pub struct ApplicationSetTemplate {
+    pub tracked: TrackedApp,
     /// The annotations, less their prefix, whose value is not known.
     templated: Vec<String>,
     /// A generator could add a source, a ref or a values file, so nothing can be said of what the sources lack.
@@ -73,7 +73,7 @@ fn settle(sources: &mut [Value]) -> bool {
     is_open
 }
 
-impl Template {
+impl ApplicationSetTemplate {
     /// `set` is the whole ApplicationSet. It goes by the set's name.
     pub fn read(set: &Value, default_namespace: &str) -> Option<Self> {
         let mut app = fill(set["spec"]["template"].clone());
@@ -99,7 +99,11 @@ impl Template {
                 source => settle(std::slice::from_mut(source)),
             };
         }
-        Some(Self { found: Found::from_json(&app.to_string(), default_namespace).ok()?, templated, has_open_sources })
+        Some(Self {
+            tracked: TrackedApp::from_json(&app.to_string(), default_namespace).ok()?,
+            templated,
+            has_open_sources,
+        })
     }
 
     /// Whether a fault is one whatever is filled in. `key` is the annotation that has it, if one does.

@@ -1,7 +1,7 @@
 use super::*;
-use crate::image::Strategy;
+use crate::select::Strategy;
 
-fn read(pairs: &[(&str, &str)]) -> (Vec<Listed>, Vec<String>) {
+fn read(pairs: &[(&str, &str)]) -> (Vec<RuleEntry>, Vec<String>) {
     let annotations = pairs.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
     let (rules, warnings) = annotations::read(&annotations, "team");
     (rules.unwrap().unwrap().into(), warnings.iter().map(|finding| finding.problem.to_string()).collect())
@@ -49,16 +49,17 @@ fn an_images_own_key_replaces_the_applications() {
 
 #[test]
 fn targets_and_methods_are_typed() {
-    let target = |text| rule(&[("write-back-method", "git"), ("web.write-back-target", text)]).git.unwrap().target;
-    assert_eq!(target("helmvalues"), Target::HelmValues(None));
-    assert_eq!(target("kustomization:/"), Target::Kustomization(Some("/".into())));
-    assert_eq!(target("env/values.yml"), Target::HelmValues(Some("/env/values.yml".into())));
-    assert_eq!(target("app/.argocd-source-x.yaml"), Target::OverrideFile("/app/.argocd-source-x.yaml".into()));
+    let target =
+        |text| rule(&[("write-back-method", "git"), ("web.write-back-target", text)]).git().cloned().unwrap().target;
+    assert_eq!(target("helmvalues"), WriteBackTarget::HelmValues(None));
+    assert_eq!(target("kustomization:/"), WriteBackTarget::Kustomization(Some("/".into())));
+    assert_eq!(target("env/values.yml"), WriteBackTarget::HelmValues(Some("/env/values.yml".into())));
+    assert_eq!(target("app/.argocd-source-x.yaml"), WriteBackTarget::OverrideFile("/app/.argocd-source-x.yaml".into()));
     assert_eq!(
-        rule(&[("write-back-method", "git:secret:creds")]).git.unwrap().secret.unwrap().to_string(),
+        rule(&[("write-back-method", "git:secret:creds")]).git().cloned().unwrap().secret.unwrap().to_string(),
         "team/creds"
     );
-    assert!(rule(&[]).git.is_none());
+    assert!(rule(&[]).git().is_none());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::layout::{self, Habits};
 use super::scalar::spell;
 use super::tree::{Id, Scalar, Style};
-use super::verify::{Intent, verify};
+use super::verify::{ExpectedChange, verify};
 use super::{Document, Error, KeyPath, Node, Step, Value};
 
 /// Occurrences of the old text that are tried inside a scalar of several lines.
@@ -96,8 +96,8 @@ struct Editor<'a> {
 
 impl<'a> Editor<'a> {
     fn set(&self, value: &Value) -> Result<Document, Error> {
-        let (splices, intent) = self.design(value)?;
-        self.first_that_verifies(splices, &intent, self.path, value)
+        let (splices, expected) = self.design(value)?;
+        self.first_that_verifies(splices, &expected, self.path, value)
     }
 
     fn push(&self, list: Node<'a>, item: &Value) -> Result<Document, Error> {
@@ -108,7 +108,7 @@ impl<'a> Editor<'a> {
         let splice = self.extend(list, &added);
         self.first_that_verifies(
             vec![splice],
-            &Intent::Extend(list.id, added),
+            &ExpectedChange::Extend(list.id, added),
             &self.path.index(list.items().len()),
             item,
         )
@@ -117,7 +117,7 @@ impl<'a> Editor<'a> {
     fn first_that_verifies(
         &self,
         splices: Vec<Splice>,
-        intent: &Intent,
+        expected: &ExpectedChange,
         path: &KeyPath,
         value: &Value,
     ) -> Result<Document, Error> {
@@ -128,16 +128,16 @@ impl<'a> Editor<'a> {
         });
         edited
             .into_iter()
-            .find(|after| verify(self.file, after, intent, self.document, path, value))
+            .find(|after| verify(self.file, after, expected, self.document, path, value))
             .ok_or_else(|| Error::Unsafe(self.path.clone()))
     }
 
     /// Walks the path as far as the file has it, and says what to write there.
-    fn design(&self, value: &Value) -> Result<(Vec<Splice>, Intent), Error> {
+    fn design(&self, value: &Value) -> Result<(Vec<Splice>, ExpectedChange), Error> {
         let steps = self.path.steps();
         let Some(root) = self.file.root(self.document) else {
             let content = self.nest(0, None, value)?;
-            return Ok((vec![self.start_file(&content)], Intent::Start(content)));
+            return Ok((vec![self.start_file(&content)], ExpectedChange::Start(content)));
         };
         let mut here = Position { node: root, holder: None };
         for (depth, step) in steps.iter().enumerate() {
@@ -164,7 +164,7 @@ impl<'a> Editor<'a> {
                     merged => {
                         let inherited = merged.map(|entry| entry.value);
                         let added = Value::map([(key.as_str(), self.nest(depth + 1, inherited, value)?)]);
-                        return Ok((vec![self.extend(node, &added)], Intent::Extend(node.id, added)));
+                        return Ok((vec![self.extend(node, &added)], ExpectedChange::Extend(node.id, added)));
                     }
                 },
                 Step::Index(_) => return Err(self.obstacle(depth, node, "not a list")),
@@ -229,7 +229,7 @@ impl<'a> Editor<'a> {
     }
 
     /// Ways to put `value` in a scalar's place, the least intrusive first.
-    fn replace(&self, at: Position<'a>, value: Value) -> (Vec<Splice>, Intent) {
+    fn replace(&self, at: Position<'a>, value: Value) -> (Vec<Splice>, ExpectedChange) {
         let (text, span) = (self.file.text(), at.node.span());
         let in_block = at.holder.filter(|(_, map)| layout::is_block(*map));
         let (range, gap) = match at.holder {
@@ -255,7 +255,7 @@ impl<'a> Editor<'a> {
                 vec![Splice { range, text: format!("{gap}{}", value.flow(style)) }]
             }
         };
-        (splices, Intent::Replace(at.node.id, value))
+        (splices, ExpectedChange::Replace(at.node.id, value))
     }
 
     /// Ways to change one string into another and keep its style.

@@ -3,6 +3,7 @@
 //! `granit-parser` finds the bytes. After each edit `yaml-rust2` reads the file again, and the edit
 //! is refused unless exactly the intended value changed. A file that does not parse is never edited.
 
+mod batch;
 mod edit;
 mod emit;
 mod json;
@@ -14,6 +15,7 @@ mod scalar;
 mod tree;
 mod verify;
 
+pub use batch::{EditStep, apply_all};
 pub use edit::{Op, apply};
 pub use emit::Value;
 pub use node::{Lookup, Node};

@@ -178,7 +178,7 @@ impl<'a> Node<'a> {
     }
 
     /// Names the bytes that setting `path` would write: paths that aliases tie together get one name.
-    pub fn spot(self, path: &KeyPath) -> String {
+    pub fn scalar_id(self, path: &KeyPath) -> String {
         let mut node = self;
         for (depth, step) in path.steps().iter().enumerate() {
             let next = match step {

@@ -160,9 +160,9 @@ fn extreme_files_are_refused() {
 #[test]
 fn the_check_rejects_any_other_change() {
     let before = Document::parse("a: 1\nb: &b x\nc: &c x\nd: *b\n").unwrap();
-    let intent = verify::Intent::Replace(before.root(0).unwrap().get("a").unwrap().id, Value::text("v2"));
+    let expected = verify::ExpectedChange::Replace(before.root(0).unwrap().get("a").unwrap().id, Value::text("v2"));
     let passes = |text: &str| {
-        verify::verify(&before, &Document::parse(text).unwrap(), &intent, 0, &path("a"), &Value::text("v2"))
+        verify::verify(&before, &Document::parse(text).unwrap(), &expected, 0, &path("a"), &Value::text("v2"))
     };
     assert!(passes("a: v2\nb: &b x\nc: &c x\nd: *b\n"));
     for wrong in [

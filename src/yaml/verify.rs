@@ -7,7 +7,7 @@ use super::tree::{Builder, Id, Kind, Scalar, Style, Tree, TypeTag};
 use super::{Document, KeyPath, Node, Value};
 
 /// The one way in which the new tree may differ from the old.
-pub(super) enum Intent {
+pub(super) enum ExpectedChange {
     Replace(Id, Value),
     /// A collection gains the members of this one.
     Extend(Id, Value),
@@ -15,11 +15,11 @@ pub(super) enum Intent {
     Start(Value),
 }
 
-/// Whether `after` is `before` with exactly `intent` carried out, and reads `value` at `path`.
+/// Whether `after` is `before` with exactly `expected` carried out, and reads `value` at `path`.
 pub(super) fn verify(
     before: &Document,
     after: &Document,
-    intent: &Intent,
+    expected: &ExpectedChange,
     document: usize,
     path: &KeyPath,
     value: &Value,
@@ -27,7 +27,7 @@ pub(super) fn verify(
     let agrees = |old: &Tree, new: &Tree| {
         let result = new.roots.get(document).and_then(|&root| Node::new(new, root).at(path));
         result.is_some_and(|node| Value::of(node) == *value)
-            && Comparison { old, new, intent, twins: Vec::new() }.files()
+            && Comparison { old, new, expected, twins: Vec::new() }.files()
     };
     let again = read(after.text());
     let confirms = |old: &Tree| again.as_ref().is_some_and(|new| agrees(old, new));
@@ -72,7 +72,7 @@ pub(super) fn read(text: &str) -> Option<Tree> {
 struct Comparison<'a> {
     old: &'a Tree,
     new: &'a Tree,
-    intent: &'a Intent,
+    expected: &'a ExpectedChange,
     /// For each old node compared so far, its id in the new tree.
     twins: Vec<Id>,
 }
@@ -80,8 +80,10 @@ struct Comparison<'a> {
 impl Comparison<'_> {
     fn files(mut self) -> bool {
         let (old, new) = (&self.old.roots, &self.new.roots);
-        match self.intent {
-            Intent::Start(content) => old.is_empty() && matches!(new[..], [root] if self.value(root) == *content),
+        match self.expected {
+            ExpectedChange::Start(content) => {
+                old.is_empty() && matches!(new[..], [root] if self.value(root) == *content)
+            }
             _ => old.len() == new.len() && self.all(old, new),
         }
     }
@@ -96,15 +98,15 @@ impl Comparison<'_> {
 
     fn nodes(&mut self, old: Id, new: Id) -> bool {
         self.twins.push(new);
-        match (self.intent, &self.old.items[old].kind, &self.new.items[new].kind) {
-            (Intent::Replace(id, value), ..) if *id == old => self.value(new) == *value,
+        match (self.expected, &self.old.items[old].kind, &self.new.items[new].kind) {
+            (ExpectedChange::Replace(id, value), ..) if *id == old => self.value(new) == *value,
             (_, Kind::Scalar(was), Kind::Scalar(is)) => was == is,
             (_, Kind::Alias(was), Kind::Alias(is)) => self.twins.get(*was) == Some(is),
-            (intent, Kind::Map(was), Kind::Map(is)) | (intent, Kind::List(was), Kind::List(is)) => {
+            (expected, Kind::Map(was), Kind::Map(is)) | (expected, Kind::List(was), Kind::List(is)) => {
                 let Some(extra) = is.children.get(was.children.len()..) else { return false };
-                let wanted = match intent {
-                    Intent::Extend(id, Value::List(items)) if *id == old => items.clone(),
-                    Intent::Extend(id, Value::Map(entries)) if *id == old => {
+                let wanted = match expected {
+                    ExpectedChange::Extend(id, Value::List(items)) if *id == old => items.clone(),
+                    ExpectedChange::Extend(id, Value::Map(entries)) if *id == old => {
                         entries.iter().flat_map(|(key, value)| [Value::text(key), value.clone()]).collect()
                     }
                     _ => Vec::new(),

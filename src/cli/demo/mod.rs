@@ -9,9 +9,9 @@ use std::sync::Arc;
 use super::flags::DEFAULT_AUTHOR;
 use super::logging::{self, Format, Verbosity};
 use super::{Stop, exit_code, explain, terminal};
-use crate::argocd::{Files, Home};
+use crate::argocd::{AppBackend, Files};
 use crate::credentials::Trust;
-use crate::cycle::{CommitMethod, CommitPer, Engine, Settings, Template};
+use crate::cycle::{CommitMethod, CommitPer, CommitTemplate, CycleSettings, Engine};
 use crate::git::Author;
 use crate::registry;
 
@@ -37,16 +37,16 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let (repository, manifest) = (folder.join("config.git"), folder.join("application.yaml"));
     world::write_manifest(&manifest, &repository)?;
     let files = Arc::new(Files::read(std::slice::from_ref(&manifest), "argocd").map_err(Stop::Failed)?);
-    let engine = Engine::new(Home::Files(files.clone())).map_err(Stop::Failed)?;
+    let engine = Engine::new(AppBackend::Files(files.clone())).map_err(Stop::Failed)?;
     let git_failed = |error: git2::Error| Stop::Failed(format!("{}: {}", repository.display(), error.message()));
     world::create_repository(&repository).map_err(git_failed)?;
-    let settings = Settings {
+    let settings = CycleSettings {
         dry_run: false,
         explain: true,
         events: false,
         author: Author { name: DEFAULT_AUTHOR[0].into(), email: DEFAULT_AUTHOR[1].into(), key: None },
         sign_off: false,
-        template: Arc::new(Template::parse("").map_err(Stop::Failed)?),
+        template: Arc::new(CommitTemplate::parse("").map_err(Stop::Failed)?),
         commit_method: CommitMethod::Git,
         guard: None,
         repeats: false,
@@ -57,8 +57,8 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
 
     let report = engine.cycle(settings, files.applications.clone(), Arc::new(|_, _| true), Arc::default()).await;
 
-    for found in &files.applications {
-        terminal::print(&explain::tell(found, &report).map_err(std::io::Error::other)?)?;
+    for tracked in &files.applications {
+        terminal::print(&explain::tell(tracked, &report).map_err(std::io::Error::other)?)?;
     }
     for commit in report.results().filter_map(|result| result.commit.as_deref()) {
         let (header, diff) = world::show(&repository, commit).map_err(git_failed)?;

@@ -16,7 +16,7 @@ use reqwest::{Client, RequestBuilder};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use crate::credentials::issued::Grant;
+use crate::credentials::login_cache::Grant;
 use crate::credentials::service::{ask, client, send, variable};
 use crate::credentials::{Login, Registry};
 use crate::net::{Http, lock};

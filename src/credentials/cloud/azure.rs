@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::credentials::issued::Grant;
+use crate::credentials::login_cache::Grant;
 use crate::credentials::service::{AccessToken, ask, client, variable};
 use crate::credentials::{Login, Registry};
 use crate::net::Http;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::credentials::issued::Grant;
+use crate::credentials::login_cache::Grant;
 use crate::credentials::service::{AccessToken, ask, client, variable};
 use crate::credentials::{Login, jwt};
 use crate::net::Http;

@@ -5,7 +5,7 @@ mod azure;
 mod gcp;
 
 use super::Registry;
-use super::issued::Grant;
+use super::login_cache::Grant;
 use crate::model::{Cloud, Code, Problem};
 use crate::net::Http;
 

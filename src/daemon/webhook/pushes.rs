@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::image::ImageName;
+use crate::model::ImageName;
 use crate::registry;
 
 /// With names of up to 500 bytes, this fits into an annotation.

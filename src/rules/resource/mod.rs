@@ -17,9 +17,8 @@ pub use status::Status;
 
 use self::spec::{ApplicationRef, Spec};
 use super::reader::LIST;
-use super::{Finding, Listed, Origin, annotations, keys, policies};
-use crate::image::Glob;
-use crate::model::{Annotations, AppId, Code, Metadata, Problem, fingerprint};
+use super::{Finding, ManifestOrigin, RuleEntry, annotations, keys, policies};
+use crate::model::{Annotations, AppId, Code, Glob, Metadata, Problem, fingerprint};
 use crate::yaml::KeyPath;
 
 pub const GROUP: &str = "argocd-image-updater.argoproj.io";
@@ -33,7 +32,7 @@ pub struct Resource {
     pub version: Option<String>,
     /// Changes with all that its rules depend on.
     pub fingerprint: u64,
-    pub origin: Option<Origin>,
+    pub origin: Option<ManifestOrigin>,
     generation: Option<i64>,
     is_deleted: bool,
     finalizers: Vec<String>,
@@ -47,7 +46,7 @@ pub struct Resource {
 /// What the resources that select one Application ask for.
 #[derive(Default)]
 pub(super) struct Claims {
-    pub images: Vec<Listed>,
+    pub images: Vec<RuleEntry>,
     pub warnings: Vec<Finding>,
     pub fingerprints: Vec<u64>,
 }
@@ -151,7 +150,7 @@ impl Resource {
         reference: &ApplicationRef,
         image: &spec::Image,
         own: &Annotations,
-    ) -> (Vec<Listed>, Vec<Finding>) {
+    ) -> (Vec<RuleEntry>, Vec<Finding>) {
         let (alias, fields) =
             ([keys::alias_in_keys(&image.alias)], translate::image(&self.spec, reference, image, &self.id.namespace));
         let counts = |(key, value): &(&String, &String)| keys::is_own(key, value) && keys::is_known(key, &alias);
@@ -184,7 +183,7 @@ impl Resource {
         finding.problem = Code::InvalidResource.problem(cause, finding.problem.remedy.clone());
     }
 
-    fn read_annotated(&self, reference: &ApplicationRef, own: &Annotations) -> (Vec<Listed>, Vec<Finding>) {
+    fn read_annotated(&self, reference: &ApplicationRef, own: &Annotations) -> (Vec<RuleEntry>, Vec<Finding>) {
         let aliases = annotations::aliases(own);
         let mut annotations = self.annotations.clone();
         annotations.retain(|key, value| keys::is_own(key, value) && keys::is_known(key, &aliases));
@@ -197,7 +196,7 @@ impl Resource {
         }
         let (rules, warnings) = annotations::read(&annotations, self.target_namespace());
         let unusable = |finding| {
-            vec![Listed { alias: None, spelled: LIST.into(), group: None, resource: None, rule: Err(vec![finding]) }]
+            vec![RuleEntry { alias: None, spelled: LIST.into(), group: None, resource: None, rule: Err(vec![finding]) }]
         };
         (rules.map(|rules| rules.map_or_else(unusable, Vec::from)).unwrap_or_default(), warnings)
     }
@@ -242,7 +241,7 @@ pub(super) fn claims(
         };
         let id = Some(Arc::new(resource.id.clone()));
         for (images, warnings) in read {
-            claims.images.extend(images.into_iter().map(|listed| Listed { resource: id.clone(), ..listed }));
+            claims.images.extend(images.into_iter().map(|listed| RuleEntry { resource: id.clone(), ..listed }));
             claims.warnings.extend(warnings);
         }
         claims.fingerprints.push(resource.fingerprint);
@@ -253,8 +252,8 @@ pub(super) fn claims(
 }
 
 /// Nothing says which of two resources is right about an image.
-fn fail_contested(images: &mut [Listed]) {
-    let contest = |listed: &Listed| {
+fn fail_contested(images: &mut [RuleEntry]) {
+    let contest = |listed: &RuleEntry| {
         let image = &listed.rule.as_ref().ok()?.image;
         let rival = images.iter().find(|other| other.resource != listed.resource && image.is(&other.spelled))?;
         let (own, other) = (listed.resource.as_ref()?, rival.resource.as_ref()?);

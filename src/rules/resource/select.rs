@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::spec::{ApplicationRef, Requirement};
-use crate::image::Glob;
+use crate::model::Glob;
 
 impl Requirement {
     fn values(&self) -> &[String] {

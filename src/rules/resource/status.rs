@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Resource;
-use crate::model::{Code, ImageResult, Outcome};
+use crate::model::{Code, Outcome, SubjectResult};
 
 /// Failures that a condition spells out.
 const MAX_NAMED: usize = 5;
@@ -54,7 +54,7 @@ struct Condition {
     last_transition_time: String,
 }
 
-fn updates(written: &[&ImageResult], now: &str) -> Vec<Update> {
+fn updates(written: &[&SubjectResult], now: &str) -> Vec<Update> {
     let mut by_version = BTreeMap::new();
     for result in written {
         let (alias, image) = (result.label().unwrap_or_default(), result.image.clone().unwrap_or_default());
@@ -77,11 +77,11 @@ impl Resource {
     /// A cycle for one webhook therefore does not shrink the counts.
     pub fn status<'a>(
         &self,
-        latest: impl Iterator<Item = &'a ImageResult>,
-        just_now: impl Iterator<Item = &'a ImageResult>,
+        latest: impl Iterator<Item = &'a SubjectResult>,
+        just_now: impl Iterator<Item = &'a SubjectResult>,
         now: Timestamp,
     ) -> Status {
-        let is_ours = |result: &&ImageResult| result.resource.as_deref() == Some(&self.id);
+        let is_ours = |result: &&SubjectResult| result.resource.as_deref() == Some(&self.id);
         let (latest, written): (Vec<_>, Vec<_>) =
             (latest.filter(is_ours).collect(), just_now.filter(is_ours).filter(|result| result.is_write()).collect());
         let failed: Vec<_> = latest.iter().filter(|result| result.outcome == Outcome::Failed).collect();

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::model::ANNOTATION_PREFIX;
-use crate::rules::{Found, Review, Rule};
+use crate::rules::{Review, Rule, TrackedApp};
 
 fn metadata(name: &str, annotations: &[(&str, &str)]) -> Value {
     let annotations: Value =
@@ -15,12 +15,14 @@ fn resource(name: &str, annotations: &[(&str, &str)], spec: &Value) -> Arc<Resou
     Arc::new(Resource::from_json(&object.to_string(), "team").unwrap()).confined_unless_in("argocd")
 }
 
-fn shop(annotations: &[(&str, &str)], resources: &[Arc<Resource>]) -> Found {
-    Found::from_json(&json!({"metadata": metadata("shop", annotations)}).to_string(), "team").unwrap().under(resources)
+fn shop(annotations: &[(&str, &str)], resources: &[Arc<Resource>]) -> TrackedApp {
+    TrackedApp::from_json(&json!({"metadata": metadata("shop", annotations)}).to_string(), "team")
+        .unwrap()
+        .under(resources)
 }
 
-fn rule(found: &Found, index: usize) -> &Rule {
-    found.images()[index].rule.as_ref().unwrap()
+fn rule(tracked: &TrackedApp, index: usize) -> &Rule {
+    tracked.images()[index].rule.as_ref().unwrap()
 }
 
 fn reference(pattern: &str, alias: &str) -> Value {
@@ -30,8 +32,8 @@ fn reference(pattern: &str, alias: &str) -> Value {
 #[test]
 fn the_most_specific_reference_takes_the_application() {
     let taken = |references: &[&Value]| {
-        let found = shop(&[], &[resource("r", &[], &json!({"applicationRefs": references}))]);
-        found.images().iter().map(Listed::label).collect::<String>()
+        let tracked = shop(&[], &[resource("r", &[], &json!({"applicationRefs": references}))]);
+        tracked.images().iter().map(RuleEntry::label).collect::<String>()
     };
     let selecting = |selector: Value| json!({"labelSelectors": selector, "namePattern": "*", "images": reference("*", "selected")["images"]});
     let requiring = |operator, values: &[&str]| {
@@ -72,18 +74,18 @@ fn each_field_is_taken_from_the_innermost_level_that_has_it() {
             ],
         }],
     });
-    let found = shop(&[("a.verify.cosign-key", ""), ("allow-tags", "regexp:old")], &[resource("r", &[], &spec)]);
+    let tracked = shop(&[("a.verify.cosign-key", ""), ("allow-tags", "regexp:old")], &[resource("r", &[], &spec)]);
     let gist =
         |rule: &Rule| format!("{} {} {}", rule.policy.strategy, rule.policy.ignore.len(), rule.policy.allow.is_some());
-    let (a, b) = (rule(&found, 0), rule(&found, 1));
+    let (a, b) = (rule(&tracked, 0), rule(&tracked, 1));
     assert_eq!([gist(a), gist(b)], ["semver in >=1, <2 0 false", "alphabetical 1 false"]);
     assert_eq!(
         (a.cosign_key.as_ref().unwrap().to_string().as_str(), b.policy.signed),
         ("secret:team/cosign#pub", false)
     );
-    assert!(a.force && a.plugin.spec.is_some() && b.helm.tag.is_some() && b.git.as_ref().unwrap().branch.is_some());
+    assert!(a.force && a.plugin.spec.is_some() && b.helm.tag.is_some() && b.git().unwrap().branch.is_some());
     assert!(
-        matches!(a.review(), Some(Review::PullRequest { forge: crate::rules::Forge::GitLab, labels }) if labels.is_empty())
+        matches!(a.review(), Some(Review::PullRequest { forge: crate::model::ForgeKind::GitLab, labels }) if labels.is_empty())
     );
 }
 
@@ -92,10 +94,10 @@ fn our_own_annotations_count_on_the_application_and_on_the_resource() {
     let spec =
         json!({"commonUpdateSettings": {"updateStrategy": "semver"}, "applicationRefs": [reference("*", "web")]});
     let resources = [resource("r", &[("min-age", "1h"), ("paused", "true"), ("update-strategy", "numeric")], &spec)];
-    let found = shop(&[("min-age", "2h"), ("web.pin-digest", "true"), ("job.paused", "false")], &resources);
-    let Rule { policy, holds, .. } = rule(&found, 0);
+    let tracked = shop(&[("min-age", "2h"), ("web.pin-digest", "true"), ("job.paused", "false")], &resources);
+    let Rule { policy, holds, .. } = rule(&tracked, 0);
     assert_eq!((policy.min_age.unwrap().as_secs(), policy.strategy.to_string().as_str()), (7200, "numeric"));
-    assert!(policy.pin && holds.paused && found.warnings.is_empty());
+    assert!(policy.pin && holds.paused && tracked.warnings.is_empty());
 }
 
 #[test]
@@ -105,9 +107,9 @@ fn with_use_annotations_only_the_verification_comes_from_the_resource() {
         "imagesVerification": {"cosignKey": {"secretName": "cosign", "key": "pub"}},
         "applicationRefs": [{"namePattern": "*", "useAnnotations": true}],
     });
-    let found = shop(&[("image-list", "web=acme/web"), ("web.verify.cosign-key", "")], &[resource("r", &[], &spec)]);
-    assert!(rule(&found, 0).git.is_none() && rule(&found, 0).policy.signed);
-    assert!(found.under(&[]).rules.is_none());
+    let tracked = shop(&[("image-list", "web=acme/web"), ("web.verify.cosign-key", "")], &[resource("r", &[], &spec)]);
+    assert!(rule(&tracked, 0).git().is_none() && rule(&tracked, 0).policy.signed);
+    assert!(tracked.under(&[]).rules.is_none());
 }
 
 #[test]
@@ -116,8 +118,11 @@ fn two_resources_may_share_an_application_but_not_an_image() {
         let images: Vec<_> = aliases.iter().map(|alias| reference("*", alias)["images"][0].take()).collect();
         resource(name, &[], &json!({"applicationRefs": [{"namePattern": "*", "images": images}]}))
     };
-    let found = shop(&[], &[claiming("one", &["web", "job"]), claiming("two", &["web", "cron"])]);
-    assert_eq!(found.images().iter().map(|listed| listed.rule.is_ok()).collect::<Vec<_>>(), [false, true, false, true]);
+    let tracked = shop(&[], &[claiming("one", &["web", "job"]), claiming("two", &["web", "cron"])]);
+    assert_eq!(
+        tracked.images().iter().map(|listed| listed.rule.is_ok()).collect::<Vec<_>>(),
+        [false, true, false, true]
+    );
 }
 
 #[test]

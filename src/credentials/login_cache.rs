@@ -1,0 +1,73 @@
+//! Logins that a service or a program issues for a while. They outlive a cycle, and are renewed before they expire.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use quick_cache::sync::Cache;
+
+use super::{Fingerprint, Login};
+use crate::net::Http;
+
+/// An issuer's word is taken for no longer than this.
+const MAX_LIFETIME: Duration = Duration::from_hours(24 * 30);
+
+pub(super) struct Grant {
+    pub login: Login,
+    login_cache: Instant,
+    usable_for: Duration,
+    refused: AtomicBool,
+}
+
+impl Grant {
+    pub(super) fn kept_for(login: Login, usable_for: Duration) -> Self {
+        Self { login, login_cache: Instant::now(), usable_for, refused: AtomicBool::new(false) }
+    }
+
+    /// The last quarter is left unused, so that a slow cycle does not outlast the login.
+    pub(super) fn expiring_in(login: Login, lifetime: Duration) -> Self {
+        Self::kept_for(login, lifetime.min(MAX_LIFETIME) * 3 / 4)
+    }
+
+    pub(super) fn expiring_at(login: Login, end: jiff::Timestamp) -> Self {
+        Self::expiring_in(login, end.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
+    }
+
+    /// The next cycle asks for a new one.
+    pub(super) fn refuse(&self) {
+        self.refused.store(true, Ordering::Relaxed);
+    }
+}
+
+type Slot = Arc<tokio::sync::Mutex<Option<Arc<Grant>>>>;
+
+pub struct LoginCache {
+    pub(super) http: Arc<Http>,
+    slots: Cache<Fingerprint, Slot>,
+}
+
+impl LoginCache {
+    pub fn new(http: Arc<Http>) -> Self {
+        Self { http, slots: Cache::new(4096) }
+    }
+
+    /// The grant kept under `key`, unless it is spent or was issued before `not_before`.
+    pub(super) async fn get<E>(
+        &self,
+        key: Fingerprint,
+        not_before: Option<Instant>,
+        issue: impl Future<Output = Result<Grant, E>>,
+    ) -> Result<Arc<Grant>, E> {
+        let slot = self.slots.get_or_insert_with(&key, || Ok(Slot::default()))?;
+        let mut slot = slot.lock().await;
+        let usable = |grant: &&Arc<Grant>| {
+            grant.login_cache.elapsed() < grant.usable_for
+                && !grant.refused.load(Ordering::Relaxed)
+                && not_before.is_none_or(|limit| grant.login_cache >= limit)
+        };
+        match slot.as_ref().filter(usable) {
+            Some(grant) => Ok(grant.clone()),
+            None => Ok(slot.insert(Arc::new(issue.await?)).clone()),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Where an image's version is kept: a rule and its Application's sources in, a [`Binding`] out.
+//!
+//! `sources` picks the source, and `helm`, `kustomize` or `plugin` finds the places in it.
+
+mod bind;
+mod binding;
+mod helm;
+mod hold;
+mod keys;
+mod kustomize;
+mod lint;
+mod plugin;
+mod settings_file;
+mod sources;
+mod trace;
+
+pub use bind::{Context, locate};
+pub use binding::{Binding, Effect, Place};
+pub use lint::{lint, lint_rule};
+pub use trace::{Notes, Trace};
+
+#[cfg(test)]
+pub mod tests;

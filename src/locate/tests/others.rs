@@ -1,0 +1,144 @@
+//! Kustomize, plugins, and an Application's own manifest in git.
+
+use super::*;
+
+fn kustomize(images: &str, overrides: &[&str], more: &[(&str, &str)]) -> Scene {
+    let own = format!("resources: [../base]\n{images}");
+    let files =
+        [&[("app/kustomization.yaml", own.as_str()), ("base/kustomization.yaml", "resources: []\n")], more].concat();
+    let block = if overrides.is_empty() { json!({}) } else { json!({"kustomize": {"images": overrides}}) };
+    Scene::new(&folder("app", &block), &files)
+}
+
+const RENAMED: &str = "images:\n- name: app\n  newName: reg.example/web\n  newTag: 1.0.0\n";
+
+#[test]
+fn a_kustomization_gets_its_last_entry_changed_or_a_new_one() {
+    let written = |images: &str| kustomize(images, &[], &[]).target("kustomization");
+    written(RENAMED).writes("app/kustomization.yaml | -newTag: 1.0.0 | +newTag: 2.0.0");
+    written("").writes(&format!("app/kustomization.yaml | +images: | +- name: {WEB} | +newTag: 2.0.0"));
+    written("")
+        .annotate("web.kustomize.image-name", "app")
+        .writes(&format!("app/kustomization.yaml | +images: | +- name: app | +newTag: 2.0.0 | +newName: {WEB}"));
+    written(&format!("{RENAMED}- name: {WEB}\n  newTag: 1.5.0\n"))
+        .writes("app/kustomization.yaml | -newTag: 1.5.0 | +newTag: 2.0.0");
+    let old = Digest::of(b"old");
+    written(&format!("{RENAMED}  digest: {old}\n")).writes(&format!(
+        "app/kustomization.yaml | -newTag: 1.0.0 | -digest: {old} | +newTag: 2.0.0 | +digest: {}",
+        new_digest()
+    ));
+    written(&format!("images:\n- name: {WEB}\n  newName: reg.example/api\n")).fails("unclear-key", "another image");
+    written("")
+        .annotate("image-list", "redis")
+        .live(&["docker.io/library/redis:1"])
+        .writes("app/kustomization.yaml | +images: | +- name: docker.io/library/redis | +newTag: 2.0.0");
+}
+
+#[test]
+fn a_base_is_a_layer_and_may_be_the_target() {
+    let base = [("base/kustomization.yaml", RENAMED)];
+    assert_eq!(kustomize("", &[], &base).live(&[]).binding().current.to_string(), "1.0.0");
+    kustomize("", &[], &base)
+        .target("kustomization")
+        .writes(&format!("app/kustomization.yaml | +images: | +- name: {WEB} | +newTag: 2.0.0"));
+    kustomize("", &[], &base)
+        .target("kustomization:../base")
+        .writes("base/kustomization.yaml | -newTag: 1.0.0 | +newTag: 2.0.0");
+    kustomize(&format!("images:\n- name: {WEB}\n  newTag: 1.1.0\n"), &[], &base)
+        .target("kustomization:/base")
+        .fails("masked", "app/kustomization.yaml");
+    kustomize("", &[], &[("other/kustomization.yaml", RENAMED)])
+        .target("kustomization:/other")
+        .fails("no-effect", "builds on a kustomization in `/other`");
+    kustomize(RENAMED, &["app=*:1.1.0"], &[])
+        .target("kustomization")
+        .fails("masked", "`kustomize.images` of the Application");
+}
+
+#[test]
+fn an_override_keeps_a_committed_new_name_and_survives_the_sorting() {
+    let patched =
+        |images: &str, overrides: &[&str]| kustomize(images, overrides, &[]).annotate("write-back-method", "argocd");
+    patched(RENAMED, &[]).writes(&format!("spec | +kustomize: | +images: | +- app={WEB}:2.0.0"));
+    patched("", &["db:1", "reg.example/web:1.0.0"]).writes(&format!("spec | -- {WEB}:1.0.0 | +- {WEB}:2.0.0"));
+    // `zz` sorts after the name that it becomes, so an override of that name would be applied too early.
+    let chain = format!("{}- name: {WEB}\n  newTag: 1.5.0\n", RENAMED.replace("app", "zz"));
+    patched(&chain, &[]).writes(&format!("spec | +kustomize: | +images: | +- zz={WEB}:2.0.0"));
+    patched("images:\n- name: zz\n  newName: db\n- name: db\n  newTag: '5'\n", &[])
+        .fails("no-effect", "chain of renames");
+    kustomize("", &["db:1"], &[])
+        .writes(&format!("app/.argocd-source-shop.yaml | +kustomize: | +images: | +- db:1 | +- {WEB}:2.0.0"));
+}
+
+#[test]
+fn a_plugin_gets_only_what_is_named() {
+    let plugin = |env: Value| {
+        Scene::new(
+            &json!([folder("app", &json!({"plugin": {"env": env}})), reference()]),
+            &[("app/v.yaml", &values("1.0.0"))],
+        )
+    };
+    let scene = plugin(json!([{"name": "IMAGE", "value": "reg.example/web:1.0.0"}]));
+    scene.fails("no-effect", "web.plugin.image-tag");
+    scene
+        .clone()
+        .annotate("write-back-method", "argocd")
+        .annotate("web.plugin.image-spec", "IMAGE")
+        .writes(&format!("spec | -value: {WEB}:1.0.0 | +value: {WEB}:2.0.0"));
+    scene.clone().target("helmvalues:v.yaml").writes("app/v.yaml | -tag: 1.0.0 | +tag: 2.0.0");
+    assert!(scene.target("helmvalues:v.yaml").binding().unchecked.is_some());
+    plugin(json!([{"name": "VALUES", "value": "-f $values/v.yaml"}]))
+        .fails("no-effect", "gives a plugin no files of a `$ref`");
+}
+
+#[test]
+fn a_named_file_that_kustomize_does_not_read_is_refused() {
+    let file = [("app/v.yaml", &*values("1.0.0"))];
+    kustomize("helmCharts: [{name: c, valuesFile: v.yaml}]\n", &[], &file)
+        .target("helmvalues:v.yaml")
+        .writes("app/v.yaml | -tag: 1.0.0 | +tag: 2.0.0");
+    kustomize("", &[], &file).target("helmvalues:v.yaml").fails("no-effect", "reads the values file");
+}
+
+#[test]
+fn the_manifest_in_git_is_the_truth_for_an_app_of_apps() {
+    let child = |helm: Value| {
+        let scene = Scene::new(&chart(&json!({"releaseName": "stale"})), &[])
+            .annotate("git-repository", REPO)
+            .target("application:apps.yaml");
+        let manifest = json!({"kind": "Application", "metadata": {"name": "shop"}, "spec": {"source": chart(&helm)}});
+        let text = format!("kind: Namespace\n---\n{}", yaml::Value::from(&manifest).to_text());
+        Scene { files: [("apps.yaml".into(), text)].into(), ..scene }
+    };
+    child(json!({"valuesObject": {"image": {"tag": "1.5.0"}}})).writes("apps.yaml | -tag: 1.5.0 | +tag: 2.0.0");
+    child(json!({"values": "image:\n  tag: 1.5.0\n"}))
+        .writes(r#"apps.yaml | -values: "image:\n  tag: 1.5.0\n" | +values: "image:\n  tag: 2.0.0\n""#);
+    child(json!({"valuesObject": {"image": {"tag": "1"}}, "parameters": [{"name": "image.tag", "value": "1.5.0"}]}))
+        .writes("apps.yaml | -value: 1.5.0 | +value: 2.0.0");
+    child(json!({"releaseName": "x"}))
+        .writes("apps.yaml | +parameters: | +- name: image.tag | +value: 2.0.0 | +forceString: true");
+    child(json!({}))
+        .with(&json!({"metadata": {"name": "cart"}}))
+        .fails("no-effect", "no Application named argocd/cart");
+}
+
+#[test]
+fn mistakes_in_the_spec_are_found_without_any_file() {
+    let entry = |entry: &str| json!([chart(&json!({"valueFiles": [entry]})), reference()]);
+    for (sources, words) in [
+        (entry("/v.yaml"), "write `$values/v.yaml`"),
+        (entry("\\$values/v.yaml"), "backslash"),
+        (entry("$vals/v.yaml"), "use `$values`"),
+        (entry("$ARGOCD_APP_NAME.yaml"), "start the entry with `./`"),
+        (entry("$values/../v.yaml"), "inside"),
+        (entry("$values/a.yaml,$values/b.yaml"), "comma"),
+        (json!([chart(&json!({})), reference(), reference()]), "two sources have the ref"),
+        (json!([{"repoURL": "$chart", "plugin": {}}]), "no `path`, `chart` or `ref`"),
+        (folder("a", &json!({"helm": {"values": ""}, "kustomize": {"images": []}})), "both Helm and Kustomize"),
+    ] {
+        let scene = Scene::new(&sources, &[("a.yaml", "")]);
+        let faults = lint(scene.tracked().app.as_ref().unwrap());
+        assert!(faults.len() == 1 && faults[0].1.to_string().contains(words), "{faults:?}");
+        scene.fails("cannot-render", words);
+    }
+}

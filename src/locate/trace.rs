@@ -1,0 +1,34 @@
+//! What locating an image saw on its way, for `explain`.
+
+use crate::model::Problem;
+
+/// What is found on the way, whether or not it ends in a site.
+#[derive(Debug, Default)]
+pub struct Notes {
+    pub warnings: Vec<Problem>,
+    /// Filled only if the caller puts one here.
+    pub trace: Option<Trace>,
+}
+
+#[derive(Debug, Default)]
+pub struct Trace {
+    /// The source that was chosen, and why.
+    pub source: Option<(String, &'static str)>,
+    pub tables: Vec<Table>,
+}
+
+/// One key, layer by layer, weakest first.
+#[derive(Debug)]
+pub struct Table {
+    pub key: String,
+    /// How the key was arrived at.
+    pub provenance: &'static str,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Debug)]
+pub struct Row {
+    pub layer: String,
+    pub value: String,
+    pub wins: bool,
+}

@@ -1,0 +1,111 @@
+//! How hard one registry is pressed: requests at once, requests a second, and pauses that it asks for.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::Instant;
+
+use crate::net::lock;
+
+const CONCURRENCY: usize = 16;
+/// The longest pause that is waited out. A longer one parks the registry: its images fail at once until it is over.
+pub(super) const MAX_PAUSE: Duration = Duration::from_secs(30);
+/// A registry's word is taken for no longer than this.
+const MAX_PARKING: Duration = Duration::from_hours(6);
+/// After this many timeouts with no answer between them, those who queue do not each wait their turn to time out.
+const TIMEOUTS_TO_PARK: u32 = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Pace {
+    interval: Duration,
+    /// Requests that may go at once after a quiet time.
+    burst: u32,
+}
+
+impl Pace {
+    /// Evenly paced; 0 or less is no limit.
+    pub(super) fn per_second(limit: i64) -> Self {
+        let limit = u32::try_from(limit).unwrap_or(0);
+        Self { interval: Duration::from_secs(1).checked_div(limit).unwrap_or_default(), burst: 1 }
+    }
+
+    pub(super) fn default_for(docker_hub: bool) -> Self {
+        if docker_hub {
+            Self { burst: 20, ..Self::per_second(10) }
+        } else {
+            Self { burst: 200, ..Self::per_second(50) }
+        }
+    }
+}
+
+pub(super) struct RateLimiter {
+    pace: Pace,
+    slots: Semaphore,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// When the next request would be due, had all so far been evenly paced.
+    due: Instant,
+    paused_until: Instant,
+    /// Until when, and the message that says so.
+    parked: Option<(Instant, String)>,
+    timeouts: u32,
+}
+
+impl RateLimiter {
+    pub(super) fn new(pace: Pace) -> Self {
+        let now = Instant::now();
+        Self {
+            pace,
+            slots: Semaphore::new(CONCURRENCY),
+            state: Mutex::new(State { due: now, paused_until: now, parked: None, timeouts: 0 }),
+        }
+    }
+
+    /// Waits for a turn. The error says why the registry is parked.
+    pub(super) async fn enter(&self) -> Result<Option<SemaphorePermit<'_>>, String> {
+        let permit = self.slots.acquire().await.ok();
+        let start = {
+            let (mut state, now) = (lock(&self.state), Instant::now());
+            if let Some((_, why)) = state.parked.as_ref().filter(|(until, _)| *until > now) {
+                return Err(why.clone());
+            }
+            let due = state.due.max(now).max(state.paused_until);
+            state.due = due + self.pace.interval;
+            due.checked_sub(self.pace.interval * (self.pace.burst - 1)).unwrap_or(now).max(state.paused_until)
+        };
+        if start > Instant::now() {
+            tokio::time::sleep_until(start).await;
+        }
+        Ok(permit)
+    }
+
+    /// Holds back every request to this registry.
+    pub(super) fn pause(&self, length: Duration) {
+        let (mut state, until) = (lock(&self.state), Instant::now() + length.min(MAX_PARKING));
+        if length > MAX_PAUSE {
+            state.parked = Some((
+                until,
+                format!(
+                    "it answered 429 or 503 and is left alone, as it asked, until {:.0}",
+                    jiff::Timestamp::now().saturating_add(length.min(MAX_PARKING)).unwrap_or_default()
+                ),
+            ));
+        } else {
+            state.paused_until = state.paused_until.max(until);
+        }
+    }
+
+    pub(super) fn record(&self, timed_out: bool) {
+        let mut state = lock(&self.state);
+        state.timeouts = if timed_out { state.timeouts + 1 } else { 0 };
+        if state.timeouts >= TIMEOUTS_TO_PARK {
+            (state.timeouts, state.parked) = (
+                0,
+                Some((Instant::now() + MAX_PAUSE, "it does not answer, and is left alone for half a minute".into())),
+            );
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! The choice of a tag and its reasons, with the rules that hold under every strategy.
+
+use std::cmp::Ordering;
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
+use super::ranking::passed_over;
+use super::{Query, Rejection, Strategy};
+use crate::model::{Need, Tag, Version};
+
+/// Tags that may be passed over for what their manifests say. Each costs requests in every cycle.
+const MAX_EXAMINED: usize = 1000;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Choice {
+    pub decision: Decision,
+    pub reason: String,
+    /// Better tags that compete, best first, each with what stood in its way.
+    pub passed: Vec<(Tag, Rejection)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Decision {
+    Move(Version),
+    Stay,
+    /// The best tag would be a step backwards.
+    Ahead,
+    /// There is something better, but a policy does not let it through.
+    Wait(Wait),
+    /// The candidates cannot be put in order.
+    Tie,
+    NoCandidate,
+    /// The registry lacks something without which no choice is safe.
+    Unknowable,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    TooYoung,
+    Undated,
+    Unsigned,
+    /// Another of its group is further on.
+    Group,
+}
+
+impl Decision {
+    pub(super) fn because(self, reason: impl Into<String>) -> Choice {
+        Choice { decision: self, reason: reason.into(), passed: Vec::new() }
+    }
+}
+
+impl Choice {
+    /// The better tag that is old enough first, and when.
+    pub fn next_ready(&self) -> Option<(Timestamp, &Tag)> {
+        let ready =
+            |rejection: &Rejection| if let Rejection::TooYoung(at) = rejection.cause() { Some(*at) } else { None };
+        self.passed.iter().filter_map(|(tag, rejection)| Some((ready(rejection)?, tag))).min_by_key(|(at, _)| *at)
+    }
+}
+
+/// A fact that is lacking, and the position of the image that it is about.
+type Lack = (usize, Need);
+
+/// Asks each member in turn.
+fn each<'a, T>(group: &[Query<'a>], ask: impl Fn(&Query<'a>) -> Result<T, Need>) -> Result<Vec<T>, Lack> {
+    group.iter().enumerate().map(|(index, member)| ask(member).map_err(|need| (index, need))).collect()
+}
+
+/// Where the walk down the ranking ends.
+enum End {
+    /// With how the tag stands to each member's current one.
+    At(Tag, Vec<Ordering>),
+    /// For one member, which holds the others.
+    Halted(usize, Choice),
+    Exhausted,
+}
+
+/// Decides what each image of a group should become: the best tag that qualifies for all. Most groups have one member.
+pub fn choose(group: &[Query<'_>]) -> Result<Vec<Choice>, Lack> {
+    let mut passed = Vec::new();
+    let end = walk(group, &mut passed)?;
+    let decide = |(index, member): (usize, &Query<'_>)| {
+        let own = |(tag, at_fault, rejection): &(Tag, usize, Rejection)| {
+            let of_another = || Rejection::OfAnother(group[*at_fault].name.to_owned(), Box::new(rejection.clone()));
+            (tag.clone(), if *at_fault == index { rejection.clone() } else { of_another() })
+        };
+        let passed = passed.iter().map(own).collect();
+        let choice = match &end {
+            End::Halted(at, choice) if *at == index => return Ok(Choice { passed, ..choice.clone() }),
+            End::Halted(at, choice) => {
+                let reason = format!("it moves only together with {}: {}", group[*at].name, choice.reason);
+                return Ok(Choice { passed, ..Decision::Wait(Wait::Group).because(reason) });
+            }
+            End::At(tag, orders) => {
+                let ahead = orders.iter().position(|order| order.is_lt()).map(|at| &group[at]);
+                member.arrive(tag, orders[index], ahead, passed)
+            }
+            End::Exhausted => member.find_none(passed),
+        };
+        choice.map(with_waiting).map_err(|need| (index, need))
+    };
+    group.iter().enumerate().map(decide).collect()
+}
+
+/// Nothing below the current tag is looked at. `passed` gets each tag that is passed over, with the member at fault.
+fn walk(group: &[Query<'_>], passed: &mut Vec<(Tag, usize, Rejection)>) -> Result<End, Lack> {
+    let mut rankings = Vec::new();
+    for (index, ranking) in each(group, Query::ranking)?.into_iter().enumerate() {
+        match ranking {
+            Ok(ranking) => rankings.push(ranking),
+            Err(choice) => return Ok(End::Halted(index, choice)),
+        }
+    }
+    let Some((ranking, others)) = rankings.split_first() else { return Ok(End::Exhausted) };
+    let others: Vec<HashSet<_>> = others.iter().map(|ranking| ranking.iter().collect()).collect();
+    let lacking = |tag: &Tag| others.iter().position(|theirs| !theirs.contains(tag)).map(|index| index + 1);
+    let obstacle = |tag: &Tag| {
+        let mut found = group.iter().enumerate().map(|(index, member)| match member.obstacle(tag) {
+            Ok(rejection) => Ok(rejection.map(|rejection| (index, rejection))),
+            Err(need) => Err((index, need)),
+        });
+        lacking(tag)
+            .map(|index| Ok((index, Rejection::Absent)))
+            .or_else(|| found.find_map(Result::transpose))
+            .transpose()
+    };
+    let mut examined = 0;
+    for (position, tag) in ranking.iter().enumerate() {
+        let mut orders = Vec::new();
+        let standings =
+            if lacking(tag).is_none() { each(group, |member| member.versus_current(tag))? } else { Vec::new() };
+        for (index, order) in standings.into_iter().enumerate() {
+            match order {
+                Ok(order) => orders.push(order),
+                // A tag that does not qualify need not be compared.
+                Err(_) if obstacle(tag)?.is_some() => orders.push(Ordering::Greater),
+                Err(choice) => return Ok(End::Halted(index, choice)),
+            }
+        }
+        let advances = orders.is_empty() || (orders.contains(&Ordering::Greater) && !orders.contains(&Ordering::Less));
+        match if advances { obstacle(tag)? } else { None } {
+            // How old it is cannot be known, and to go on to an older tag would be a guess.
+            Some((index, Rejection::Undated)) => {
+                return Ok(End::Halted(index, waiting(Wait::Undated, tag, &Rejection::Undated)));
+            }
+            Some((index, rejection)) => {
+                examined += usize::from(rejection != Rejection::Absent);
+                if examined > MAX_EXAMINED {
+                    let reason =
+                        format!("none of the best {MAX_EXAMINED} tags qualifies; narrow them with `allow-tags`");
+                    return Ok(End::Halted(index, Decision::NoCandidate.because(reason)));
+                }
+                passed.push((tag.clone(), index, rejection));
+            }
+            None => {
+                for rival in group[0].rivals(tag, &ranking[position + 1..]) {
+                    if obstacle(rival)?.is_none() {
+                        return Ok(End::Halted(0, group[0].tie(tag, rival)));
+                    }
+                }
+                return Ok(End::At(tag.clone(), orders));
+            }
+        }
+    }
+    Ok(End::Exhausted)
+}
+
+fn waiting(wait: Wait, tag: &Tag, rejection: &Rejection) -> Choice {
+    Decision::Wait(wait).because(format!("{tag} is held back: {rejection}"))
+}
+
+/// Says which better tags a policy has stopped. If nothing else is to be done, that is the decision.
+fn with_waiting(mut choice: Choice) -> Choice {
+    let Some((tag, rejection, wait)) =
+        choice.passed.iter().find_map(|(tag, rejection)| Some((tag, rejection, rejection.wait()?)))
+    else {
+        return choice;
+    };
+    let mut held = waiting(wait, tag, rejection);
+    if let Some((at, sooner)) = choice.next_ready().filter(|(_, sooner)| *sooner != tag) {
+        held.reason = format!("{}; {sooner} is old enough at {at:.0}", held.reason);
+    }
+    match choice.decision {
+        Decision::Stay | Decision::Ahead | Decision::NoCandidate => {
+            (choice.decision, choice.reason) = (held.decision, held.reason)
+        }
+        _ => choice.reason = format!("{}; {}", choice.reason, held.reason),
+    }
+    choice
+}
+
+impl Query<'_> {
+    /// The walk has ended at `tag`. `ahead` is a member for which that would be a step back.
+    fn arrive(
+        &self,
+        tag: &Tag,
+        order: Ordering,
+        ahead: Option<&Query<'_>>,
+        passed: Vec<(Tag, Rejection)>,
+    ) -> Result<Choice, Need> {
+        let (merit, now) = (self.merit(tag), Version { digest: None, ..self.current.clone() });
+        let merit = if passed.is_empty() { merit } else { format!("{merit} that qualifies") };
+        let choice = match (order, ahead) {
+            (Ordering::Greater, None) => self.move_to(tag, merit)?,
+            (Ordering::Greater, Some(other)) => Decision::Wait(Wait::Group).because(format!(
+                "{tag} is the best tag for its whole group, but would be a step back for {}, which has {}",
+                other.name, other.current
+            )),
+            (Ordering::Equal, _) => Decision::Stay.because(merit),
+            (Ordering::Less, _) => {
+                Decision::Ahead.because(format!("{tag} is the {merit}, but would be a step back from {now}"))
+            }
+        };
+        let choice = Choice { passed, ..choice };
+        if order.is_gt() { Ok(choice) } else { self.keep_pin(choice) }
+    }
+
+    fn move_to(&self, tag: &Tag, reason: String) -> Result<Choice, Need> {
+        let follows_digest = matches!(self.policy.strategy, Strategy::Digest(_));
+        if !(follows_digest || self.policy.pins() || self.current.digest.is_some()) {
+            return Ok(Decision::Move(Version::new(tag.clone(), None)).because(reason));
+        }
+        Ok(match self.facts.digest(tag)? {
+            None => Decision::Unknowable.because(format!("{tag} is listed, but has no manifest to pin")),
+            digest => Decision::Move(Version::new(tag.clone(), digest.cloned())).because(if follows_digest {
+                format!("{tag} has a new digest")
+            } else {
+                reason
+            }),
+        })
+    }
+
+    /// The tag stays. If its digest is followed, a new one is taken on the same terms as a new tag.
+    fn keep_pin(&self, mut choice: Choice) -> Result<Choice, Need> {
+        let tracked = if let Strategy::Digest(tracked) = &self.policy.strategy { Some(tracked) } else { None };
+        let Some(tag) = tracked.or(self.current.tag.as_ref().filter(|_| self.policy.pins())) else { return Ok(choice) };
+        let Some(digest) = self.facts.digest(tag)? else { return Ok(choice) };
+        if self.current.digest.as_ref() == Some(digest) {
+            choice.reason = tracked.map_or(choice.reason, |tag| format!("{tag} still has this digest"));
+            return Ok(choice);
+        }
+        match self.obstacle(tag)? {
+            None => {
+                let news = if self.current.digest.is_some() || tracked.is_some() {
+                    "has a new digest"
+                } else {
+                    "is not pinned yet"
+                };
+                choice.reason = format!("{tag} {news}");
+                choice.decision = Decision::Move(Version::new(tag.clone(), Some(digest.clone())));
+            }
+            Some(rejection) => {
+                if tracked.is_some() {
+                    choice = passed_over(tag, &rejection);
+                }
+                choice.passed.push((tag.clone(), rejection));
+            }
+        }
+        Ok(choice)
+    }
+
+    fn find_none(&self, passed: Vec<(Tag, Rejection)>) -> Result<Choice, Need> {
+        let choice = match (&self.policy.strategy, passed.first()) {
+            (Strategy::Digest(_), Some((tag, rejection))) => passed_over(tag, rejection),
+            _ => Decision::NoCandidate.because(match self.facts.tags()?.count() {
+                0 => "the registry lists no tags".to_owned(),
+                _ if passed.iter().any(|(_, rejection)| *rejection.cause() == Rejection::Absent) => {
+                    "no tag qualifies for its whole group".to_owned()
+                }
+                count => format!("none of the {count} tags qualifies under {}", self.policy.strategy),
+            }),
+        };
+        Ok(Choice { passed, ..choice })
+    }
+}

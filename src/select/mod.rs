@@ -1,0 +1,24 @@
+//! Ranges, filters and strategies: a registry's tags in, a choice and its reasons out.
+//!
+//! A strategy that lacks a fact returns a [`Need`](crate::model::Need) that names it.
+
+mod choose;
+mod order;
+mod policy;
+mod query;
+mod range;
+mod ranking;
+mod rejection;
+mod semver;
+
+pub use choose::{Choice, Decision, Wait, choose};
+pub use order::Extract;
+pub use policy::{Policy, Strategy};
+pub use query::Query;
+pub use range::Range;
+pub use rejection::{Rejection, rejections};
+
+pub use self::semver::SemVer;
+
+#[cfg(test)]
+mod tests;

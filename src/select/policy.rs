@@ -1,0 +1,123 @@
+//! Which tags of an image qualify, and how they are ranked.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::order::Key;
+use super::{Extract, Range, Rejection, SemVer};
+use crate::model::{Glob, Pattern, Platform, Tag, Version};
+
+#[derive(Debug, Clone)]
+pub enum Strategy {
+    Semver(Option<Range>),
+    NewestBuild,
+    Alphabetical,
+    Numeric,
+    Digest(Tag),
+}
+
+impl Strategy {
+    /// Whether it ranks tags by their text, and so needs no manifest for that.
+    pub fn goes_by_text(&self) -> bool {
+        matches!(self, Self::Semver(_) | Self::Alphabetical | Self::Numeric)
+    }
+
+    /// Whether both would put the same tags in the same order.
+    pub fn ranks_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Digest(own), Self::Digest(other)) => own == other,
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Policy {
+    pub strategy: Strategy,
+    pub allow: Option<Pattern>,
+    pub extract: Option<Box<Extract>>,
+    pub ignore: Vec<Glob>,
+    /// As the user gave them; see [`Self::wanted_platforms`].
+    pub platforms: Vec<Platform>,
+    pub pin: bool,
+    pub min_age: Option<Duration>,
+    /// Only signed images qualify.
+    pub signed: bool,
+}
+
+impl Policy {
+    /// None stands for any.
+    pub fn wanted_platforms(&self) -> Vec<Platform> {
+        if self.platforms.is_empty() && !self.strategy.goes_by_text() {
+            vec![Platform::own()]
+        } else {
+            self.platforms.clone()
+        }
+    }
+
+    /// Whether a digest is written even where there is none yet. A signature is about a digest, not a tag.
+    pub fn pins(&self) -> bool {
+        self.pin || self.signed
+    }
+
+    /// `None` for a tag that the strategy cannot compare by its text.
+    pub(super) fn key(&self, tag: &Tag) -> Option<Key> {
+        let extracted = self.extract.as_ref().map(|extract| extract.from(tag.as_str()));
+        let text = extracted.as_ref().map_or(Some(tag.as_str()), Option::as_deref)?;
+        match self.strategy {
+            Strategy::Semver(_) => SemVer::parse(text).map(Key::SemVer),
+            Strategy::Numeric => Key::numeric(text),
+            Strategy::Alphabetical => Some(Key::Text(text.to_owned())),
+            Strategy::NewestBuild | Strategy::Digest(_) => None,
+        }
+    }
+
+    /// Why the user's own range or filters leave this tag out, if they do.
+    pub(super) fn exclusion(&self, tag: &Tag) -> Option<Rejection> {
+        if tag.is_artifact() {
+            return Some(Rejection::Artifact);
+        }
+        if let Some(glob) = self.ignore.iter().find(|glob| glob.matches(tag.as_str())) {
+            return Some(Rejection::Ignored(glob.to_string()));
+        }
+        if let Some(pattern) = self.allow.as_ref().filter(|pattern| !pattern.matches(tag.as_str())) {
+            return Some(Rejection::NotAllowed(pattern.to_string()));
+        }
+        let Strategy::Semver(Some(range)) = &self.strategy else { return None };
+        matches!(self.key(tag), Some(Key::SemVer(version)) if !range.allows(&version))
+            .then(|| Rejection::OutsideRange(range.to_string()))
+    }
+
+    /// Equal for two policies under which the same tags compete in the same order.
+    pub(super) fn ordering(&self) -> String {
+        let (allow, extract) =
+            (self.allow.as_ref().map(Pattern::to_string), self.extract.as_ref().map(ToString::to_string));
+        let ignore: Vec<_> = self.ignore.iter().map(Glob::to_string).collect();
+        format!("{} {allow:?} {extract:?} {ignore:?}", self.strategy)
+    }
+
+    /// Of the versions that run side by side (a rollout, two aliases), the one that this rule is about.
+    pub fn most_relevant<'a>(&self, running: impl Iterator<Item = &'a Version>) -> Option<&'a Version> {
+        running.max_by_key(|running| {
+            let tag = running.tag.as_ref();
+            let admitted = tag.is_some_and(|tag| match &self.strategy {
+                Strategy::Digest(tracked) => tag == tracked,
+                _ => self.exclusion(tag).is_none(),
+            });
+            (admitted, tag.and_then(|tag| self.key(tag)), tag)
+        })
+    }
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Semver(None) => f.write_str("semver"),
+            Self::Semver(Some(range)) => write!(f, "semver in {range}"),
+            Self::NewestBuild => f.write_str("newest-build"),
+            Self::Alphabetical => f.write_str("alphabetical"),
+            Self::Numeric => f.write_str("numeric"),
+            Self::Digest(tag) => write!(f, "digest of {tag}"),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! One image in search of a tag, and the tests that take a request each. They are made from the best tag down.
+
+use jiff::Timestamp;
+
+use super::{Policy, Rejection, Strategy};
+use crate::model::{Build, Facts, Need, Tag, Version};
+
+/// Reproducible builds stamp 1970 or 1980; no container image was built before this (2000-01-01).
+const CREDIBLE_SINCE: Timestamp = Timestamp::constant(946_684_800, 0);
+
+pub(super) fn is_credible(time: Timestamp) -> bool {
+    time >= CREDIBLE_SINCE
+}
+
+#[derive(Clone, Copy)]
+pub struct Query<'a> {
+    /// What the others of its group call it.
+    pub name: &'a str,
+    pub policy: &'a Policy,
+    pub current: &'a Version,
+    pub facts: &'a Facts,
+    pub now: Timestamp,
+}
+
+/// Why a build cannot be deployed on the wanted platforms, if it cannot.
+pub(super) fn misfit(build: Option<&Build>) -> Option<Rejection> {
+    match build {
+        None => Some(Rejection::NoManifest),
+        Some(build) => build.variant.is_none().then(|| Rejection::OtherPlatforms(build.platforms.clone())),
+    }
+}
+
+impl Query<'_> {
+    /// Why the image under `tag` may not be deployed now, if it may not.
+    pub(super) fn obstacle(&self, tag: &Tag) -> Result<Option<Rejection>, Need> {
+        let (policy, facts) = (self.policy, self.facts);
+        if (!policy.platforms.is_empty() || matches!(policy.strategy, Strategy::Digest(_)))
+            && let Some(rejection) = misfit(facts.build(tag)?)
+        {
+            return Ok(Some(rejection));
+        }
+        if let Some(rejection) = self.youth(tag)? {
+            return Ok(Some(rejection));
+        }
+        if !policy.signed {
+            return Ok(None);
+        }
+        let Some(digest) = facts.digest(tag)? else { return Ok(Some(Rejection::NoManifest)) };
+        Ok((!facts.is_signed(digest)?).then_some(Rejection::Unsigned))
+    }
+
+    fn youth(&self, tag: &Tag) -> Result<Option<Rejection>, Need> {
+        let Some(age) = self.policy.min_age else { return Ok(None) };
+        let pushed = self.facts.tags.as_ref().and_then(|list| list.pushed(tag)).filter(|&time| is_credible(time));
+        let since = if pushed.is_some() {
+            pushed
+        } else {
+            let build = self.facts.build(tag)?;
+            let Some(variant) = build.and_then(|build| build.variant.as_ref()) else { return Ok(misfit(build)) };
+            variant.created.filter(|&time| is_credible(time))
+        };
+        let Some(since) = since else { return Ok(Some(Rejection::Undated)) };
+        let ready = since.saturating_add(age).unwrap_or(Timestamp::MAX);
+        Ok((ready > self.now).then_some(Rejection::TooYoung(ready)))
+    }
+}

@@ -1,0 +1,180 @@
+//! Each strategy's order of the tags, and how one of them stands to the current tag.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::order::Key;
+use super::query::is_credible;
+use super::{Choice, Decision, Policy, Query, Rejection, SemVer, Strategy};
+use crate::model::{Need, Tag, TagList, Variant};
+
+/// What is sought, or the choice to make when it cannot be had.
+pub(super) type Settled<T> = Result<T, Choice>;
+
+/// Which kinds of version compete under `semver`.
+pub(super) struct Field {
+    bare_numbers: bool,
+    prereleases: bool,
+}
+
+fn version(key: &Key) -> Option<&SemVer> {
+    if let Key::SemVer(version) = key { Some(version) } else { None }
+}
+
+fn is_on_a_number(policy: &Policy, current: Option<&Tag>) -> bool {
+    current.and_then(|tag| policy.key(tag)).as_ref().and_then(version).is_some_and(|now| !now.is_dotted())
+}
+
+impl Field {
+    /// `passing` are the keys of the tags that the user's filters admit.
+    pub(super) fn new<'a>(
+        policy: &Policy,
+        current: Option<&Tag>,
+        passing: impl Iterator<Item = &'a Key> + Clone,
+    ) -> Self {
+        let mut passing = passing.filter_map(version);
+        let bare_numbers = is_on_a_number(policy, current) || !passing.clone().any(SemVer::is_dotted);
+        let release = |version: &SemVer| !version.is_prerelease() && (bare_numbers || version.is_dotted());
+        Self {
+            bare_numbers,
+            prereleases: matches!(policy.strategy, Strategy::Semver(Some(_))) || !passing.any(release),
+        }
+    }
+
+    pub(super) fn exclusion(&self, key: &Key) -> Option<Rejection> {
+        let version = version(key)?;
+        if !self.bare_numbers && !version.is_dotted() {
+            Some(Rejection::OneNumber)
+        } else {
+            (!self.prereleases && version.is_prerelease()).then_some(Rejection::Prerelease)
+        }
+    }
+}
+
+/// Best first; of equal keys, the greatest text first.
+pub(super) fn by_key<'a>(policy: &Policy, tags: impl Iterator<Item = &'a Tag>) -> Vec<(Key, &'a Tag)> {
+    let mut keyed: Vec<_> = tags.filter_map(|tag| Some((policy.key(tag)?, tag))).collect();
+    keyed.sort_unstable_by(|a, b| b.cmp(a));
+    keyed
+}
+
+impl Query<'_> {
+    /// The tags that compete, best first.
+    pub(super) fn ranking(&self) -> Result<Settled<Arc<[Tag]>>, Need> {
+        let (policy, current) = (self.policy, self.current.tag.as_ref());
+        let by_text = |list: &TagList| {
+            let keyed = by_key(policy, list.descending().filter(|tag| policy.exclusion(tag).is_none()));
+            let field = Field::new(policy, current, keyed.iter().map(|(key, _)| key));
+            keyed.into_iter().filter(|(key, _)| field.exclusion(key).is_none()).map(|(_, tag)| tag.clone()).collect()
+        };
+        Ok(match &policy.strategy {
+            Strategy::Digest(tracked) => match policy.exclusion(tracked) {
+                Some(rejection) => Err(passed_over(tracked, &rejection)),
+                None if self.facts.digest(tracked)?.is_none() => {
+                    Err(Decision::Unknowable.because(format!("the registry has no tag {tracked}")))
+                }
+                None => Ok([tracked.clone()].into()),
+            },
+            Strategy::NewestBuild => self.by_build_time()?,
+            _ => Ok(self.facts.tags()?.ranked((policy.ordering(), is_on_a_number(policy, current)), by_text)),
+        })
+    }
+
+    fn by_build_time(&self) -> Result<Settled<Arc<[Tag]>>, Need> {
+        let candidates = self.facts.tags()?.descending().filter(|tag| self.policy.exclusion(tag).is_none());
+        let unread: Vec<_> = candidates.clone().filter(|tag| !self.facts.builds.contains_key(tag)).cloned().collect();
+        if !unread.is_empty() {
+            return Err(Need::Builds(unread));
+        }
+        let mut dated = Vec::new();
+        for (tag, variant) in candidates.filter_map(|tag| Some((tag, self.facts.variant(tag)?))) {
+            match variant.created {
+                Some(created) => dated.push((created, tag.as_str() != "latest", tag)),
+                None => return Ok(Err(Decision::Unknowable.because(format!("{tag} has no readable build time")))),
+            }
+        }
+        dated.sort_unstable();
+        Ok(Ok(dated.into_iter().rev().map(|(.., tag)| tag.clone()).collect()))
+    }
+
+    fn built(&self, tag: &Tag) -> Option<(&Variant, Timestamp)> {
+        let variant = self.facts.variant(tag).filter(|_| matches!(self.policy.strategy, Strategy::NewestBuild))?;
+        Some((variant, variant.created?))
+    }
+
+    /// Those of `later` in the ranking that the strategy cannot really put after `tag`.
+    pub(super) fn rivals<'t>(&self, tag: &Tag, later: &'t [Tag]) -> impl Iterator<Item = &'t Tag> {
+        let best = self.built(tag);
+        let unordered = later.iter().map_while(move |other| {
+            let ((best, created), (variant, time)) = best.zip(self.built(other))?;
+            (time == created || !is_credible(created)).then(|| (variant.id != best.id).then_some(other))
+        });
+        unordered.flatten()
+    }
+
+    pub(super) fn tie(&self, tag: &Tag, rival: &Tag) -> Choice {
+        let created = self.built(tag).map(|(_, created)| created).unwrap_or_default();
+        let reason =
+            format!("{tag} and {rival} are different images, and their build time ({created:.0}) does not order them");
+        Decision::Tie.because(reason)
+    }
+
+    /// `Greater` unless the current tag is as good, and has a right to stay.
+    pub(super) fn versus_current(&self, tag: &Tag) -> Result<Settled<Ordering>, Need> {
+        let (policy, facts) = (self.policy, self.facts);
+        let now = match &self.current.tag {
+            // Under `digest`, a pin with no tag or another tag is as good, if it is the same digest.
+            _ if matches!(policy.strategy, Strategy::Digest(_))
+                && self.current.digest.as_ref() == facts.digest(tag)? =>
+            {
+                return Ok(Ok(Ordering::Equal));
+            }
+            Some(now) if now == tag => return Ok(Ok(Ordering::Equal)),
+            Some(now) if policy.exclusion(now).is_none() => now,
+            _ => return Ok(Ok(Ordering::Greater)),
+        };
+        let order = match self.built(tag) {
+            None => policy.key(tag).zip(policy.key(now)).map(|(tag, now)| tag.cmp(&now)),
+            Some((best, created)) => match facts.build(now)?.map(|build| build.variant.as_ref()) {
+                None => None,
+                Some(Some(variant)) if variant.id == best.id => None,
+                Some(Some(Variant { created: Some(time), .. })) if is_credible(*time) && *time != created => {
+                    Some(created.cmp(time))
+                }
+                Some(Some(Variant { created: Some(time), .. })) if *time == created => {
+                    return Ok(Err(self.tie(tag, now)));
+                }
+                // Built for another platform, or with no credible time: nothing shows that it is the older one.
+                Some(_) => {
+                    let reason =
+                        format!("the current tag {now} has no build time on this platform to compare {tag} with");
+                    return Ok(Err(Decision::Tie.because(reason)));
+                }
+            },
+        };
+        Ok(Ok(match order {
+            Some(order) if order.is_le() && !facts.is_gone(now)? => order,
+            _ => Ordering::Greater,
+        }))
+    }
+
+    /// What makes `tag` the best.
+    pub(super) fn merit(&self, tag: &Tag) -> String {
+        match &self.policy.strategy {
+            Strategy::Semver(None) => "highest version".into(),
+            Strategy::Semver(Some(range)) => format!("highest version in {range}"),
+            Strategy::Alphabetical => "last tag in alphabetical order".into(),
+            Strategy::Numeric => "last tag in numeric order".into(),
+            Strategy::NewestBuild => {
+                format!("newest build ({:.0})", self.built(tag).map(|(_, at)| at).unwrap_or_default())
+            }
+            Strategy::Digest(_) => format!("digest of {tag}"),
+        }
+    }
+}
+
+pub(super) fn passed_over(tracked: &Tag, rejection: &Rejection) -> Choice {
+    Decision::NoCandidate.because(format!("the tracked tag {tracked} is passed over: {rejection}"))
+}

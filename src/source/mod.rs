@@ -1,0 +1,24 @@
+//! What Argo CD reads for a source: checkouts, override files, values layers and kustomizations.
+//!
+//! A step that lacks a snapshot halts and says which.
+
+mod files;
+mod layers;
+pub mod named;
+mod overlay;
+mod patched;
+mod refs;
+mod resolved;
+pub mod value_files;
+mod variables;
+mod view;
+
+pub use files::{Checkout, File};
+pub use layers::{Body, Layer, LayerValue, Rank, Stack};
+pub use named::Manifest;
+pub use overlay::{Flow, ImageEntry, Overlay, kustomization_in};
+pub use patched::PatchedSnapshot;
+pub use refs::{eaten_by_a_shell, referenced_source};
+pub use resolved::{ResolvedSource, SettingsOrigin};
+pub use value_files::Content;
+pub use view::{Fetched, Halt, Role, SnapshotAddress, Tree, Unread, View};

@@ -1,0 +1,118 @@
+//! The files and folders that a `write-back-target` names by path.
+
+use std::sync::Arc;
+
+use super::files::{Checkout, File};
+use super::overlay::{Overlay, kustomization_in};
+use super::refs::referenced_source;
+use super::resolved::ResolvedSource;
+use super::view::{Halt, Tree, Unread, View};
+use crate::model::{Application, Code, Metadata, Problem, RepoPath};
+use crate::yaml::{Document, KeyPath, Node};
+
+fn checkout(view: &View<'_>, index: usize) -> Result<Option<Checkout>, Halt> {
+    match view.tree(index)? {
+        Tree::Git(checkout) => Ok(Some(checkout)),
+        Tree::Unread(Unread::Failed(problem)) => Err(problem.into()),
+        Tree::Unread(Unread::Opaque(_)) => Ok(None),
+    }
+}
+
+/// The files that `helmvalues:PATH` can mean for this source, the likeliest first.
+pub fn values_files(view: &View<'_>, resolved: &ResolvedSource<'_>, path: &str) -> Result<Vec<File>, Halt> {
+    let sources = &view.app.sources;
+    let reference = referenced_source(view.app, path).map_err(|problem| {
+        Code::InvalidAnnotation
+            .problem(format!("`write-back-target` names `{path}`, but no git source has that ref"), problem.remedy)
+    })?;
+    let in_archive = resolved.source.is_from_chart_repository();
+    let refs = (0..sources.len())
+        .filter(|&index| sources[index].ref_name.is_some() && !sources[index].is_from_chart_repository());
+    let (owners, folder, path): (Vec<_>, _, _) = match reference {
+        Some((owner, rest)) => (vec![owner], RepoPath::root(), rest),
+        None if in_archive => (refs.collect(), RepoPath::root(), path),
+        None => (std::iter::once(resolved.index).chain(refs).collect(), resolved.folder.clone(), path),
+    };
+    if let Some(url) = view.foreign() {
+        let revision = owners.first().map_or("HEAD", |&owner| &sources[owner].revision);
+        return Ok(vec![view.destination(url, revision)?.find(&folder, path)?]);
+    }
+    let wanted = view.git.and_then(|git| git.repository.as_ref());
+    let mut files = Vec::new();
+    for owner in owners.into_iter().filter(|&owner| wanted.is_none_or(|url| url.id() == sources[owner].url.id())) {
+        if let Some(checkout) = checkout(view, owner)? {
+            files.push(checkout.find(&folder, path)?);
+        }
+    }
+    Ok(files)
+}
+
+/// The position among the overlay's kustomizations of the one in `folder`, or of the source's own.
+pub fn kustomization(
+    resolved: &ResolvedSource<'_>,
+    overlay: &Overlay,
+    folder: Option<&str>,
+) -> Result<Option<usize>, Problem> {
+    let (Some(folder), Tree::Git(checkout)) = (folder, &resolved.tree) else { return Ok(Some(overlay.top())) };
+    let Some(wanted) = kustomization_in(&checkout.find(&resolved.folder, folder)?)? else { return Ok(None) };
+    Ok(overlay.kustomizations.iter().rposition(|known| known.file.as_ref().is_some_and(|(file, _)| file.is(&wanted))))
+}
+
+/// Whether some kustomization mentions `file`: as a resource, a patch, or a chart's values.
+pub fn is_read_by(overlay: &Overlay, file: &File) -> bool {
+    overlay.kustomizations.iter().filter_map(|known| known.file.as_ref()).any(|(own, document)| {
+        let (folder, mut found) = (own.path.parent(), false);
+        document.roots().for_each(|root| {
+            root.walk(&mut |_, node| {
+                found |= node.text().and_then(|path| folder.join(path)).as_ref() == Some(&file.path)
+            })
+        });
+        found && own.checkout.is(&file.checkout)
+    })
+}
+
+/// An Application's own manifest in git.
+pub struct Manifest {
+    pub file: File,
+    pub document: Arc<Document>,
+    pub index: usize,
+    /// Where the Application stands in its document: the top, or an item of a `List`.
+    pub prefix: KeyPath,
+    /// The spec as git has it, which the cluster may not have yet, with the live status.
+    pub app: Application,
+}
+
+pub fn manifest(view: &View<'_>, path: &str) -> Result<Manifest, Halt> {
+    let url = view.git.and_then(|git| git.repository.as_ref());
+    let url =
+        url.ok_or_else(|| Code::InvalidAnnotation.problem("`application:` has no repository", "add `git-repository`"))?;
+    let file = view.destination(url, "HEAD")?.find(&RepoPath::root(), path)?;
+    let document = file.read()?;
+    let id = &view.app.id;
+    let is_ours = |node: &Node<'_>| {
+        let field = |key| node.get("metadata").and_then(|metadata| metadata.get(key)).and_then(Node::text);
+        field("name") == Some(&id.name) && field("namespace").is_none_or(|namespace| *namespace == *id.namespace)
+    };
+    let found: Vec<_> = Application::manifests_in(&document).into_iter().filter(|(.., node)| is_ours(node)).collect();
+    let [(index, prefix, node)] = &found[..] else {
+        let cause = match found.len() {
+            0 if !file.exists() => format!("there is no {file}"),
+            0 => format!("{file} holds no Application named {id}"),
+            _ => format!("{file} holds the Application {id} more than once"),
+        };
+        return Err(Code::NoEffect.problem(cause, "name the plain manifest from which its parent creates it").into());
+    };
+    let json = node.to_json().to_string();
+    let metadata = Metadata::from_json(&json).map_err(|error| file.unusable(error))?;
+    let app = Application::from_json(id.clone(), &metadata, &json).map_err(|problem| file.unusable(problem.cause))?;
+    let mut app = Application { status: view.app.status.clone(), ..app };
+    for (ours, live) in app
+        .sources
+        .iter_mut()
+        .zip(&view.app.sources)
+        .filter(|(ours, live)| (&ours.url, &ours.path) == (&live.url, &live.path))
+    {
+        ours.reported_type = live.reported_type;
+    }
+    Ok(Manifest { index: *index, prefix: prefix.clone(), file, document: document.clone(), app })
+}

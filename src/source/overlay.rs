@@ -1,0 +1,211 @@
+//! A Kustomize source's kustomizations and overrides, and what their `images` do to a name on its way through.
+
+use std::sync::Arc;
+
+use super::files::File;
+use super::resolved::{ResolvedSource, SettingsOrigin};
+use super::view::Tree;
+use crate::model::{Code, Entry, Problem, split_reference};
+use crate::rules::is_kustomization_name;
+use crate::yaml::{Document, Node};
+
+const MAX_KUSTOMIZATIONS: usize = 1000;
+const MAX_NESTING: usize = 32;
+
+pub struct Kustomization {
+    /// `None` for the source's own, where that cannot be read.
+    pub file: Option<(File, Arc<Document>)>,
+    pub entries: Vec<ImageEntry>,
+    /// It acts on what the kustomizations from this position up to itself produce.
+    first_below: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ImageEntry {
+    pub name: String,
+    pub new_name: Option<String>,
+    pub new_tag: Option<String>,
+    pub digest: Option<String>,
+    /// Its position in its file's `images` or, for an override, in `kustomize.images`.
+    pub index: usize,
+    pub is_override: bool,
+}
+
+impl ImageEntry {
+    pub fn sets_version(&self) -> bool {
+        self.new_tag.is_some() || self.digest.is_some()
+    }
+
+    /// `tag`, `tag@digest` or `@digest`.
+    pub fn version(&self) -> String {
+        let digest = self.digest.as_ref().map(|digest| format!("@{digest}"));
+        self.new_tag.clone().unwrap_or_default() + &digest.unwrap_or_default()
+    }
+
+    /// Reads `[name=]newName[:tag][@digest]`. A `*` keeps that part of the committed entry.
+    fn of_override(text: &str, index: usize, committed: &[Self]) -> Self {
+        let (left, right) = text.split_once('=').map_or((None, text), |(left, right)| (Some(left), right));
+        let (name, version) = split_reference(right);
+        let (tag, digest) = version.split_once('@').unwrap_or((version, ""));
+        let own = left.unwrap_or(name);
+        let old = committed.iter().rfind(|entry| entry.name == own).cloned().unwrap_or_default();
+        let part =
+            |new: &str, old: Option<String>| if new == "*" { old } else { (!new.is_empty()).then(|| new.to_owned()) };
+        let new_name = left.and_then(|_| part(name, old.new_name));
+        Self {
+            name: own.to_owned(),
+            new_name,
+            new_tag: part(tag, old.new_tag),
+            digest: part(digest, old.digest),
+            index,
+            is_override: true,
+        }
+    }
+}
+
+/// The entries that act on one name in turn, each with the position of its kustomization.
+#[derive(Debug, Clone)]
+pub struct Flow {
+    pub steps: Vec<(usize, ImageEntry)>,
+    /// The name that comes out.
+    pub name: String,
+}
+
+impl Flow {
+    /// The step whose tag or digest comes out.
+    pub fn setter(&self) -> Option<&(usize, ImageEntry)> {
+        self.steps.iter().rfind(|(_, entry)| entry.sets_version())
+    }
+
+    pub fn result(&self) -> (&str, String) {
+        (&self.name, self.setter().map(|(_, entry)| entry.version()).unwrap_or_default())
+    }
+}
+
+pub struct Overlay {
+    /// Each after those that it builds on; the source's own is last.
+    pub kustomizations: Vec<Kustomization>,
+    pub overrides: (SettingsOrigin, Vec<String>),
+    /// Something is built from inputs that we do not know: a Helm chart, or a remote base.
+    pub has_unknown_inputs: bool,
+}
+
+/// The kustomization file of a folder.
+pub fn kustomization_in(folder: &File) -> Result<Option<File>, Problem> {
+    if folder.entry != Some(Entry::Folder) {
+        return Ok(None);
+    }
+    let names = folder.checkout.snapshot.list(&folder.path)?;
+    let name =
+        names.iter().filter(|name| is_kustomization_name(name)).min_by_key(|name| (*name == "Kustomization", *name));
+    name.map(|name| folder.checkout.find(&folder.path, name)).transpose()
+}
+
+impl Overlay {
+    pub fn load(resolved: &ResolvedSource<'_>) -> Result<Self, Problem> {
+        let overrides = resolved.setting(|settings| settings.kustomize.as_ref()?.images.clone());
+        let mut overlay = Self {
+            kustomizations: Vec::new(),
+            overrides: overrides.unwrap_or((SettingsOrigin::Spec, Vec::new())),
+            has_unknown_inputs: false,
+        };
+        let own = match &resolved.tree {
+            Tree::Git(checkout) => kustomization_in(&checkout.find(&resolved.folder, ".")?)?,
+            Tree::Unread(_) => None,
+        };
+        match own {
+            Some(file) => overlay.add(file, 0, 0)?,
+            None => overlay.kustomizations.push(Kustomization { file: None, entries: Vec::new(), first_below: 0 }),
+        }
+        Ok(overlay)
+    }
+
+    fn add(&mut self, file: File, first_below: usize, depth: usize) -> Result<(), Problem> {
+        if depth > MAX_NESTING || self.kustomizations.len() >= MAX_KUSTOMIZATIONS {
+            let cause = format!(
+                "{file} is part of a loop, of more than {MAX_NESTING} nested kustomizations, or of more than {MAX_KUSTOMIZATIONS} in all"
+            );
+            return Err(Code::CannotRender.problem(cause, "check their `resources`"));
+        }
+        let document = file.read()?;
+        let list = |key: &str| document.root(0).and_then(|root| root.get(key)).into_iter().flat_map(Node::items);
+        self.has_unknown_inputs |=
+            list("helmCharts").chain(list("helmChartInflationGenerator")).chain(list("generators")).next().is_some();
+        for key in ["bases", "resources", "components"] {
+            for path in list(key).filter_map(Node::text) {
+                let found = file.checkout.find(&file.path.parent(), path).ok().filter(|found| found.entry.is_some());
+                self.has_unknown_inputs |= found.is_none();
+                if let Some(base) = found.as_ref().map(kustomization_in).transpose()?.flatten() {
+                    // A component acts on all that its parent has gathered so far.
+                    self.add(
+                        base,
+                        if key == "components" { first_below } else { self.kustomizations.len() },
+                        depth + 1,
+                    )?;
+                }
+            }
+        }
+        let entry = |(index, item): (usize, Node<'_>)| {
+            let field = |key| item.get(key).and_then(Node::text).filter(|text| !text.is_empty()).map(str::to_owned);
+            let (name, new_name, new_tag, digest) =
+                (field("name")?, field("newName"), field("newTag"), field("digest"));
+            Some(ImageEntry { name, new_name, new_tag, digest, index, is_override: false })
+        };
+        let entries = list("images").enumerate().filter_map(entry).collect();
+        self.kustomizations.push(Kustomization { file: Some((file, document)), entries, first_below });
+        Ok(())
+    }
+
+    pub fn top(&self) -> usize {
+        self.kustomizations.len() - 1
+    }
+
+    /// Whether the kustomization at `upper` acts on what the one at `lower` produces.
+    pub fn covers(&self, upper: usize, lower: usize) -> bool {
+        (self.kustomizations[upper].first_below..=upper).contains(&lower)
+    }
+
+    /// The source's own entries after `kustomize edit set image`, which replaces by name and then sorts.
+    fn top_entries(&self, overrides: &[String]) -> Vec<ImageEntry> {
+        let committed = &self.kustomizations[self.top()].entries;
+        if overrides.is_empty() {
+            return committed.clone();
+        }
+        let given = overrides.iter().enumerate().map(|(index, text)| ImageEntry::of_override(text, index, committed));
+        let by_name: std::collections::BTreeMap<_, _> =
+            committed.iter().cloned().chain(given).map(|entry| (entry.name.clone(), entry)).collect();
+        by_name.into_values().collect()
+    }
+
+    /// Follows `name` from the kustomization at `start` to the top.
+    pub fn follow(&self, start: usize, name: &str, overrides: &[String]) -> Flow {
+        self.follow_through(start, name, &self.top_entries(overrides))
+    }
+
+    fn follow_through(&self, start: usize, name: &str, top: &[ImageEntry]) -> Flow {
+        let mut flow = Flow { steps: Vec::new(), name: name.to_owned() };
+        for position in (start..=self.top()).filter(|&position| self.covers(position, start)) {
+            for entry in if position == self.top() { top } else { &self.kustomizations[position].entries } {
+                if entry.name == flow.name {
+                    flow.name = entry.new_name.clone().unwrap_or(flow.name);
+                    flow.steps.push((position, entry.clone()));
+                }
+            }
+        }
+        flow
+    }
+
+    /// One flow for each entry that no earlier flow passes through.
+    pub fn flows(&self) -> Vec<Flow> {
+        let top = self.top_entries(&self.overrides.1);
+        let mut flows: Vec<Flow> = Vec::new();
+        for position in 0..=self.top() {
+            for entry in if position == self.top() { &top } else { &self.kustomizations[position].entries } {
+                if !flows.iter().flat_map(|flow| &flow.steps).any(|(at, step)| *at == position && step == entry) {
+                    flows.push(self.follow_through(position, &entry.name, &top));
+                }
+            }
+        }
+        flows
+    }
+}

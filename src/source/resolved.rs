@@ -1,0 +1,193 @@
+//! One source as Argo CD renders it: its folder, its type, and its settings after the override files.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::files::File;
+use super::view::{Halt, Tree, Unread, View};
+use crate::model::{Code, Entry, Parameter, Problem, RepoPath, Source, SourceSettings, SourceType};
+use crate::rules::is_kustomization_name;
+use crate::yaml::Document;
+
+/// Who says what a setting is. Later ones beat earlier ones.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SettingsOrigin {
+    Spec,
+    /// `.argocd-source.yaml`
+    General,
+    /// `.argocd-source-<app>.yaml`
+    Own,
+}
+
+pub struct Override {
+    pub origin: SettingsOrigin,
+    pub file: File,
+    pub document: Arc<Document>,
+    settings: SourceSettings,
+}
+
+pub struct ResolvedSource<'a> {
+    pub index: usize,
+    pub source: &'a Source,
+    pub tree: Tree,
+    /// The folder that is rendered, after links.
+    pub folder: RepoPath,
+    /// `None` where nothing that can be read tells.
+    pub kind: Option<SourceType>,
+    /// Both files, present or not, for a source in git.
+    pub overrides: Vec<Override>,
+}
+
+impl<'a> ResolvedSource<'a> {
+    pub fn of(view: &View<'a>, index: usize) -> Result<Self, Halt> {
+        let (resolved, complete) = Self::read(view, index);
+        complete.map(|()| resolved)
+    }
+
+    /// For a source that may be broken now, but still reads its files once it is mended.
+    pub fn as_far_as_possible(view: &View<'a>, index: usize) -> Self {
+        Self::read(view, index).0
+    }
+
+    fn read(view: &View<'a>, index: usize) -> (Self, Result<(), Halt>) {
+        let source = &view.app.sources[index];
+        let mut resolved = Self {
+            index,
+            source,
+            tree: Tree::Unread(Unread::Opaque("not read")),
+            folder: RepoPath::root().join(source.path.as_deref().unwrap_or_default()).unwrap_or_default(),
+            kind: source.declared_type(),
+            overrides: Vec::new(),
+        };
+        // Plain manifests hold no tag for us, unless the user points at one.
+        if resolved.kind == Some(SourceType::Directory) && !view.git.is_some_and(|git| git.target.is_named_by_path()) {
+            return (resolved, Ok(()));
+        }
+        let complete = view.tree(index).and_then(|tree| {
+            resolved.tree = tree;
+            Ok(resolved.read_folder(view.instance_name)?)
+        });
+        (resolved, complete)
+    }
+
+    fn read_folder(&mut self, instance_name: &str) -> Result<(), Problem> {
+        let Tree::Git(checkout) = &self.tree else { return Ok(()) };
+        let folder = checkout.find(&RepoPath::root(), self.source.path.as_deref().unwrap_or_default())?;
+        match folder.entry {
+            Some(Entry::Folder) => self.folder = folder.path,
+            Some(Entry::Submodule) => {
+                self.tree = Tree::Unread(Unread::Opaque("in a submodule"));
+                return Ok(());
+            }
+            _ => {
+                return Err(
+                    Code::CannotRender.problem(format!("there is no folder {folder}"), "correct the source's `path`")
+                );
+            }
+        }
+        for (origin, name) in [
+            (SettingsOrigin::General, ".argocd-source.yaml".into()),
+            (SettingsOrigin::Own, format!(".argocd-source-{instance_name}.yaml")),
+        ] {
+            let file = checkout.find(&self.folder, &name)?;
+            let document = file.read()?;
+            let settings = if file.exists() { parse_override(&file, &document)? } else { SourceSettings::default() };
+            self.overrides.push(Override { origin, file, document, settings });
+        }
+        let mut blocks =
+            self.settings().flat_map(|(origin, settings)| settings.types().map(move |kind| (origin, kind)));
+        let first = blocks.next().map(|(_, kind)| kind);
+        if let Some(((origin, second), first)) = blocks.find(|(_, kind)| Some(*kind) != first).zip(first) {
+            let cause = format!("{} gives {second} settings to a {first} source", self.origin_label(origin));
+            return Err(Code::CannotRender.problem(cause, "remove one of the two blocks"));
+        }
+        drop(blocks);
+        self.kind = match first.or(self.kind) {
+            None => Some(type_by_files(&checkout.snapshot.list(&self.folder)?)),
+            known => known,
+        };
+        Ok(())
+    }
+
+    /// The spec's settings, then each override file's.
+    pub fn settings(&self) -> impl DoubleEndedIterator<Item = (SettingsOrigin, &SourceSettings)> {
+        let files = self.overrides.iter().map(|file| (file.origin, &file.settings));
+        std::iter::once((SettingsOrigin::Spec, &self.source.settings)).chain(files)
+    }
+
+    /// A list or a string is replaced whole, so the last that sets it counts.
+    pub fn setting<'s, T>(&'s self, field: impl Fn(&'s SourceSettings) -> Option<T>) -> Option<(SettingsOrigin, T)> {
+        self.settings().rev().find_map(|(origin, settings)| Some((origin, field(settings)?)))
+    }
+
+    /// A list of name and value. An item that omits a field inherits it from the item that it replaces.
+    pub fn pairs(&self, field: fn(&SourceSettings) -> Option<&Vec<Parameter>>) -> (SettingsOrigin, Vec<Parameter>) {
+        let lists = self.settings().filter_map(|(origin, settings)| Some((origin, field(settings)?)));
+        lists.fold((SettingsOrigin::Spec, Vec::new()), |(_, old), (origin, new)| {
+            let inherit = |(index, item): (usize, &Parameter)| {
+                let (item, old) = (item.clone(), old.get(index).cloned().unwrap_or_default());
+                let Parameter { name, value, force_string, path } = item;
+                Parameter {
+                    name: name.or(old.name),
+                    value: value.or(old.value),
+                    force_string: force_string.or(old.force_string),
+                    path: path.or(old.path),
+                }
+            };
+            (origin, new.iter().enumerate().map(inherit).collect())
+        })
+    }
+
+    pub fn override_file(&self, origin: SettingsOrigin) -> Option<&Override> {
+        self.overrides.iter().find(|file| file.origin == origin)
+    }
+
+    /// "the Application" or an override file's path, for messages.
+    pub fn origin_label(&self, origin: SettingsOrigin) -> String {
+        self.override_file(origin).map_or_else(|| "the Application".to_owned(), |file| file.file.path.to_string())
+    }
+
+    pub fn label(&self) -> String {
+        let kind = self.kind.map_or_else(|| "unknown type".to_owned(), |kind| kind.to_string());
+        format!(
+            "source {} ({kind}: {})",
+            self.source.name.clone().unwrap_or_else(|| self.index.to_string()),
+            self.source
+        )
+    }
+}
+
+/// With both kinds of file, the later name in byte order wins.
+fn type_by_files(names: &[String]) -> SourceType {
+    match names.iter().filter(|name| is_kustomization_name(name) || name.ends_with("Chart.yaml")).max() {
+        Some(name) if is_kustomization_name(name) => SourceType::Kustomize,
+        Some(_) => SourceType::Helm,
+        None => SourceType::Directory,
+    }
+}
+
+fn parse_override(file: &File, document: &Document) -> Result<SourceSettings, Problem> {
+    let root = document.root(0).filter(|root| root.is_map());
+    let root = root.ok_or_else(|| file.unusable("Argo CD needs a mapping there, if only `{}`"))?;
+    SourceSettings::deserialize(&respell_keys(root.to_json())).map_err(|error| file.unusable(error))
+}
+
+/// Argo CD reads field names in any case, and the incumbent writes `forcestring`.
+fn respell_keys(json: Value) -> Value {
+    const FIELDS: &[&str] = &["valueFiles", "ignoreMissingValueFiles", "valuesObject", "fileParameters", "forceString"];
+    match json {
+        Value::Array(items) => items.into_iter().map(respell_keys).collect(),
+        Value::Object(fields) => {
+            let field = |(key, value): (String, Value)| {
+                let known = FIELDS.iter().find(|known| known.eq_ignore_ascii_case(&key));
+                let key = known.map_or_else(|| key.to_ascii_lowercase(), |&known| known.to_owned());
+                let value = if key == "valuesObject" { value } else { respell_keys(value) };
+                (key, value)
+            };
+            fields.into_iter().map(field).collect()
+        }
+        scalar => scalar,
+    }
+}

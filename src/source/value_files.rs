@@ -1,0 +1,150 @@
+//! From the entries of `valueFiles` to the files that Helm is given, in its order.
+
+use super::files::{Checkout, File};
+use super::refs::{broken, eaten_by_a_shell, referenced_source};
+use super::resolved::ResolvedSource;
+use super::variables::Variables;
+use super::view::{Halt, Tree, Unread, View};
+use crate::model::{Entry, Problem, RepoPath, Shape};
+
+pub struct Input {
+    /// The entry as written.
+    pub entry: String,
+    pub through_ref: bool,
+    pub content: Content,
+}
+
+pub enum Content {
+    /// If the file is missing, `absence` is why Argo CD then fails; it is `None` where that is tolerated.
+    File {
+        file: File,
+        absence: Option<Problem>,
+    },
+    Unread(Unread),
+    /// Argo CD cannot resolve it.
+    Broken(Problem),
+}
+
+fn is_url(path: &str) -> bool {
+    path.split_once(':').is_some_and(|(scheme, _)| {
+        scheme.starts_with(|first: char| first.is_ascii_alphabetic())
+            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+.-".contains(c))
+    })
+}
+
+/// One entry that cannot be resolved does not hide the others.
+pub fn inputs(view: &View<'_>, source: &ResolvedSource<'_>) -> Result<Vec<Input>, Halt> {
+    let entries =
+        source.setting(|settings| settings.helm.as_ref()?.value_files.as_deref()).map_or(&[][..], |(_, list)| list);
+    let lenient =
+        source.setting(|settings| settings.helm.as_ref()?.ignore_missing_value_files).is_some_and(|(_, on)| on);
+    let resolver = Resolver { view, source, lenient };
+    let mut resolved = Vec::new();
+    for entry in entries {
+        let (contents, how) = match resolver.entry(entry) {
+            Ok(found) => found,
+            Err(Halt::Failed(problem)) => (vec![Content::Broken(problem)], How::Literal),
+            Err(needs) => return Err(needs),
+        };
+        let through_ref = entry.starts_with('$') && view.app.shape == Shape::Multiple;
+        resolved
+            .extend(contents.into_iter().map(|content| (how, Input { entry: entry.clone(), through_ref, content })));
+    }
+    Ok(without_repeats(resolved))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum How {
+    Literal,
+    Glob,
+    /// Split by Helm, so Argo CD never sees the pieces.
+    Joined,
+}
+
+/// A file keeps its first position, but a literal mention beats one by a glob.
+fn without_repeats(resolved: Vec<(How, Input)>) -> Vec<Input> {
+    let identity = |input: &Input| match &input.content {
+        Content::File { file, .. } => Some((file.checkout.url.id().clone(), file.path.clone())),
+        _ => None,
+    };
+    let literal = resolved.iter().filter(|(how, _)| *how == How::Literal).filter_map(|(_, input)| identity(input));
+    let literal: std::collections::HashSet<_> = literal.collect();
+    let mut seen = std::collections::HashSet::new();
+    let kept = resolved.into_iter().filter(|(how, input)| match (how, identity(input)) {
+        (How::Joined, _) | (_, None) => true,
+        (how, Some(file)) => (*how == How::Literal || !literal.contains(&file)) && seen.insert(file),
+    });
+    kept.map(|(_, input)| input).collect()
+}
+
+struct Resolver<'a> {
+    view: &'a View<'a>,
+    source: &'a ResolvedSource<'a>,
+    lenient: bool,
+}
+
+impl Resolver<'_> {
+    fn entry(&self, entry: &str) -> Result<(Vec<Content>, How), Halt> {
+        let (app, own) = (self.view.app, self.source);
+        let reference = referenced_source(app, entry)?;
+        let revision =
+            if let Tree::Git(checkout) = &own.tree { checkout.snapshot.commit() } else { &own.source.revision };
+        let variables = Variables { app, source: own.source, instance_name: self.view.instance_name, revision };
+        let path = variables.substitute(reference.map_or(entry, |(_, rest)| rest));
+        let (tree, folder) = match reference {
+            Some((owner, _)) => (self.view.tree(owner)?, RepoPath::root()),
+            None if is_url(&path) => return Ok((vec![Content::Unread(Unread::Opaque("a URL"))], How::Literal)),
+            None => (own.tree.clone(), own.folder.clone()),
+        };
+        let checkout = match tree {
+            Tree::Git(checkout) => checkout,
+            Tree::Unread(unread) => return Ok((vec![Content::Unread(unread)], How::Literal)),
+        };
+        let path = folder.join(&path).filter(|path| !path.is_root());
+        let path = path.ok_or_else(|| broken(entry, "it names no file inside the repository", "correct the path"))?;
+        if path.as_str().contains(['*', '?', '[']) {
+            let files = checkout.glob(&path)?;
+            if files.is_empty() && !self.lenient {
+                return Err(broken(entry, "no file matches it", "correct it, or set `ignoreMissingValueFiles`").into());
+            }
+            return Ok((files.into_iter().map(|file| Content::File { file, absence: None }).collect(), How::Glob));
+        }
+        match path.as_str().split_once(',') {
+            None => Ok((vec![self.file(entry, &checkout, &RepoPath::root(), path.as_str())?], How::Literal)),
+            // Argo CD looks for one file of the whole name, and drops the entry.
+            Some(_) if self.lenient => Ok((Vec::new(), How::Joined)),
+            Some((first, rest)) => {
+                let mut pieces = vec![self.file(entry, &checkout, &RepoPath::root(), first)?];
+                for piece in rest.split(',') {
+                    pieces.push(self.later_piece(entry, piece)?);
+                }
+                Ok((pieces, How::Joined))
+            }
+        }
+    }
+
+    /// After a comma, Helm counts from the chart's folder, and nothing resolves a `$ref`.
+    fn later_piece(&self, entry: &str, piece: &str) -> Result<Content, Problem> {
+        if piece.starts_with(['/', ' ']) {
+            let why = format!("after the comma, Helm looks for `{piece}` exactly as it stands");
+            return Err(broken(entry, &why, "give each file an entry of its own"));
+        }
+        match &self.source.tree {
+            Tree::Git(checkout) => self.file(entry, checkout, &self.source.folder, piece),
+            Tree::Unread(unread) => Ok(Content::Unread(unread.clone())),
+        }
+    }
+
+    fn file(&self, entry: &str, checkout: &Checkout, folder: &RepoPath, path: &str) -> Result<Content, Problem> {
+        let file = checkout.find(folder, path)?;
+        if file.entry == Some(Entry::Submodule) {
+            return Ok(Content::Unread(Unread::Opaque("in a submodule")));
+        }
+        let absence = (file.entry.is_none() && !self.lenient).then(|| {
+            let remedy = "add the file, correct the entry, or set `ignoreMissingValueFiles`";
+            eaten_by_a_shell(self.view.app, entry)
+                .unwrap_or_else(|| broken(entry, &format!("there is no {file}"), remedy))
+        });
+        Ok(Content::File { file, absence })
+    }
+}

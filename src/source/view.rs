@@ -1,0 +1,189 @@
+//! Which repository and revision stands for each source, given a rule's `git-repository` and `git-branch`.
+
+use std::sync::Arc;
+
+use super::files::Checkout;
+use super::refs::referenced_source;
+use crate::model::{Application, Problem, RepoUrl, Snapshot, Source};
+use crate::rules::{GitRule, WriteBackTarget};
+
+/// A snapshot that planning asks for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SnapshotAddress {
+    pub url: RepoUrl,
+    pub revision: String,
+    pub tag_prefix: Option<String>,
+    pub role: Role,
+}
+
+/// What a rule may do to a repository, which decides the credentials that go there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    Write,
+    /// Only read, but on a host that the rule's own credentials are for.
+    Beside,
+    Read,
+}
+
+#[derive(Clone)]
+pub enum Fetched {
+    Read(Arc<dyn Snapshot>),
+    /// Not to be had, and the plan is to go on without it.
+    Opaque,
+    Failed(Problem),
+}
+
+impl Fetched {
+    /// Whether planning would find the same in both.
+    pub fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Read(own), Self::Read(other)) => Arc::ptr_eq(own, other),
+            (Self::Opaque, Self::Opaque) => true,
+            _ => false,
+        }
+    }
+}
+
+/// Why a step did not finish.
+#[derive(Debug)]
+pub enum Halt {
+    /// Fetch this, and call again.
+    Needs(SnapshotAddress),
+    Failed(Problem),
+}
+
+impl From<Problem> for Halt {
+    fn from(problem: Problem) -> Self {
+        Self::Failed(problem)
+    }
+}
+
+/// A source's files.
+#[derive(Clone)]
+pub enum Tree {
+    Git(Checkout),
+    Unread(Unread),
+}
+
+#[derive(Clone)]
+pub enum Unread {
+    /// Not in git, or not for us to read; the text says which.
+    Opaque(&'static str),
+    Failed(Problem),
+}
+
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub app: &'a Application,
+    pub instance_name: &'a str,
+    pub git: Option<&'a GitRule>,
+    pub supply: &'a dyn Fn(&SnapshotAddress) -> Option<Fetched>,
+    /// Sources at this checkout are read at this other branch instead.
+    pub moved: Option<(&'a Checkout, &'a str)>,
+}
+
+impl View<'_> {
+    /// The rule's `git-repository`, if it is none of the sources.
+    pub fn foreign(&self) -> Option<&RepoUrl> {
+        let url = self.git?.repository.as_ref()?;
+        let known =
+            self.app.sources.iter().any(|source| !source.is_from_chart_repository() && source.url.id() == url.id());
+        (!known).then_some(url)
+    }
+
+    pub fn tree(&self, index: usize) -> Result<Tree, Halt> {
+        let source = &self.app.sources[index];
+        if source.is_from_chart_repository() {
+            return Ok(Tree::Unread(Unread::Opaque("in the chart's archive")));
+        }
+        let mut address = SnapshotAddress {
+            url: source.url.clone(),
+            revision: source.revision.clone(),
+            tag_prefix: source.tag_prefix.clone().filter(|_| source.renders()),
+            role: self.role(index),
+        };
+        if let Some(git) = self.git {
+            if self.foreign().is_some() && matches!(git.target, WriteBackTarget::HelmValues(Some(_))) {
+                return Ok(Tree::Unread(Unread::Opaque("not in `git-repository`")));
+            }
+            if let Some(url) = git.repository.as_ref().filter(|_| address.role == Role::Write) {
+                address.url = url.clone();
+                address.revision = git.branch.clone().filter(|_| self.foreign().is_some()).unwrap_or(address.revision);
+            }
+        }
+        match (self.fetch(&address, Some(index))?, self.moved) {
+            (Tree::Git(tracked), Some((from, branch))) if tracked.is(from) => {
+                self.fetch(&SnapshotAddress { revision: format!("refs/heads/{branch}"), ..address }, Some(index))
+            }
+            (tree, _) => Ok(tree),
+        }
+    }
+
+    /// A repository that is to be written though no source reads it.
+    pub fn destination(&self, url: &RepoUrl, revision: &str) -> Result<Checkout, Halt> {
+        let revision = self.git.and_then(|git| git.branch.as_deref()).unwrap_or(revision).to_owned();
+        let address = SnapshotAddress { url: url.clone(), revision, tag_prefix: None, role: Role::Write };
+        match self.fetch(&address, None)? {
+            Tree::Git(checkout) => Ok(checkout),
+            Tree::Unread(Unread::Failed(problem)) => Err(problem.into()),
+            Tree::Unread(Unread::Opaque(_)) => Err(Halt::Needs(address)),
+        }
+    }
+
+    fn fetch(&self, address: &SnapshotAddress, source: Option<usize>) -> Result<Tree, Halt> {
+        Ok(match (self.supply)(address).ok_or_else(|| Halt::Needs(address.clone()))? {
+            Fetched::Read(snapshot) => Tree::Git(Checkout { url: address.url.clone(), snapshot, source }),
+            Fetched::Opaque => Tree::Unread(Unread::Opaque("in a repository that cannot be read")),
+            Fetched::Failed(problem) => Tree::Unread(Unread::Failed(problem)),
+        })
+    }
+
+    fn role(&self, index: usize) -> Role {
+        let Some(git) = self.git else { return Role::Beside };
+        let (sources, own) = (&self.app.sources, self.app.sources[index].url.id());
+        let likely =
+            || (0..sources.len()).filter(|&other| self.may_own_target(git, other)).map(|other| sources[other].url.id());
+        let (writes, beside) = match &git.repository {
+            Some(url) if matches!(git.target, WriteBackTarget::Application(_)) => {
+                (false, url.id().host() == own.host())
+            }
+            Some(url) => (
+                url.id() == own || (self.foreign().is_some() && likely().any(|id| id == own)),
+                url.id().host() == own.host(),
+            ),
+            None => (likely().any(|id| id == own), likely().any(|id| id.host() == own.host())),
+        };
+        match (writes, beside) {
+            (true, _) => Role::Write,
+            (false, true) => Role::Beside,
+            (false, false) => Role::Read,
+        }
+    }
+
+    /// Judged from the spec alone, before any file is read.
+    fn may_own_target(&self, git: &GitRule, index: usize) -> bool {
+        let source = &self.app.sources[index];
+        let through_ref = |entry: &String| referenced_source(self.app, entry).ok().flatten().map(|(owner, _)| owner);
+        let serves = |consumer: &Source| consumer.value_files().iter().any(|entry| through_ref(entry) == Some(index));
+        let serves_a_chart = source.ref_name.is_some()
+            && self
+                .app
+                .sources
+                .iter()
+                .any(|other| other.is_from_chart_repository() && (serves(other) || other.value_files().is_empty()));
+        let files = source.value_files();
+        let only_refs = !files.is_empty() && files.iter().all(|entry| through_ref(entry).is_some());
+        !source.is_from_chart_repository()
+            && match &git.target {
+                WriteBackTarget::HelmValues(Some(path)) if path.starts_with('$') => through_ref(path) == Some(index),
+                WriteBackTarget::HelmValues(path) => {
+                    let relative = path.as_ref().is_some_and(|path| !path.starts_with('/'));
+                    serves_a_chart
+                        || self.app.sources.iter().any(serves)
+                        || (source.renders() && (relative || !only_refs))
+                }
+                WriteBackTarget::Inferred => source.renders() || serves_a_chart,
+                _ => source.renders(),
+            }
+    }
+}

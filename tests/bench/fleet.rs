@@ -1,0 +1,196 @@
+//! Speed and memory on real servers: `tests/bench/run [rollout [APPLICATIONS] | large | soak [CYCLES]]`. It reads `/proc`, so it needs Linux.
+
+#![expect(
+    clippy::unwrap_used,
+    clippy::panic,
+    clippy::print_stdout,
+    dead_code,
+    unused_imports,
+    reason = "it borrows part of the tests' servers, and fails as tests do"
+)]
+
+#[path = "../e2e/lab/mod.rs"]
+mod lab;
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use lab::{PASSWORD, Repo, Response, USER, World, chart, reference, sh, values};
+use serde_json::json;
+
+const IMAGES: usize = 50;
+const STATUS_CHANGES: usize = 1000;
+const SOAK_APPLICATIONS: usize = 10;
+const CYCLES_PER_RELEASE: usize = 10;
+
+/// A number from a process's status, such as `VmHWM` in KiB.
+fn status(process: u32, field: &str) -> Option<u64> {
+    let text = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    text.split_once(&format!("\n{field}:"))?.1.split_whitespace().next()?.parse().ok()
+}
+
+/// In user and kernel mode, which Linux counts in hundredths of a second.
+fn cpu(process: u32) -> Duration {
+    let text = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let ticks = text.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap());
+    Duration::from_millis(ticks.sum::<u64>() * 10)
+}
+
+/// Applications at 1.0.0, each with a values file of its own in one flat folder.
+fn fleet(w: &World, size: usize, images: usize) -> Repo {
+    let images: Vec<_> = (0..images).map(|image| w.image(&format!("web{image}"), &["1.0.0", "1.1.0"])).collect();
+    let image = |app: usize| &images[app % images.len()];
+    let files: Vec<_> = (0..size).map(|app| (format!("app{app}.yaml"), values(image(app), "1.0.0"))).collect();
+    let repo = w.repo("config", &files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect::<Vec<_>>());
+    std::thread::scope(|scope| {
+        for first in 0..8 {
+            let repo = &repo;
+            scope.spawn(move || {
+                for app in (first..size).step_by(8) {
+                    w.ref_app(&format!("app{app}"), repo, image(app), &[]);
+                }
+            });
+        }
+    });
+    repo
+}
+
+fn once(w: &World, what: &str, flags: &[&str]) {
+    let mut command = w.command(&["run", "--once", "--registries-conf-path=registries.conf"]);
+    command.args(flags);
+    let (start, mut child, mut peak) = (Instant::now(), command.stderr(Stdio::null()).spawn().unwrap(), 0);
+    while child.try_wait().unwrap().is_none() {
+        peak = status(child.id(), "VmHWM").unwrap_or(peak);
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    assert!(child.wait().unwrap().success());
+    println!("{what}: {:.2?}, peak {} MiB", start.elapsed(), peak >> 10);
+}
+
+fn rollout(size: usize) {
+    let w = World::new();
+    let repo = fleet(&w, size, IMAGES);
+    once(&w, &format!("{size} updates, with events and refreshes"), &[]);
+    assert_eq!(repo.git(&["grep", "-l", "tag: 1.1.0", "main"]).lines().count(), size);
+    once(&w, "a run with nothing to do", &[]);
+    let daemon = w.daemon(&["--interval", "1s"]);
+    daemon.cycles(1);
+    let before = cpu(daemon.id());
+    daemon.cycles(5);
+    let (spent, resident) = (cpu(daemon.id()).saturating_sub(before), status(daemon.id(), "VmRSS").unwrap() >> 10);
+    println!("an idle cycle of the daemon: {:.2?} of CPU, {resident} MiB", spent / 5);
+    drop(daemon);
+    let daemon = w.daemon(&["--interval", "1h"]);
+    daemon.wait_until_it_says("Processing results");
+    let before = cpu(daemon.id());
+    for app in 0..size.min(STATUS_CHANGES) {
+        w.patch("Application", &format!("app{app}"), &json!({"status": {"health": {"status": "Progressing"}}}));
+    }
+    let (spent, cycles) = (cpu(daemon.id()).saturating_sub(before), daemon.count("Processing results") - 1);
+    println!("{} changes of status: {spent:.2?} of CPU, {cycles} cycles", size.min(STATUS_CHANGES));
+}
+
+/// Applications in manifests, so that no API server sets the pace. Each has the file `apps/N.yaml`, with `filler` in it.
+fn manifests(size: usize, filler: &str) -> (World, Repo) {
+    let mut w = World::without_cluster();
+    w.set(&[("GIT_USERNAME", USER), ("GIT_PASSWORD", PASSWORD)]);
+    let web = w.image("web", &["1.0.0", "1.1.0"]);
+    let (paths, text): (Vec<_>, _) =
+        ((0..size).map(|app| format!("apps/{app}.yaml")).collect(), values(&web, "1.0.0") + filler);
+    let repo = w.repo("config", &paths.iter().map(|path| (path.as_str(), text.as_str())).collect::<Vec<_>>());
+    for (app, path) in paths.iter().enumerate() {
+        let sources = json!([chart(&json!({"valueFiles": [format!("$values/{path}")]})), reference(&repo)]);
+        let manifest = w.manifest(&format!("app{app}"), &sources, &format!("{web}:1.1.x"), &[]);
+        w.file(&format!("manifests/{app}.json"), &manifest.to_string());
+    }
+    (w, repo)
+}
+
+fn update(w: &World, repo: &Repo, what: &str, flags: &[&str]) {
+    once(w, what, &[&["--file", "manifests"], flags].concat());
+    assert_eq!(
+        repo.git(&["grep", "-l", "tag: 1.1.0", "main"]).lines().count(),
+        repo.git(&["ls-tree", "main:apps"]).lines().count()
+    );
+    assert_eq!((repo.count("fetch"), repo.count("push")), (1, 1));
+}
+
+/// Each kind of large input, at a tenth of its size and in full.
+fn large() {
+    for scale in [1, 10] {
+        for unit in ["application", "push"] {
+            let (w, repo) = manifests(1000 * scale, "");
+            update(
+                &w,
+                &repo,
+                &format!("{scale},000 files in one folder, a commit per {unit}"),
+                &["--commit-per", unit],
+            );
+        }
+
+        let settings = (0..15_000 * scale).map(|number| format!("setting{number}:\n  enabled: true\n"));
+        let filler = settings.collect::<Vec<_>>().concat();
+        let (w, repo) = manifests(1, &filler);
+        update(&w, &repo, &format!("a values file of {} kB", filler.len() / 1000), &[]);
+
+        let (w, repo) = manifests(1000, "");
+        w.configure("limit: 0");
+        let tags: Vec<_> = (1..=5000 * scale).map(|minor| format!("1.{minor}.0")).collect();
+        w.registry.intercept(move |request| {
+            let start = request.query("from").map_or(0, |from| from.parse().unwrap());
+            let page = Response::of(&json!({"tags": tags[start..start + 1000]}));
+            let next = format!("<?from={}>; rel=\"next\"", start + 1000);
+            Some(if start + 1000 < tags.len() { page.with("link", &next) } else { page })
+        });
+        update(&w, &repo, &format!("{},000 tags for 1,000 Applications", 5 * scale), &["--commit-per", "push"]);
+
+        // Each commit brings 250 kB that do not compress, and a fifth of them is still there at the tip.
+        let (w, repo) = manifests(1, "");
+        let script = format!(
+            "for n in $(seq {}); do printf 'commit refs/heads/main\\ncommitter d <d@example.com> 1 +0000\\ndata 0\\n'; \
+             [ $n != 1 ] || echo from {}; printf 'M 100644 inline bulk/%d\\ndata 250000\\n' $((n % {})); \
+             head -c 250000 /dev/urandom; done | git -c core.compression=0 fast-import --quiet --depth=0",
+            200 * scale,
+            repo.head(),
+            40 * scale
+        );
+        sh(Command::new("sh").args(["-c", &script]).env("GIT_DIR", &repo.folder));
+        update(&w, &repo, &format!("a repository of {} MB", 50 * scale), &[]);
+    }
+}
+
+fn soak(cycles: usize) {
+    let w = World::new();
+    let repo = fleet(&w, SOAK_APPLICATIONS, 1);
+    w.configure("limit: 0");
+    let daemon = w.daemon(&["--interval", "1ms", "--disable-kube-events"]);
+    for quarter in 1..=4 {
+        while daemon.count("Processing results") < cycles * quarter / 4 {
+            let tag = format!("2.{}.0", daemon.count("Processing results"));
+            w.image("web0", &[&tag]);
+            repo.wait_for_tag("app0.yaml", &tag);
+            daemon.cycles(CYCLES_PER_RELEASE);
+        }
+        let [resident, threads] = ["VmRSS", "Threads"].map(|field| status(daemon.id(), field).unwrap());
+        let descriptors = std::fs::read_dir(format!("/proc/{}/fd", daemon.id())).unwrap().count();
+        let cache = sh(Command::new("sh").args(["-c", "du -sk tagwright-* | cut -f1"]).current_dir(w.home.path()));
+        println!(
+            "after {} cycles and {} commits: {} MiB, {threads} threads, {descriptors} descriptors, a cache of {} KiB",
+            daemon.count("Processing results"),
+            repo.git(&["rev-list", "--count", "main"]),
+            resident >> 10,
+            cache.trim()
+        );
+    }
+}
+
+fn main() {
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let number = |usual| arguments.get(1).map_or(usual, |text| text.parse().unwrap());
+    match arguments.first().map_or("rollout", String::as_str) {
+        "rollout" => rollout(number(1000)),
+        "large" => large(),
+        "soak" => soak(number(2000)),
+        other => panic!("`{other}` is none of rollout, large and soak"),
+    }
+}
