@@ -121,7 +121,9 @@ impl Config {
             Code::Credentials
                 .problem(format!("{program} {why}"), "mend the helper, or remove it from Docker's config.json")
         };
-        let output = program::run(program.as_ref(), &["get"], server).await.map_err(|why| failed(&why))?;
+        let output = program::run(program.as_ref(), &["get"], server)
+            .await
+            .map_err(|why| failed(&why.cause).of_kind(why.kind))?;
         // The helper protocol has no other way to say "nothing stored" than to fail.
         if !output.succeeded {
             return Ok(None);

@@ -7,8 +7,8 @@ use secrecy::SecretString;
 
 use super::login_cache::Grant;
 use super::{Fingerprint, Keyring, Login, Secret, github};
-use crate::model::{Code, Problem, RepoUrl, SecretName, Transport, argo_cd_form};
-use crate::net::Profile;
+use crate::model::{Code, Problem, ProblemKind, RepoUrl, SecretName, Transport, argo_cd_form};
+use crate::net::{Failure, Profile};
 
 /// The user that hosts expect beside a token.
 pub(super) const TOKEN_USER: &str = "x-access-token";
@@ -33,6 +33,8 @@ pub struct GitAccess {
     pub fingerprint: Fingerprint,
     /// For a GitHub App: the root of its API.
     pub github_app: Option<String>,
+    /// The kind of problem that a refusal makes. It may pass if it is only for want of a helper's answer.
+    pub refusal_kind: ProblemKind,
     grant: Option<Arc<Grant>>,
 }
 
@@ -116,6 +118,7 @@ impl Keyring {
             origin: "no credentials".into(),
             fingerprint: Fingerprint::of(&[url.expose()]),
             github_app: None,
+            refusal_kind: ProblemKind::Denied,
             grant: None,
         };
         match url.transport() {
@@ -168,7 +171,7 @@ impl GitAccess {
         set.map_or(Ok(()), |key| {
             let remedy = "remove it; the operator can set it in Argo CD's own Secret";
             let problem = self.unusable(secret, &format!("sets `{key}`, which only the operator may"), remedy);
-            Err(Problem { code: Code::NotPermitted, ..problem })
+            Err(Problem { code: Code::NotPermitted, ..problem }.of_kind(ProblemKind::Denied))
         })
     }
 
@@ -217,7 +220,7 @@ impl GitAccess {
             (None, None, None) if trimmed(github::KEY).is_some() => {
                 let grant = keyring.github_app(secret, &self.url, &self.profile).await.map_err(|why| {
                     let remedy = "check the App's ID and key, and that it is installed";
-                    self.unusable(secret, &format!("gave no GitHub App token: {why}"), remedy)
+                    self.unusable(secret, &format!("gave no GitHub App token: {why}"), remedy).of_kind(why.kind)
                 })?;
                 self.github_app = Some(github::api_root(secret).to_owned());
                 self.grant.insert(grant).login.basic()
@@ -246,7 +249,16 @@ impl GitAccess {
                 Login::new(variable("GIT_USERNAME").as_deref().unwrap_or(TOKEN_USER), &password),
                 "GIT_USERNAME and GIT_PASSWORD",
             )),
-            None => from_helper(&self.url).await.map(|login| (login, "git's credential helper")),
+            None => match from_helper(&self.url).await {
+                Ok(login) => login.map(|login| (login, "git's credential helper")),
+                // The repository may need no login.
+                Err(why) if why.kind == ProblemKind::Unavailable => {
+                    self.origin = format!("no credentials (git's credential helper {why})");
+                    self.refusal_kind = why.kind;
+                    None
+                }
+                Err(_) => None,
+            },
         };
         if let Some((login, origin)) = found {
             (self.auth, self.origin) = (GitAuth::Header(login.basic()), origin.into());
@@ -256,13 +268,15 @@ impl GitAccess {
 }
 
 /// Helpers are configured in git and most are part of it, so git is asked. Without git there is no answer.
-async fn from_helper(url: &RepoUrl) -> Option<Login> {
+async fn from_helper(url: &RepoUrl) -> Result<Option<Login>, Failure> {
     let arguments = ["GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "git", "credential", "fill"];
-    let question = format!("url={}\n\n", url.expose().lines().next()?);
-    let output =
-        super::program::run("env".as_ref(), &arguments, &question).await.ok().filter(|output| output.succeeded)?;
+    let question = format!("url={}\n\n", url.expose().lines().next().unwrap_or_default());
+    let output = super::program::run("env".as_ref(), &arguments, &question).await?;
     let field = |name| output.text.lines().find_map(|line| line.strip_prefix(name));
-    Some(Login::new(field("username=")?, field("password=")?))
+    match (field("username="), field("password=")) {
+        (Some(user), Some(password)) if output.succeeded => Ok(Some(Login::new(user, password))),
+        _ => Ok(None),
+    }
 }
 
 #[cfg(test)]

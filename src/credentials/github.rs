@@ -11,7 +11,7 @@ use super::git::TOKEN_USER;
 use super::login_cache::Grant;
 use super::{Fingerprint, Keyring, Login, Secret, jwt, service};
 use crate::model::RepoUrl;
-use crate::net::Profile;
+use crate::net::{Failure, Profile};
 
 pub(super) const KEY: &str = "githubAppPrivateKey";
 const SERVICE: &str = "GitHub's API";
@@ -38,7 +38,7 @@ impl Keyring {
         secret: &Secret,
         url: &RepoUrl,
         profile: &Profile,
-    ) -> Result<Arc<Grant>, String> {
+    ) -> Result<Arc<Grant>, Failure> {
         let field = |key| secret.text(key).map(str::trim);
         let (key, app) = field(KEY).zip(field("githubAppID")).ok_or("it has no `githubAppID`")?;
         let base = api_root(secret);
@@ -50,11 +50,11 @@ impl Keyring {
 
         let issue = async {
             let profile = Profile {
-                roots: self.roots(&host).await.map_err(|problem| problem.cause.to_string())?,
+                roots: self.roots(&host).await?,
                 insecure: profile.insecure && host == url.id().host(),
                 ..profile.clone()
             };
-            let client = self.login_cache.http.client(&profile).map_err(|error| error.to_string())?;
+            let client = self.login_cache.http.client(&profile)?;
             let assertion = jwt::sign(key, json!({"iss": app}))?;
             let request = |method, path: String| {
                 let request = client.request(method, format!("{base}/{path}"));

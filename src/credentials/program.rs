@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+use crate::model::ProblemKind;
+use crate::net::Failure;
+
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_OUTPUT: u64 = 1 << 20;
 
@@ -15,7 +18,7 @@ pub(super) struct Output {
 }
 
 /// The error says why there is no output.
-pub(super) async fn run(program: &OsStr, arguments: &[&str], input: &str) -> Result<Output, String> {
+pub(super) async fn run(program: &OsStr, arguments: &[&str], input: &str) -> Result<Output, Failure> {
     let mut command = tokio::process::Command::new(program);
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
     let finished = async {
@@ -31,7 +34,10 @@ pub(super) async fn run(program: &OsStr, arguments: &[&str], input: &str) -> Res
         std::io::Result::Ok(Output { succeeded: child.wait().await?.success(), text })
     };
     match tokio::time::timeout(TIMEOUT, finished).await {
-        Ok(result) => result.map_err(|error| format!("could not be run ({error})")),
-        Err(_) => Err(format!("did not finish within {} s", TIMEOUT.as_secs())),
+        Ok(result) => result.map_err(|error| format!("could not be run ({error})").into()),
+        Err(_) => Err(Failure {
+            kind: ProblemKind::Unavailable,
+            cause: format!("did not finish within {} s", TIMEOUT.as_secs()),
+        }),
     }
 }

@@ -138,7 +138,7 @@ impl Keyring {
 async fn from_program(path: &Path, lifetime: Option<Duration>) -> Result<Grant, Problem> {
     let failed =
         |why: &str| unusable(format!("{} {why}", path.display()), "it must print `user:password` and exit with 0");
-    let output = program::run(path.as_os_str(), &[], "").await.map_err(|why| failed(&why))?;
+    let output = program::run(path.as_os_str(), &[], "").await.map_err(|why| failed(&why.cause).of_kind(why.kind))?;
     match Login::parse(&output.text) {
         _ if !output.succeeded => Err(failed("failed")),
         Some(login) => Ok(Grant::kept_for(login, lifetime.unwrap_or_default())),

@@ -2,7 +2,7 @@
 
 use globset::GlobSet;
 
-use crate::model::{AppId, Code, CredentialSource, Problem, SecretName};
+use crate::model::{AppId, Code, CredentialSource, Problem, ProblemKind, SecretName};
 
 #[derive(Debug, Clone, Default)]
 pub struct Trust {
@@ -31,9 +31,11 @@ impl Trust {
         if free || self.allowed.is_match(&spelt) || self.allowed.is_match(source.to_string()) {
             return Ok(());
         }
-        Err(Code::NotPermitted.problem(
-            format!("an annotation names {what} (`{spelt}`)"),
-            format!("the operator can permit that with `--allow-credential-source '{spelt}'`"),
-        ))
+        Err(Code::NotPermitted
+            .problem(
+                format!("an annotation names {what} (`{spelt}`)"),
+                format!("the operator can permit that with `--allow-credential-source '{spelt}'`"),
+            )
+            .of_kind(ProblemKind::Denied))
     }
 }

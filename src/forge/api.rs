@@ -12,7 +12,7 @@ use url::Url;
 
 use super::Pull;
 use crate::credentials::{Fingerprint, GitAccess, GitAuth, Login, scrub};
-use crate::model::{Code, ForgeKind, Problem};
+use crate::model::{Code, ForgeKind, Problem, ProblemKind};
 use crate::net::{self, Http, Profile, Reply, one_line};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -124,6 +124,10 @@ impl Api {
         Code::PullRequest.problem(cause, remedy)
     }
 
+    pub(super) fn unavailable(&self, cause: impl std::fmt::Display) -> Problem {
+        Code::PullRequest.unavailable(self.problem(cause, "").cause)
+    }
+
     pub(super) fn url(&self, text: &str) -> Result<Url, Problem> {
         Url::parse(text).map_err(|error| self.problem(error, "correct the repository's URL"))
     }
@@ -170,7 +174,7 @@ impl Api {
 
     async fn send(&self, request: reqwest::RequestBuilder, attempt: &str) -> Result<Reply, Problem> {
         let request = request.header(AUTHORIZATION, &self.authorization).header(ACCEPT, "application/json");
-        let (key, again) = ((self.root.clone(), self.login), "it is tried again in the next cycle");
+        let key = (self.root.clone(), self.login);
         for _ in 0..ATTEMPTS {
             let until = self.forges.paused_until.get(&key).unwrap_or_default();
             match Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default() {
@@ -179,15 +183,18 @@ impl Api {
             }
             let Some(request) = request.try_clone() else { break };
             let reply = net::exchange(request, TIMEOUT, MAX_BODY).await;
-            let reply = reply.map_err(|error| self.problem(format!("could not {attempt}: {error}"), again))?;
+            let reply = reply
+                .map_err(|error| self.unavailable(format!("could not {attempt}: {error}")).of_kind(error.kind()))?;
             let Some(pause) = pause_asked(&reply) else { return self.accept(reply, attempt) };
             self.forges.paused_until.insert(key.clone(), Timestamp::now() + pause.min(LONGEST_PAUSE));
         }
         let until = self.forges.paused_until.get(&key).unwrap_or_default();
-        Err(self.problem(
-            format!("could not {attempt}: its rate limit lasts until {until:.0}"),
-            "it is tried again after that",
-        ))
+        Err(self
+            .problem(
+                format!("could not {attempt}: its rate limit lasts until {until:.0}"),
+                "it is tried again after that",
+            )
+            .of_kind(ProblemKind::Unavailable))
     }
 
     fn accept(&self, reply: Reply, attempt: &str) -> Result<Reply, Problem> {
@@ -208,7 +215,7 @@ impl Api {
         let parts = answer.iter().flat_map(|answer| [&answer["message"], &answer["errors"][0]["message"]]);
         let words: Vec<_> = parts.filter(|part| !part.is_null()).map(Value::to_string).collect();
         let cause = format!("could not {attempt}: {} {}", reply.status, one_line(words.join(" ").as_bytes()));
-        Err(self.problem(cause.trim_end(), remedy))
+        Err(self.problem(cause.trim_end(), remedy).of_kind(ProblemKind::of_status(reply.status.as_u16())))
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Api;
 use crate::git::Commit;
-use crate::model::{Code, Problem};
+use crate::model::{Code, Problem, ProblemKind};
 use crate::net::one_line;
 
 const MUTATION: &str =
@@ -18,7 +18,7 @@ impl Api {
     pub async fn commit(&self, branch: &str, parent: &str, commit: &Commit) -> Result<String, Problem> {
         let mut additions = Vec::new();
         for (path, blob) in &commit.files {
-            let bytes = blob.bytes().map_err(|error| self.problem(error, "it is tried again in the next cycle"))?;
+            let bytes = blob.bytes().map_err(|error| self.unavailable(error))?;
             additions.push(json!({"path": path.as_str(), "contents": BASE64_STANDARD.encode(bytes)}));
         }
         let (headline, body) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
@@ -40,6 +40,7 @@ impl Api {
                 let remedy = "let the App write to that branch, or change what the host objects to";
                 Problem {
                     code: Code::PushRefused,
+                    kind: ProblemKind::Denied,
                     ..self.problem(format!("it refused a commit to {branch}: {words}"), remedy)
                 }
             })

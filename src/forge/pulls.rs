@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Api;
-use crate::model::{ForgeKind, Problem};
+use crate::model::{ForgeKind, Problem, ProblemKind};
 
 const MAX_OPEN_PAGES: usize = 200;
 /// Gitea cannot list by branch, so there only the latest thousand closed ones are seen.
@@ -146,7 +146,10 @@ impl Api {
             self.change(pull, &fields, "update the pull request").await.map(|()| pull.clone())?
         } else {
             let answer = self.call(Method::POST, &self.pulls("")?, &fields, "open a pull request").await?;
-            let unclear = || self.problem("its answer is no pull request", "it is looked for in the next cycle");
+            let unclear = || {
+                self.problem("its answer is no pull request", "it is looked for in the next cycle")
+                    .of_kind(ProblemKind::Unavailable)
+            };
             Pull::read(self.forge, &answer).ok_or_else(unclear)?
         };
         if self.forge == ForgeKind::GitLab || labels.is_empty() {

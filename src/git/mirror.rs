@@ -137,12 +137,14 @@ fn local_name(name: &str) -> String {
 /// A stale ref could be in the way of a new one, as `a` is of `a/b`; the retry with a new mirror mends that.
 fn fetch(repository: &Repository, remote: &Remote, names: &[&str], depth: i32) -> Result<(), GitError> {
     let refspecs: Vec<_> = names.iter().map(|name| format!("+{name}:{}", local_name(name))).collect();
-    remote.talk(|| {
-        let mut options = FetchOptions::new();
-        options.remote_callbacks(remote.callbacks()).download_tags(AutotagOption::None).update_fetchhead(false);
-        options.depth(if remote.access.url.transport() == Transport::Local { 0 } else { depth });
-        repository.remote_anonymous(remote.url())?.fetch(&refspecs, Some(&mut options), None)
-    })?;
+    remote
+        .talk(|| {
+            let mut options = FetchOptions::new();
+            options.remote_callbacks(remote.callbacks()).download_tags(AutotagOption::None).update_fetchhead(false);
+            options.depth(if remote.access.url.transport() == Transport::Local { 0 } else { depth });
+            repository.remote_anonymous(remote.url())?.fetch(&refspecs, Some(&mut options), None)
+        })
+        .map_err(GitError::after_listing)?;
     library::return_freed_memory();
     Ok(())
 }

@@ -9,7 +9,7 @@ use super::commit::{self, Author, Commit};
 use super::mirror::Mirror;
 use super::remote::{GitError, Remote};
 use super::{pack, receive_pack};
-use crate::model::{Code, Problem, Transport};
+use crate::model::{Code, Problem, ProblemKind, Transport};
 use crate::net::one_line;
 
 /// What is kept of a hook's output.
@@ -69,15 +69,16 @@ impl Verdict {
     }
 
     fn into_result(self, remote: &Remote, branch: &str) -> Result<(), Problem> {
-        let unconfirmed =
-            || remote.problem(Code::Git, "the host did not confirm the push", "it is tried again in the next cycle");
+        let unconfirmed = || remote.unavailable("the host did not confirm the push");
         self.status.ok_or_else(unconfirmed)?.map_err(|status| {
             let words = format!("{} ({})", one_line(&self.words), one_line(status.as_bytes()));
-            remote.problem(
-                Code::PushRefused,
-                format!("the host refused the push to {branch}: {}", words.trim()),
-                "let the updater's account push to that branch, or change what the host objects to",
-            )
+            remote
+                .problem(
+                    Code::PushRefused,
+                    format!("the host refused the push to {branch}: {}", words.trim()),
+                    "let the updater's account push to that branch, or change what the host objects to",
+                )
+                .of_kind(ProblemKind::Denied)
         })
     }
 }

@@ -1,5 +1,6 @@
 //! A connection to a remote under one access, and its failures in words that a person can act on.
 
+use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use url::Url;
 
 use super::http::{Exchange, Failure};
 use crate::credentials::{GitAccess, GitAuth, scrub};
-use crate::model::{Code, Problem, Transport};
+use crate::model::{Code, Problem, ProblemKind, Transport};
 use crate::net::{self, Http, one_line};
 
 pub(super) enum GitError {
@@ -28,15 +29,34 @@ impl From<GitError> for Problem {
     }
 }
 
+impl GitError {
+    /// For a host that has just listed its refs: its URL is right, so all but a refusal may pass.
+    pub(super) fn after_listing(self) -> Self {
+        match self {
+            Self::Remote(problem) if problem.kind != ProblemKind::Denied => {
+                Self::Remote(problem.of_kind(ProblemKind::Unavailable))
+            }
+            Self::Local(problem) => Self::Local(problem.of_kind(ProblemKind::Unavailable)),
+            denied @ Self::Remote(_) => denied,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Remote {
     pub access: Arc<GitAccess>,
-    pub http: Arc<Http>,
+    http: Arc<Http>,
     /// libgit2's home folder.
     pub home: Arc<Path>,
+    /// In the last attempt to connect over SSH.
+    saw_host_key: Cell<bool>,
 }
 
 impl Remote {
+    pub(super) fn new(access: Arc<GitAccess>, http: Arc<Http>, home: Arc<Path>) -> Self {
+        Self { access, http, home, saw_host_key: Cell::new(false) }
+    }
+
     pub(super) fn url(&self) -> &str {
         self.access.url.expose()
     }
@@ -50,11 +70,16 @@ impl Remote {
         code.problem(format!("git repository {}: {cause}", self.access.url), remedy)
     }
 
+    pub(super) fn unavailable(&self, cause: impl std::fmt::Display) -> Problem {
+        Code::Git.unavailable(self.problem(Code::Git, cause, "").cause)
+    }
+
     /// Runs libgit2 calls that talk to this remote. It blocks.
     pub(super) fn talk<T>(&self, work: impl FnOnce() -> Result<T, git2::Error>) -> Result<T, GitError> {
         let (result, failure) = match self.access.url.transport() {
             Transport::Http => self.exchange().map_err(GitError::Remote)?.carry(work),
             Transport::Ssh => {
+                self.saw_host_key.set(false);
                 publish_host_keys(&self.home, &self.access.known_hosts).map_err(|error| self.local(error))?;
                 (work(), None)
             }
@@ -90,6 +115,7 @@ impl Remote {
     pub(super) fn callbacks(&self) -> RemoteCallbacks<'_> {
         let (mut callbacks, mut attempts) = (RemoteCallbacks::new(), 0);
         callbacks.certificate_check(|_, _| {
+            self.saw_host_key.set(true);
             Ok(if self.access.profile.insecure {
                 CertificateCheckStatus::CertificateOk
             } else {
@@ -124,11 +150,14 @@ impl Remote {
     }
 
     pub(super) fn local(&self, error: impl std::fmt::Display) -> GitError {
-        GitError::Local(self.problem(
-            Code::Git,
-            format!("its local mirror failed: {error}"),
-            "check that the temporary folder (TMPDIR) is writable and has room",
-        ))
+        GitError::Local(
+            self.problem(
+                Code::Git,
+                format!("its local mirror failed: {error}"),
+                "check that the temporary folder (TMPDIR) is writable and has room",
+            )
+            .of_kind(ProblemKind::Unavailable),
+        )
     }
 
     fn denied(&self, how: &str) -> Problem {
@@ -139,28 +168,32 @@ impl Remote {
             _ => "check that they are current, and may read and push",
         };
         self.problem(Code::Credentials, format!("access with {} was refused{how}", self.access.origin), remedy)
+            .of_kind(self.access.refusal_kind)
     }
 
     fn explain(&self, error: &git2::Error) -> GitError {
         let words = one_line(error.message().replace(self.url(), &self.access.url.to_string()).as_bytes());
-        GitError::Remote(match (error.code(), error.class()) {
-            (ErrorCode::Certificate, _) => self.problem(
-                Code::Git,
-                "its SSH host key is unknown or has changed",
-                "add the right key to `argocd-ssh-known-hosts-cm`, or to ~/.ssh/known_hosts",
-            ),
-            (ErrorCode::Auth, _) => self.denied(""),
-            (_, ErrorClass::Ssh | ErrorClass::Net) => {
-                self.problem(Code::Git, words, "check the URL, the key and the network")
+        let transport = self.access.url.transport();
+        let is_connecting = transport == Transport::Ssh && !self.saw_host_key.get();
+        let kind = match (error.code(), error.class()) {
+            (ErrorCode::Certificate, _) => {
+                let remedy = "add the right key to `argocd-ssh-known-hosts-cm`, or to ~/.ssh/known_hosts";
+                return GitError::Remote(self.problem(Code::Git, "its SSH host key is unknown or has changed", remedy));
             }
+            (ErrorCode::Auth, _) => return GitError::Remote(self.denied("")),
+            // A malformed URL, or the host's own words for a repository that it does not serve.
+            (ErrorCode::InvalidSpec, ErrorClass::Net) | (ErrorCode::Eof, ErrorClass::Ssh) => ProblemKind::Invalid,
+            (_, ErrorClass::Net | ErrorClass::Os) if is_connecting => ProblemKind::Unreachable,
+            // libgit2 has no code for a key that cannot be read, or for a host that takes no keys.
+            (_, ErrorClass::Ssh) if error.message().contains("authenticat") => ProblemKind::Denied,
+            (_, ErrorClass::Ssh | ErrorClass::Net) => ProblemKind::Unavailable,
             _ => {
-                return GitError::Local(self.problem(
-                    Code::Git,
-                    words,
-                    "check the URL, and that the temporary folder (TMPDIR) has room",
-                ));
+                let remedy = "check the URL, and that the temporary folder (TMPDIR) has room";
+                let kind = if transport == Transport::Local { ProblemKind::Invalid } else { ProblemKind::Unavailable };
+                return GitError::Local(self.problem(Code::Git, words, remedy).of_kind(kind));
             }
-        })
+        };
+        GitError::Remote(self.problem(Code::Git, words, "check the URL, the key and the network").of_kind(kind))
     }
 
     fn explain_http(&self, failure: Failure) -> Problem {
@@ -170,7 +203,9 @@ impl Remote {
                 error,
                 "add its CA to `argocd-tls-certs-cm` under the host's name, or to SSL_CERT_FILE",
             ),
-            Failure::Network(error) => self.problem(Code::Git, error, "check the URL and the network"),
+            Failure::Network(error) => {
+                self.problem(Code::Git, &error, "check the URL and the network").of_kind(error.kind())
+            }
             // The words of a 401 are not shown: they could repeat the credentials.
             Failure::Status(status @ StatusCode::UNAUTHORIZED, _) => {
                 self.access.was_refused();
@@ -182,11 +217,9 @@ impl Remote {
                 format!("the host answered {status} to access with {}", self.access.origin),
                 "check the URL, and that the credentials may see the repository",
             ),
-            Failure::Status(status, words) => self.problem(
-                Code::Git,
-                format!("the host answered {status} {words}").trim_end(),
-                "it is tried again in the next cycle",
-            ),
+            Failure::Status(status, words) => self
+                .unavailable(format!("the host answered {status} {words}").trim_end())
+                .of_kind(ProblemKind::of_status(status.as_u16())),
             Failure::NotGit => self.problem(
                 Code::Git,
                 "the answer is not git's, but perhaps a login page",

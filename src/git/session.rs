@@ -88,7 +88,7 @@ impl Mirrors {
         access: &Arc<GitAccess>,
         work: impl FnOnce(&Remote) -> Result<T, GitError> + Send + 'static,
     ) -> Result<T, GitError> {
-        let remote = Remote { access: access.clone(), http: self.http.clone(), home: self.home.clone() };
+        let remote = Remote::new(access.clone(), self.http.clone(), self.home.clone());
         let slots = lock(&self.hosts)
             .entry(access.url.authority().to_owned())
             .or_insert_with(|| Arc::new(Semaphore::new(PER_HOST)))

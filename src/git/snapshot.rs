@@ -8,7 +8,7 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
 use super::mirror::Mirror;
-use crate::model::{Code, Entry, Problem, RepoPath, Snapshot};
+use crate::model::{Code, Entry, Problem, ProblemKind, RepoPath, Snapshot};
 use crate::net::lock;
 use crate::yaml::{self, Document};
 
@@ -96,10 +96,12 @@ impl MirrorSnapshot {
         };
         found().map_err(|error: git2::Error| {
             self.mirror.mark_damaged();
-            Code::Git.problem(
-                format!("{path} cannot be read from the local mirror: {}", error.message()),
-                "the mirror is fetched anew in the next cycle",
-            )
+            Code::Git
+                .problem(
+                    format!("{path} cannot be read from the local mirror: {}", error.message()),
+                    "the mirror is fetched anew in the next cycle",
+                )
+                .of_kind(ProblemKind::Unavailable)
         })
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use quick_cache::sync::Cache;
 use reqwest::{Certificate, Client, Identity, NoProxy, Proxy};
 
-use super::Error;
+use super::error::Error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 

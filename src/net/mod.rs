@@ -1,11 +1,13 @@
 //! HTTP for registries, git hosts and token services: trust, proxies and limits exist once.
 
 mod client;
+mod error;
 mod memo;
 mod reply;
 mod tally;
 
 pub use client::{Http, Profile, host_and_port};
+pub use error::{Error, Failure};
 pub use memo::{Memo, lock};
-pub use reply::{Error, Reply, exchange, one_line};
+pub use reply::{Reply, exchange, one_line};
 pub use tally::Tally;

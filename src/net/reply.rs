@@ -1,39 +1,11 @@
 //! One request and its whole answer, bounded in time and size.
 
-use std::error::Error as _;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue, StatusCode};
 use reqwest::RequestBuilder;
 
-/// No variant shows a URL, whose query may hold a secret.
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum Error {
-    #[error("no answer came in time")]
-    Timeout,
-    #[error("its TLS certificate is not trusted ({0})")]
-    Certificate(String),
-    #[error("{0}")]
-    Connection(String),
-    #[error("its answer is larger than {} MiB", .0 >> 20)]
-    TooLarge(usize),
-    #[error("{0}")]
-    Setup(&'static str),
-}
-
-impl From<reqwest::Error> for Error {
-    fn from(error: reqwest::Error) -> Self {
-        let error = error.without_url();
-        let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
-        let text = cause.map_or_else(|| error.to_string(), ToString::to_string);
-        // rustls's error is wrapped out of reach of a downcast, and this only picks the advice.
-        match () {
-            () if error.is_timeout() => Self::Timeout,
-            () if text.contains("peer certificate") => Self::Certificate(text),
-            () => Self::Connection(text),
-        }
-    }
-}
+use super::error::Error;
 
 pub struct Reply {
     /// After redirects.

@@ -197,8 +197,10 @@ impl Repository {
             StatusCode::OK if digest.fits(&reply.body) || (kind == "manifests" && is_schema_1(&reply.body)) => {
                 Ok(reply)
             }
-            StatusCode::OK => Err(self
-                .problem(format!("{path} does not have that digest"), "check the registry, and any proxy on the way")),
+            StatusCode::OK => Err(self.broken_answer(
+                format!("{path} does not have that digest"),
+                "check the registry, and any proxy on the way",
+            )),
             _ => Err(self.refusal(&path, &reply)),
         }
     }

@@ -13,7 +13,7 @@ use super::auth::{Challenge, Token, token_request};
 use super::config::Endpoint;
 use super::rate_limiter::{MAX_PAUSE, RateLimiter};
 use crate::credentials::{RegistryLogin, scrub};
-use crate::model::{Code, Problem};
+use crate::model::{Code, Problem, ProblemKind};
 use crate::net::{self, Reply, lock, one_line};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -52,6 +52,11 @@ impl Repository {
         Code::Registry.problem(format!("registry {}, repository {}: {cause}", self.endpoint.host(), self.name), remedy)
     }
 
+    /// For an answer that is not what the registry should send.
+    pub(super) fn broken_answer(&self, cause: impl std::fmt::Display, remedy: &str) -> Problem {
+        self.problem(cause, remedy).of_kind(ProblemKind::Unavailable)
+    }
+
     /// An answer that the caller has no use for. `asked` says what was asked for.
     pub(super) fn refusal(&self, asked: &str, reply: &Reply) -> Problem {
         // The words of a denial are not shown: some services repeat the credentials in them.
@@ -63,7 +68,7 @@ impl Repository {
         let login = if let RegistryLogin::Password(login) = &self.login { Some(login.basic()) } else { None };
         let words = login.iter().chain(&reply.sent).fold(words.filter(|_| !is_denial).unwrap_or_default(), scrub);
         let cause = format!("{asked} was answered with {}{words}", reply.status);
-        match (is_denial, &self.login) {
+        let problem = match (is_denial, &self.login) {
             (true, RegistryLogin::Anonymous) => Problem {
                 code: Code::Credentials,
                 ..self.problem(cause, "check the name, or give credentials with `pull-secret` or in registries.conf")
@@ -76,7 +81,8 @@ impl Repository {
                 self.problem(cause, "log in, or lower its `limit` in registries.conf")
             }
             _ => self.problem(cause, "nothing was decided; it is tried again in the next cycle"),
-        }
+        };
+        problem.of_kind(ProblemKind::of_status(reply.status.as_u16()))
     }
 
     /// Any status but 401 is the caller's to judge. A 401 is answered once with a new token.
@@ -133,8 +139,9 @@ impl Repository {
         if !reply.status.is_success() {
             return Err(self.refusal("the request for a token", &Reply { body: Vec::new(), ..reply }));
         }
-        let token = Token::read(&reply.body)
-            .ok_or_else(|| self.problem("its token service gave no token", "check `api_url` in registries.conf"))?;
+        let token = Token::read(&reply.body).ok_or_else(|| {
+            self.broken_answer("its token service gave no token", "check `api_url` in registries.conf")
+        })?;
         Ok(Some(slot.insert(token).header.clone()))
     }
 
@@ -142,15 +149,16 @@ impl Repository {
     async fn send(&self, build: impl Fn() -> RequestBuilder) -> Result<Reply, Problem> {
         let (rate_limiter, mut backoff, mut first) = (&self.host.rate_limiter, BACKOFF.into_iter(), None);
         loop {
-            let turn = rate_limiter.enter().await.map_err(|why| self.problem(why, "it is tried again after that"))?;
+            let parked = |why| self.problem(why, "it is tried again after that").of_kind(ProblemKind::Unavailable);
+            let turn = rate_limiter.enter().await.map_err(parked)?;
             let started = *first.get_or_insert_with(Instant::now);
             let result = net::exchange(build(), REQUEST_TIMEOUT, MAX_BODY).await;
-            rate_limiter.record(matches!(result, Err(net::Error::Timeout)));
+            rate_limiter.record(matches!(result, Err(net::Error::Timeout | net::Error::ConnectTimeout)));
             let status = result.as_ref().ok().map(|reply| reply.status);
             let limited = status == Some(StatusCode::TOO_MANY_REQUESTS);
             let passing = limited
                 || status.is_some_and(|status| status.is_server_error())
-                || matches!(result, Err(net::Error::Connection(_)));
+                || matches!(result, Err(net::Error::Connection(..)));
             self.host.tally.count(passing || result.is_err());
             let (asked, wait) = (result.as_ref().ok().and_then(Reply::retry_after).filter(|_| passing), backoff.next());
             if let Some(pause) = asked.or(wait.filter(|_| limited)) {
@@ -163,18 +171,16 @@ impl Repository {
                 (Some(wait), None) if passing && started.elapsed() + wait < RETRY_WINDOW => {
                     tokio::time::sleep(wait).await
                 }
-                _ => return result.map_err(|error| self.unreachable(&error)),
+                _ => return result.map_err(|error| self.no_answer(&error)),
             }
         }
     }
 
-    fn unreachable(&self, error: &net::Error) -> Problem {
-        self.problem(
-            error,
-            match error {
-                net::Error::Certificate(_) => "give its CA as `ca_file` in registries.conf",
-                _ => "check the host's name and the network; for plain HTTP, set `api_url` in registries.conf",
-            },
-        )
+    fn no_answer(&self, error: &net::Error) -> Problem {
+        let remedy = match error {
+            net::Error::Certificate(_) => "give its CA as `ca_file` in registries.conf",
+            _ => "check the host's name and the network; for plain HTTP, set `api_url` in registries.conf",
+        };
+        self.problem(error, remedy).of_kind(error.kind())
     }
 }

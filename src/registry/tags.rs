@@ -131,7 +131,7 @@ impl Repository {
         }
         let page = serde_json::from_slice::<Page>(&std::mem::take(&mut reply.body));
         let page = page.map_err(|_| {
-            self.problem(
+            self.broken_answer(
                 "its answer is not a list of tags",
                 "check `api_url` in registries.conf, and any proxy on the way",
             )

@@ -21,6 +21,7 @@ mod gitea;
 mod identities;
 mod lab;
 mod main_job;
+mod outages;
 mod policies;
 mod pull_requests;
 mod registries;

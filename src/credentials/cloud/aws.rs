@@ -19,7 +19,7 @@ use sha2::{Digest, Sha256};
 use crate::credentials::login_cache::Grant;
 use crate::credentials::service::{ask, client, send, variable};
 use crate::credentials::{Login, Registry};
-use crate::net::{Http, lock};
+use crate::net::{Failure, Http, lock};
 
 const BODY: &str = "{}";
 
@@ -44,7 +44,7 @@ fn region_of(host: &str) -> Option<&str> {
     (region.contains('-') && region.ends_with(|last: char| last.is_ascii_digit())).then_some(region)
 }
 
-pub(super) async fn login(http: &Http, registry: &Registry<'_>) -> Result<Grant, String> {
+pub(super) async fn login(http: &Http, registry: &Registry<'_>) -> Result<Grant, Failure> {
     let region = region_of(registry.host()).or(region_of(registry.named)).map(str::to_owned);
     let region = region.or_else(|| variable("AWS_REGION")).or_else(|| variable("AWS_DEFAULT_REGION"));
     let region = region.ok_or("its name holds no region, and AWS_REGION is not set")?;
@@ -97,7 +97,7 @@ struct Machine {
     plain: Client,
     secure: Client,
     /// The last thing that went wrong, in our own words.
-    failure: Arc<Mutex<Option<String>>>,
+    failure: Arc<Mutex<Option<Failure>>>,
 }
 
 impl Machine {
@@ -107,8 +107,8 @@ impl Machine {
         client.request(head.method, head.uri.to_string()).headers(head.headers).body(body)
     }
 
-    fn fail(&self, why: String) -> Error {
-        Error::unexpected(lock(&self.failure).insert(why).clone())
+    fn fail(&self, why: Failure) -> Error {
+        Error::unexpected(lock(&self.failure).insert(why).to_string())
     }
 }
 
@@ -122,7 +122,7 @@ impl HttpSend for Machine {
 
 impl FileRead for Machine {
     async fn file_read(&self, path: &str) -> reqsign_core::Result<Vec<u8>> {
-        tokio::fs::read(path).await.map_err(|error| self.fail(format!("{path}: {error}")))
+        tokio::fs::read(path).await.map_err(|error| self.fail(format!("{path}: {error}").into()))
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::credentials::login_cache::Grant;
 use crate::credentials::service::{AccessToken, ask, client, variable};
 use crate::credentials::{Login, Registry};
-use crate::net::Http;
+use crate::net::{Failure, Http};
 
 /// Tells ACR that the password is a refresh token.
 const USER: &str = "00000000-0000-0000-0000-000000000000";
@@ -19,7 +19,7 @@ struct Exchanged {
     refresh_token: String,
 }
 
-pub(super) async fn login(http: &Http, registry: &Registry<'_>) -> Result<Grant, String> {
+pub(super) async fn login(http: &Http, registry: &Registry<'_>) -> Result<Grant, Failure> {
     let needed = |name| variable(name).ok_or_else(|| format!("{name} is not set"));
     let (tenant, identity, path) =
         (needed("AZURE_TENANT_ID")?, needed("AZURE_CLIENT_ID")?, needed("AZURE_FEDERATED_TOKEN_FILE")?);
@@ -42,7 +42,7 @@ pub(super) async fn login(http: &Http, registry: &Registry<'_>) -> Result<Grant,
         ("tenant", &tenant),
         ("access_token", &entra.access_token),
     ];
-    let client = http.client(registry.profile).map_err(|error| error.to_string())?;
+    let client = http.client(registry.profile)?;
     let answer: Exchanged = ask("the registry's token exchange", client.post(url).form(&form)).await?;
     Ok(Grant::expiring_in(Login::new(USER, &answer.refresh_token), LIFETIME))
 }

@@ -23,8 +23,6 @@ pub(super) async fn login(cloud: Cloud, http: &Http, registry: &Registry<'_>) ->
             "label the Pod `azure.workload.identity/use: \"true\"`, and federate its ServiceAccount with an identity",
         ),
     };
-    result.map_err(|why| {
-        Code::Credentials
-            .problem(format!("`credentials: {cloud}` gave no login for {}: {why}", registry.host()), remedy)
-    })
+    let context = format!("`credentials: {cloud}` gave no login for {}: ", registry.host());
+    result.map_err(|why| why.after(&context).into_problem(Code::Credentials, remedy))
 }
