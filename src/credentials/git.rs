@@ -110,6 +110,12 @@ impl Keyring {
 
     async fn find_access(&self, request: &GitRequest) -> Result<GitAccess, Problem> {
         let url = &request.url;
+        if url.has_unescaped_login() {
+            return Err(Code::Git.problem(
+                format!("git repository {url}: its URL has an `@` after a `/`, `?` or `#`, so its host is unclear"),
+                "move the login to a Secret, or escape those in it as `%2F`, `%3F` and `%23`; in a path, write `@` as `%40`",
+            ));
+        }
         let mut access = GitAccess {
             url: url.clone(),
             auth: GitAuth::Anonymous,

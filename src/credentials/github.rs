@@ -42,6 +42,9 @@ impl Keyring {
         let field = |key| secret.text(key).map(str::trim);
         let (key, app) = field(KEY).zip(field("githubAppID")).ok_or("it has no `githubAppID`")?;
         let base = api_root(secret);
+        if RepoUrl::new(base).has_unescaped_login() {
+            return Err("its `githubAppEnterpriseBaseUrl` holds a login".into());
+        }
         let host = Url::parse(base).ok().and_then(|base| base.host_str().map(str::to_owned));
         let host = host.ok_or("its `githubAppEnterpriseBaseUrl` is not a URL")?;
         let installation = field("githubAppInstallationID").filter(|id| *id != "0").map(str::parse::<u64>).transpose();

@@ -7,6 +7,7 @@ use quick_cache::sync::Cache;
 use reqwest::{Certificate, Client, Identity, NoProxy, Proxy};
 
 use super::error::Error;
+use crate::model::RepoUrl;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -66,6 +67,9 @@ impl Profile {
             );
         }
         if let Some((url, exceptions)) = &self.proxy {
+            if RepoUrl::new(url).has_unescaped_login() {
+                return Err(Error::Setup("the proxy's login holds a `/`, `?` or `#` that is not escaped"));
+            }
             let proxy = Proxy::all(&**url).map_err(|_| Error::Setup("the proxy is not a URL"))?;
             builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(exceptions)));
         }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::rate_limiter::Pace;
-use crate::model::{Cloud, Code, CredentialSource, ImageName, Problem};
+use crate::model::{Cloud, Code, CredentialSource, ImageName, Problem, RepoUrl};
 use crate::net::{Profile, host_and_port};
 
 const DOCKER_HUB: &str = "docker.io";
@@ -165,7 +165,8 @@ impl Entry {
         }
         let base = self.api_url.trim().trim_end_matches('/');
         let api = Url::parse(&format!("{}/v2/", base.strip_suffix("/v2").unwrap_or(base))).ok();
-        let api = api.filter(|url| matches!(url.scheme(), "http" | "https") && url.username().is_empty());
+        let has_login = |url: &Url| !url.username().is_empty() || RepoUrl::new(base).has_unescaped_login();
+        let api = api.filter(|url| matches!(url.scheme(), "http" | "https") && !has_login(url));
         let api = api.ok_or("`api_url` must start with `https://` or `http://`, and hold no login")?;
         let credentials = given(self.credentials.as_ref()).map(|text| {
             let source = Cloud::parse(text).map(CredentialSource::Cloud).or_else(|| CredentialSource::parse(text));
@@ -243,6 +244,7 @@ mod tests {
     fn mistakes_are_named_and_passwords_are_not() {
         for (fields, wanted) in [
             ("api_url: reg.example", "`api_url` must start"),
+            ("api_url: 'https://bob:12/hunter2@a'", "hold no login"),
             ("api_url: 'https://a', credentials: 'bob:hunter2'", "`credentials` must be"),
             ("api_url: 'https://a', password: hunter2", "password"),
             ("api_url: 'https://a', credsexpire: soon", "`credsexpire`"),

@@ -30,3 +30,4 @@ mod resources;
 mod side_branches;
 mod signatures;
 mod trust;
+mod url_logins;
