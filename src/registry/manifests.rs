@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use base64::Engine as _;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use http::{Method, StatusCode};
 use oci_client::manifest::{IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE, OciManifest};
 use quick_cache::sync::Cache;
 use serde::Deserialize;
 use serde_json::Value;
+use sha2::{Digest as _, Sha512};
 
 use super::repository::Repository;
 use crate::model::{Build, Digest, Platform, Problem, Tag, Variant};
@@ -74,6 +77,22 @@ fn parse_manifest(body: &[u8]) -> Option<Manifest> {
 
 fn is_schema_1(body: &[u8]) -> bool {
     serde_json::from_slice::<oci_client::manifest::Versioned>(body).is_ok_and(|manifest| manifest.schema_version == 1)
+}
+
+/// What the digest of a signed schema 1 manifest is taken of: the manifest as it was before its signatures were added.
+fn signed_payload(body: &[u8]) -> Option<Vec<u8>> {
+    let decode = |text: &Value| BASE64_URL_SAFE_NO_PAD.decode(text.as_str()?.trim_end_matches('=')).ok();
+    let manifest: Value = serde_json::from_slice(body).ok()?;
+    let header: Value = serde_json::from_slice(&decode(&manifest["signatures"][0]["protected"])?).ok()?;
+    let length = usize::try_from(header["formatLength"].as_u64()?).ok()?;
+    Some([body.get(..length)?, &decode(&header["formatTail"])?].concat())
+}
+
+fn has_digest(bytes: &[u8], digest: &Digest) -> bool {
+    match digest.algorithm() {
+        "sha512" => hex::encode(Sha512::digest(bytes)) == digest.hex(),
+        _ => digest.fits(bytes),
+    }
 }
 
 fn platform(os: String, architecture: String, variant: Option<String>) -> Platform {
@@ -149,11 +168,28 @@ impl Repository {
     }
 
     async fn manifest(&self, digest: &Digest, contents: &Contents) -> Result<Arc<Manifest>, Problem> {
-        let fetch = async {
-            let reply = self.content("manifests", digest, MANIFEST_TYPES).await?;
-            parse_manifest(&reply.body).map(Arc::new).ok_or_else(|| self.malformed(&format!("the manifest {digest}")))
+        let placeholder = match contents.manifests.get_value_or_guard_async(digest).await {
+            Ok(known) => return Ok(known),
+            Err(placeholder) => placeholder,
         };
-        contents.manifests.get_or_insert_async(digest, fetch).await
+        let path = format!("manifests/{digest}");
+        let body = self.unchecked_content(&path, MANIFEST_TYPES).await?.body;
+        let checked = if has_digest(&body, digest) {
+            body
+        } else if is_schema_1(&body) {
+            match signed_payload(&body) {
+                Some(payload) if has_digest(&payload, digest) => payload,
+                // Nothing ties this answer to the digest, so it holds only for this repository and this cycle.
+                _ => return Ok(Arc::new(Manifest::Other)),
+            }
+        } else {
+            return Err(self.wrong_digest(&path));
+        };
+        let manifest = parse_manifest(&checked).ok_or_else(|| self.malformed(&format!("the manifest {digest}")))?;
+        let manifest = Arc::new(manifest);
+        // It fails only if the entry has been removed meanwhile.
+        let _ = placeholder.insert(manifest.clone());
+        Ok(manifest)
     }
 
     async fn configuration(&self, digest: &Digest, contents: &Contents) -> Result<Configuration, Problem> {
@@ -165,8 +201,7 @@ impl Repository {
             created: Option<String>,
         }
         let fetch = async {
-            let reply = self.content("blobs", digest, "*/*").await?;
-            let fields: Fields = serde_json::from_slice(&reply.body)
+            let fields: Fields = serde_json::from_slice(&self.blob(digest).await?)
                 .map_err(|_| self.malformed(&format!("the configuration {digest}")))?;
             Ok(Configuration {
                 platform: fields
@@ -181,31 +216,53 @@ impl Repository {
 
     /// Not kept between cycles, since they can be large and are needed once. Each becomes one short line.
     pub(super) async fn labels(&self, configuration: &Digest) -> Result<BTreeMap<String, String>, Problem> {
-        let json: Value =
-            serde_json::from_slice(&self.content("blobs", configuration, "*/*").await?.body).unwrap_or_default();
+        let json: Value = serde_json::from_slice(&self.blob(configuration).await?).unwrap_or_default();
         let labels = json["config"]["Labels"].as_object().into_iter().flatten().take(MAX_LABELS);
         Ok(labels
             .filter_map(|(key, value)| Some((one_line(key.as_bytes()), one_line(value.as_str()?.as_bytes()))))
             .collect())
     }
 
-    pub(super) async fn content(&self, kind: &str, digest: &Digest, accept: &'static str) -> Result<Reply, Problem> {
-        let path = format!("{kind}/{digest}");
-        let reply = self.request(Method::GET, &self.url(&path)?, accept).await?;
-        match reply.status {
-            // The digest of a signed schema 1 manifest is not that of its bytes.
-            StatusCode::OK if digest.fits(&reply.body) || (kind == "manifests" && is_schema_1(&reply.body)) => {
-                Ok(reply)
-            }
-            StatusCode::OK => Err(self.broken_answer(
-                format!("{path} does not have that digest"),
-                "check the registry, and any proxy on the way",
-            )),
-            _ => Err(self.refusal(&path, &reply)),
-        }
+    /// Checked against its digest.
+    pub(super) async fn blob(&self, digest: &Digest) -> Result<Vec<u8>, Problem> {
+        let path = format!("blobs/{digest}");
+        let body = self.unchecked_content(&path, "*/*").await?.body;
+        if has_digest(&body, digest) { Ok(body) } else { Err(self.wrong_digest(&path)) }
+    }
+
+    async fn unchecked_content(&self, path: &str, accept: &'static str) -> Result<Reply, Problem> {
+        let reply = self.request(Method::GET, &self.url(path)?, accept).await?;
+        if reply.status == StatusCode::OK { Ok(reply) } else { Err(self.refusal(path, &reply)) }
+    }
+
+    fn wrong_digest(&self, path: &str) -> Problem {
+        self.broken_answer(format!("{path} does not have that digest"), "check the registry, and any proxy on the way")
     }
 
     pub(super) fn malformed(&self, what: &str) -> Problem {
         self.problem(format!("{what} is malformed"), "push the image again, or exclude its tag with `ignore-tags`")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signed_schema_1_manifest_is_checked_without_its_signatures() {
+        let payload = "{\"schemaVersion\": 1\n}";
+        let signed = |length: usize| {
+            let header = format!(r#"{{"formatLength": {length}, "formatTail": "Cn0"}}"#);
+            let protected = BASE64_URL_SAFE_NO_PAD.encode(header);
+            format!("{{\"schemaVersion\": 1, \"signatures\": [{{\"protected\": \"{protected}\"}}]\n}}")
+        };
+        assert_eq!(signed_payload(signed(payload.len() - 2).as_bytes()), Some(payload.into()));
+        assert_eq!([signed_payload(signed(9999).as_bytes()), signed_payload(payload.as_bytes())], [None, None]);
+    }
+
+    #[test]
+    fn a_sha_512_digest_is_checked_too() {
+        let digest: Digest = format!("sha512:{}", hex::encode(Sha512::digest("a"))).parse().unwrap();
+        assert_eq!([has_digest(b"a", &digest), has_digest(b"b", &digest)], [true, false]);
     }
 }

@@ -85,12 +85,9 @@ impl Repository {
             let Ok(blob) = layer.digest.parse() else { continue };
             let is_ours = match layer.annotations.as_ref().and_then(|annotations| annotations.get(SIGNATURE)) {
                 Some(signature) if layer.media_type == PAYLOAD => {
-                    keys.signed_payload(&self.content("blobs", &blob, "*/*").await?.body, signature, image)
+                    keys.signed_payload(&self.blob(&blob).await?, signature, image)
                 }
-                _ => {
-                    layer.media_type.starts_with(BUNDLE)
-                        && keys.signed_bundle(&self.content("blobs", &blob, "*/*").await?.body, image)
-                }
+                _ => layer.media_type.starts_with(BUNDLE) && keys.signed_bundle(&self.blob(&blob).await?, image),
             };
             if is_ours {
                 return Ok(true);

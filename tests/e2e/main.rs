@@ -10,6 +10,7 @@
 )]
 
 mod argocd_api;
+mod caches;
 mod commands;
 mod credentials;
 mod daemon;
