@@ -6,6 +6,7 @@ use super::folders::Folders;
 use super::pack::Pack;
 use super::signing::SigningKey;
 use crate::model::{Blob, RepoPath};
+use crate::net::Failure;
 
 #[derive(Debug, Clone)]
 pub struct Author {
@@ -34,7 +35,7 @@ pub(super) enum Error {
     #[error(transparent)]
     Pack(#[from] std::io::Error),
     #[error("{0}")]
-    Signing(String),
+    Signing(Failure),
 }
 
 /// One commit on top of the other, the first on `base`: their ids, and a pack of all that is new in them.
@@ -48,7 +49,7 @@ pub(super) fn build(
     if commits.is_empty() {
         return Ok((Vec::new(), Pack::new().finish()?));
     }
-    let signer = author.key.as_ref().map(SigningKey::load).transpose().map_err(Error::Signing)?;
+    let signer = author.key.as_ref().map(SigningKey::load).transpose().map_err(|why| Error::Signing(why.into()))?;
     let who = format!("{} <{}> {}", author.name.trim(), author.email.trim(), jiff::Zoned::now().strftime("%s %z"));
     let (mut pack, mut folders) = (Pack::new(), Folders::new(repository.odb()?));
     let (mut tree, mut made) = (repository.find_commit(base)?.tree_id(), Vec::new());

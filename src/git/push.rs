@@ -93,10 +93,13 @@ impl Push {
         let repository = mirror.open().map_err(|error| remote.local(error.message()))?;
         let (commits, pack) =
             commit::build(&repository, base, self.commits, &self.author).map_err(|error| match error {
-                commit::Error::Signing(why) => GitError::Remote(
-                    Code::Credentials
-                        .problem(format!("the commit cannot be signed: {why}"), "correct `--git-commit-signing-key`"),
-                ),
+                commit::Error::Signing(why) => {
+                    let remedy = match why.kind {
+                        ProblemKind::Unavailable => "check that gpg can sign without waiting for a lock or a person",
+                        _ => "correct `--git-commit-signing-key`",
+                    };
+                    GitError::Remote(why.after("the commit cannot be signed: ").into_problem(Code::Credentials, remedy))
+                }
                 other => remote.local(other),
             })?;
         let to = commits.last().copied().unwrap_or(base);
