@@ -50,4 +50,4 @@ spec:
         - name: config
           configMap: {name: tagwright-config, optional: true}
         - name: mirrors
-          emptyDir: {}
+          emptyDir: {sizeLimit: 4Gi}

@@ -43,8 +43,9 @@ resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 512Mi}
 
-# The emptyDir for the git mirrors, such as {sizeLimit: 2Gi}.
-mirrors: {}
+# The emptyDir for the git mirrors. A Pod that passes the limit is evicted; docs/install.md says what is needed.
+mirrors:
+  sizeLimit: 4Gi
 
 podLabels: {}
 podAnnotations: {}

@@ -1,7 +1,8 @@
 //! One repository's bare mirror on disk, and how it is filled: list and fetch. All of it blocks.
 
+use std::cell::Cell;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use git2::{AutotagOption, Direction, FetchOptions, Oid, Repository, RepositoryInitOptions, RepositoryOpenFlags};
 use tempfile::TempDir;
@@ -29,6 +30,7 @@ pub(super) fn list(remote: &Remote) -> Result<Refs, GitError> {
 pub(super) struct Mirror {
     folder: TempDir,
     damaged: AtomicBool,
+    received_bytes: AtomicU64,
 }
 
 impl Mirror {
@@ -38,7 +40,7 @@ impl Mirror {
             .map_err(|error| remote.local(error))?;
         Repository::init_opts(folder.path(), RepositoryInitOptions::new().bare(true).external_template(false))
             .map_err(|error| remote.local(error.message()))?;
-        Ok(Self { folder, damaged: AtomicBool::new(false) })
+        Ok(Self { folder, damaged: AtomicBool::new(false), received_bytes: AtomicU64::new(0) })
     }
 
     /// Has it replaced at its next use.
@@ -46,12 +48,16 @@ impl Mirror {
         self.damaged.store(true, Ordering::Relaxed);
     }
 
-    /// Has it replaced if the trouble may lie in it.
-    pub(super) fn blame(&self, error: GitError) -> Problem {
+    pub(super) fn mark_damaged_if_local(&self, error: GitError) -> Problem {
         if matches!(error, GitError::Local(_)) {
             self.mark_damaged();
         }
         error.into()
+    }
+
+    /// Of all fetches into it, which is about its size on disk.
+    pub(super) fn received_bytes(&self) -> u64 {
+        self.received_bytes.load(Ordering::Relaxed)
     }
 
     pub(super) fn is_sound(&self) -> bool {
@@ -64,13 +70,13 @@ impl Mirror {
         Repository::open_ext(self.folder.path(), exactly, std::iter::empty::<&Path>())
     }
 
-    /// The commit for `revision`, and whether it had to be fetched.
-    pub(super) fn obtain(&self, remote: &Remote, refs: &Refs, revision: &Revision) -> Result<(Oid, bool), GitError> {
+    /// The commit for `revision`, which is fetched unless it is there.
+    pub(super) fn obtain(&self, remote: &Remote, refs: &Refs, revision: &Revision) -> Result<Oid, GitError> {
         let repository = self.open().map_err(|error| remote.local(error.message()))?;
         let present = |name: &str| {
             repository.revparse_single(name).and_then(|object| object.peel_to_commit()).map(|commit| commit.id())
         };
-        let fetch = |from: &str, depth: i32| fetch(&repository, remote, &[from], depth).map(|()| local_name(from));
+        let fetch = |from: &str, depth: i32| self.fetch(&repository, remote, &[from], depth).map(|()| local_name(from));
         let missing = |what: &str| {
             GitError::Remote(remote.problem(Code::Git, format!("{what} is not there"), "correct `targetRevision`"))
         };
@@ -79,7 +85,7 @@ impl Mirror {
             Revision::Commit(digits) => digits.clone(),
         };
         if let Ok(commit) = present(&wanted) {
-            return Ok((commit, false));
+            return Ok(commit);
         }
         let commit = match revision {
             // The ref may have moved since it was listed; then what came is newer. If it is gone, nothing came.
@@ -96,7 +102,7 @@ impl Mirror {
                 present(digits).map_err(|_| missing(&format!("the commit {digits}")))?
             }
         };
-        Ok((commit, true))
+        Ok(commit)
     }
 
     /// The commits that `side` has and `base` lacks, and whether they stand on its tip. Each is a full name and its commit.
@@ -109,7 +115,7 @@ impl Mirror {
         let local = |error: git2::Error| remote.local(error.message());
         for depth in std::iter::once(None).chain(SIDE_DEPTHS.map(Some)) {
             if let Some(depth) = depth {
-                fetch(&self.open().map_err(local)?, remote, &[base.0, side.0], depth)?;
+                self.fetch(&self.open().map_err(local)?, remote, &[base.0, side.0], depth)?;
             }
             let repository = self.open().map_err(local)?;
             match history::divergence(&repository, base.1, side.1).map_err(local)? {
@@ -128,23 +134,29 @@ impl Mirror {
         }
         Ok((None, false))
     }
+
+    /// A stale ref could be in the way of a new one, as `a` is of `a/b`; the retry with a new mirror mends that.
+    fn fetch(&self, repository: &Repository, remote: &Remote, names: &[&str], depth: i32) -> Result<(), GitError> {
+        let refspecs: Vec<_> = names.iter().map(|name| format!("+{name}:{}", local_name(name))).collect();
+        let received = Cell::new(0);
+        let result = remote.talk(|| {
+            let mut callbacks = remote.callbacks();
+            callbacks.transfer_progress(|progress| {
+                received.set(progress.received_bytes());
+                true
+            });
+            let mut options = FetchOptions::new();
+            options.remote_callbacks(callbacks).download_tags(AutotagOption::None).update_fetchhead(false);
+            options.depth(if remote.access.url.transport() == Transport::Local { 0 } else { depth });
+            repository.remote_anonymous(remote.url())?.fetch(&refspecs, Some(&mut options), None)
+        });
+        result.map_err(GitError::after_listing)?;
+        self.received_bytes.fetch_add(received.get() as u64, Ordering::Relaxed);
+        library::return_freed_memory();
+        Ok(())
+    }
 }
 
 fn local_name(name: &str) -> String {
     format!("refs/mirror/{}", name.trim_start_matches("refs/"))
-}
-
-/// A stale ref could be in the way of a new one, as `a` is of `a/b`; the retry with a new mirror mends that.
-fn fetch(repository: &Repository, remote: &Remote, names: &[&str], depth: i32) -> Result<(), GitError> {
-    let refspecs: Vec<_> = names.iter().map(|name| format!("+{name}:{}", local_name(name))).collect();
-    remote
-        .talk(|| {
-            let mut options = FetchOptions::new();
-            options.remote_callbacks(remote.callbacks()).download_tags(AutotagOption::None).update_fetchhead(false);
-            options.depth(if remote.access.url.transport() == Transport::Local { 0 } else { depth });
-            repository.remote_anonymous(remote.url())?.fetch(&refspecs, Some(&mut options), None)
-        })
-        .map_err(GitError::after_listing)?;
-    library::return_freed_memory();
-    Ok(())
 }

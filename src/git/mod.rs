@@ -9,6 +9,8 @@ mod history;
 mod http;
 mod library;
 mod mirror;
+mod mirror_state;
+mod mirrors;
 mod pack;
 mod push;
 mod receive_pack;
@@ -21,6 +23,7 @@ mod workspace;
 
 pub use commit::{Author, Commit};
 pub use history::{PastCommit, Side};
+pub use mirrors::{KeptSnapshots, Mirrors};
 pub use push::Push;
-pub use session::{Mirrors, PushError, Session};
+pub use session::{PushError, Session};
 pub use signing::SigningKey;

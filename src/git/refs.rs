@@ -25,6 +25,20 @@ pub(super) enum Revision {
     Commit(String),
 }
 
+impl Revision {
+    pub(super) fn ref_name(&self) -> Option<&str> {
+        match self {
+            Self::Ref(name) => Some(name),
+            Self::Commit(_) => None,
+        }
+    }
+}
+
+/// One spelling for a `targetRevision` that has two.
+pub(super) fn short_name(revision: &str) -> &str {
+    if revision.is_empty() { "HEAD" } else { revision.trim_start_matches("refs/heads/") }
+}
+
 impl Refs {
     pub(super) fn new<'a>(advertised: impl IntoIterator<Item = Head<'a>>) -> Self {
         let mut refs = Self::default();
@@ -47,6 +61,10 @@ impl Refs {
 
     pub(super) fn tip(&self, name: &str) -> Option<Oid> {
         self.tips.get(name).copied()
+    }
+
+    pub(super) fn is_default(&self, revision: &Revision) -> bool {
+        self.default.is_some() && self.default.as_deref() == revision.ref_name()
     }
 
     /// The error completes "the revision …".

@@ -1,0 +1,214 @@
+//! The mirrors of all repositories, which last between cycles.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::Semaphore;
+
+use super::history::Side;
+use super::library;
+use super::mirror::{self, Mirror};
+use super::mirror_state::{MirrorState, RevisionName};
+use super::refs::{Refs, Revision, short_name};
+use super::remote::{GitError, Remote};
+use super::snapshot::{Documents, MirrorSnapshot, documents};
+use super::workspace::Workspace;
+use crate::credentials::GitAccess;
+use crate::model::{Problem, RepoId, Snapshot};
+use crate::net::{Http, lock};
+
+/// Operations at once on one host. There is no bound across hosts, so that one that hangs holds up no other.
+const PER_HOST: usize = 16;
+
+#[derive(Default)]
+struct MirroredRepository {
+    /// Whoever holds it may fetch into the mirror.
+    fetch_lock: Arc<tokio::sync::Mutex<()>>,
+    state: Mutex<MirrorState>,
+}
+
+pub struct Mirrors {
+    http: Arc<Http>,
+    home: Arc<Path>,
+    repositories: Mutex<HashMap<RepoId, Arc<MirroredRepository>>>,
+    hosts: Mutex<HashMap<String, Arc<Semaphore>>>,
+    documents: Arc<Documents>,
+    ever_read: Mutex<HashSet<RepoId>>,
+    /// Last, so that it is deleted after the mirrors in it.
+    _folder: Workspace,
+}
+
+/// The snapshots that may be given out again. Any other only keeps its mirror on disk.
+pub struct KeptSnapshots(HashSet<usize>);
+
+impl KeptSnapshots {
+    pub fn contains(&self, snapshot: &Arc<dyn Snapshot>) -> bool {
+        self.0.contains(&Arc::as_ptr(snapshot).addr())
+    }
+}
+
+impl Mirrors {
+    pub fn new(http: Arc<Http>) -> Result<Self, String> {
+        let folder = Workspace::new(&std::env::temp_dir())
+            .map_err(|error| format!("no temporary folder can be made: {error}; set TMPDIR to a writable one"))?;
+        library::set_up(folder.path())?;
+        Ok(Self {
+            http,
+            home: folder.path().into(),
+            repositories: Mutex::default(),
+            hosts: Mutex::default(),
+            documents: Arc::new(documents()),
+            ever_read: Mutex::default(),
+            _folder: folder,
+        })
+    }
+
+    pub fn has_ever_read(&self, repository: &RepoId) -> bool {
+        lock(&self.ever_read).contains(repository)
+    }
+
+    /// Forgets all but these revisions, spelt as they are given to `Session::snapshot`. They must be all that any cycle
+    /// may read, not only the next one: a revision that is left out is fetched again. Running sessions are not affected.
+    pub fn keep_only<'a>(&self, named: impl IntoIterator<Item = (&'a RepoId, &'a str)>) -> KeptSnapshots {
+        let named: HashSet<_> = named.into_iter().map(|(id, revision)| (id, short_name(revision))).collect();
+        let mut kept = HashSet::new();
+        lock(&self.repositories).retain(|id, repository| {
+            let mut state = lock(&repository.state);
+            let is_used = state.keep_only(|name| named.contains(&(id, name)));
+            kept.extend(state.snapshots().map(|snapshot| Arc::as_ptr(snapshot).addr()));
+            is_used
+        });
+        KeptSnapshots(kept)
+    }
+
+    fn repository(&self, id: &RepoId) -> Arc<MirroredRepository> {
+        lock(&self.repositories).entry(id.clone()).or_default().clone()
+    }
+
+    /// `revision` is kept for as long as `name` is named and means it.
+    pub(super) fn note_reading(&self, id: &RepoId, name: &str, tag_prefix: Option<&str>, revision: &Revision) {
+        let name = RevisionName { text: short_name(name).to_owned(), tag_prefix: tag_prefix.map(str::to_owned) };
+        lock(&self.repository(id).state).note_reading(name, revision);
+    }
+
+    /// Runs blocking work against a remote, within its host's bound.
+    pub(super) async fn run<T: Send + 'static>(
+        &self,
+        access: &Arc<GitAccess>,
+        work: impl FnOnce(&Remote) -> Result<T, GitError> + Send + 'static,
+    ) -> Result<T, GitError> {
+        let remote = Remote::new(access.clone(), self.http.clone(), self.home.clone());
+        let slots = lock(&self.hosts)
+            .entry(access.url.authority().to_owned())
+            .or_insert_with(|| Arc::new(Semaphore::new(PER_HOST)))
+            .clone();
+        let permit = slots.acquire_owned().await;
+        let task = tokio::task::spawn_blocking({
+            let remote = remote.clone();
+            move || {
+                let _permit = permit;
+                work(&remote)
+            }
+        });
+        task.await.unwrap_or_else(|error| Err(remote.local(error)))
+    }
+
+    pub(super) async fn list(&self, access: &Arc<GitAccess>) -> Result<Arc<Refs>, Problem> {
+        Ok(Arc::new(self.run(access, mirror::list).await?))
+    }
+
+    pub(super) async fn snapshot(
+        &self,
+        access: &Arc<GitAccess>,
+        refs: Arc<Refs>,
+        revision: Revision,
+    ) -> Result<Arc<MirrorSnapshot>, Problem> {
+        let repository = self.repository(access.url.id());
+        let fetch_lock = repository.fetch_lock.clone().lock_owned().await;
+        let known = lock(&repository.state).snapshot(&revision);
+        if let Some(known) = known.filter(|known| is_unmoved(known, &refs, &revision)) {
+            return Ok(known);
+        }
+        let documents = self.documents.clone();
+        let snapshot = self.run(access, move |remote| {
+            let _fetch_lock = fetch_lock;
+            let mut mirror = lock(&repository.state).mirror_to_fetch_into(&refs);
+            loop {
+                let is_new = mirror.is_none();
+                let result = repository.fetch(mirror.take(), remote, &refs, &revision, &documents);
+                if !matches!(result, Err(GitError::Local(_))) {
+                    return result;
+                }
+                lock(&repository.state).drop_mirror();
+                if is_new {
+                    return result;
+                }
+            }
+        });
+        let snapshot = snapshot.await?;
+        lock(&self.ever_read).insert(access.url.id().clone());
+        Ok(snapshot)
+    }
+
+    /// Both names are full ones, and `base` is the snapshot of the first.
+    pub(super) async fn side(
+        &self,
+        access: &Arc<GitAccess>,
+        refs: Arc<Refs>,
+        base: Arc<MirrorSnapshot>,
+        [base_name, side_name]: [String; 2],
+    ) -> Result<Side, Problem> {
+        let repository = self.repository(access.url.id());
+        let fetch_lock = repository.fetch_lock.clone().lock_owned().await;
+        let documents = self.documents.clone();
+        let mirror = base.mirror.clone();
+        let read = self.run(access, move |remote| {
+            let _fetch_lock = fetch_lock;
+            let mirror = &base.mirror;
+            let bytes_before = mirror.received_bytes();
+            let side = Revision::Ref(side_name.clone());
+            let tip = mirror.obtain(remote, &refs, &side)?;
+            let (commits, is_up_to_date) = mirror.compare(remote, (&base_name, base.id), (&side_name, tip))?;
+            let bytes = mirror.received_bytes() - bytes_before;
+            lock(&repository.state).add_side(mirror, Revision::Ref(base_name), side, bytes);
+            let snapshot = MirrorSnapshot::open(mirror.clone(), tip, None, false, documents);
+            let snapshot = Arc::new(snapshot.map_err(|error| remote.local(error.message()))?);
+            Ok(Side { snapshot, commits, is_up_to_date })
+        });
+        read.await.map_err(|error| mirror.mark_damaged_if_local(error))
+    }
+}
+
+fn is_unmoved(known: &MirrorSnapshot, refs: &Refs, revision: &Revision) -> bool {
+    let is_at_tip = revision.ref_name().and_then(|name| refs.tip(name)).is_none_or(|tip| tip == known.id);
+    is_at_tip && known.is_default_branch() == refs.is_default(revision) && known.mirror.is_sound()
+}
+
+impl MirroredRepository {
+    /// Into `mirror`, or else into a new one. It blocks.
+    fn fetch(
+        &self,
+        mirror: Option<Arc<Mirror>>,
+        remote: &Remote,
+        refs: &Refs,
+        revision: &Revision,
+        documents: &Arc<Documents>,
+    ) -> Result<Arc<MirrorSnapshot>, GitError> {
+        let mirror = if let Some(mirror) = mirror {
+            mirror
+        } else {
+            let mirror = Arc::new(Mirror::create(&remote.home, remote)?);
+            lock(&self.state).set_mirror(mirror.clone());
+            mirror
+        };
+        let bytes_before = mirror.received_bytes();
+        let commit = mirror.obtain(remote, refs, revision)?;
+        let bytes = mirror.received_bytes() - bytes_before;
+        let branch = revision.ref_name().and_then(|name| name.strip_prefix("refs/heads/")).map(str::to_owned);
+        let snapshot = MirrorSnapshot::open(mirror, commit, branch, refs.is_default(revision), documents.clone());
+        let snapshot = Arc::new(snapshot.map_err(|error| remote.local(error.message()))?);
+        lock(&self.state).add_snapshot(revision.clone(), &snapshot, bytes);
+        Ok(snapshot)
+    }
+}
