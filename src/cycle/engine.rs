@@ -17,7 +17,7 @@ use crate::argocd::{AppBackend, Projects};
 use crate::credentials::{Keyring, LoginCache, Store, Trust};
 use crate::forge::Forges;
 use crate::git::{self, Author, Mirrors};
-use crate::model::Problem;
+use crate::model::{Problem, RepoId, RepoUrl};
 use crate::net::{Http, Memo, lock};
 use crate::registry::{self, Registries};
 use crate::rules::{Resource, TrackedApp};
@@ -177,7 +177,7 @@ impl Cycle {
         progress: Arc<Progress>,
     ) -> Self {
         engine.backoff.forget_old();
-        engine.located.forget_old();
+        engine.located.forget_old(&engine.mirrors.keep_only(named_revisions(&everyone)));
         let store = engine.backend.cluster().map(|cluster| cluster.clone() as Arc<dyn Store>);
         let keyring = Arc::new(Keyring::new(store, engine.login_cache.clone()));
         let registries =
@@ -190,4 +190,33 @@ impl Cycle {
     pub(super) fn fresh_git(&self) -> Arc<git::Session> {
         Arc::new(git::Session::new(self.engine.mirrors.clone()))
     }
+}
+
+/// Every revision that a cycle may read: those of Applications with rules, and of those that share a repository with one.
+fn named_revisions(everyone: &[Arc<TrackedApp>]) -> HashSet<(&RepoId, &str)> {
+    let mut named = HashSet::new();
+    for tracked in everyone.iter().filter(|tracked| !tracked.images().is_empty()) {
+        named.extend(git_sources(tracked));
+        for git in tracked.images().iter().filter_map(|entry| entry.rule.as_ref().ok()?.git()) {
+            let branch = git.branch.as_deref();
+            let target = git.repository.as_ref().map(RepoUrl::id);
+            named.extend(target.map(|target| (target, branch.unwrap_or("HEAD"))));
+            for (repository, revision) in git_sources(tracked) {
+                named.extend(branch.map(|branch| (repository, branch)));
+                named.extend(target.map(|target| (target, revision)));
+            }
+        }
+    }
+    let repositories: HashSet<_> = named.iter().map(|(repository, _)| *repository).collect();
+    for tracked in everyone.iter().filter(|tracked| tracked.images().is_empty()) {
+        if git_sources(tracked).any(|(repository, _)| repositories.contains(repository)) {
+            named.extend(git_sources(tracked));
+        }
+    }
+    named
+}
+
+fn git_sources(tracked: &TrackedApp) -> impl Iterator<Item = (&RepoId, &str)> {
+    let sources = tracked.app.iter().flat_map(|app| &app.sources).filter(|source| !source.is_from_chart_repository());
+    sources.map(|source| (source.url.id(), source.revision.as_str()))
 }

@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::git::KeptSnapshots;
 use crate::locate::Binding;
 use crate::model::{AppId, Problem};
 use crate::net::lock;
 use crate::rules::TrackedApp;
 use crate::source::{Fetched, SnapshotAddress};
 
-/// An answer keeps its mirror on disk, so one that nobody asks for must go.
+/// For an answer that nobody asks for.
 const FORGET_AFTER: Duration = Duration::from_hours(1);
 
 pub(super) struct Answer {
@@ -55,8 +56,13 @@ impl Located {
         };
     }
 
-    pub(super) fn forget_old(&self) {
+    /// Also forgets the answers whose snapshots will not be read again, since they keep mirrors on disk.
+    pub(super) fn forget_old(&self, kept: &KeptSnapshots) {
         let now = Instant::now();
-        lock(&self.0).retain(|_, record| now - record.used < FORGET_AFTER);
+        let is_kept = |(_, fetched): &(SnapshotAddress, Fetched)| match fetched {
+            Fetched::Read(snapshot) => kept.contains(snapshot),
+            Fetched::Opaque | Fetched::Failed(_) => true,
+        };
+        lock(&self.0).retain(|_, record| now - record.used < FORGET_AFTER && record.answer.read.iter().all(is_kept));
     }
 }
