@@ -75,7 +75,7 @@ impl Mistakes<'_> {
     ) {
         let annotation = |key: &str| KeyPath::of(["metadata", "annotations", &format!("{ANNOTATION_PREFIX}{key}")]);
         let mut add = |key: Option<&str>, fields: &[KeyPath], problem: &Problem| {
-            if problem.code != Code::InvalidResource && counts(key, problem) {
+            if counts(key, problem) {
                 self.add(&tracked.id, origin, fields, problem);
             }
         };
@@ -83,7 +83,9 @@ impl Mistakes<'_> {
         for finding in
             tracked.warnings.iter().chain(tracked.rules.iter().filter_map(|rules| rules.as_ref().err())).chain(of_rules)
         {
-            add(Some(&finding.key), &[annotation(&finding.key)], &finding.problem);
+            if let Some(key) = &finding.annotation {
+                add(Some(key), &[annotation(key)], &finding.problem);
+            }
         }
         let app = match &tracked.app {
             _ if tracked.rules.is_none() || !with_sources => return,

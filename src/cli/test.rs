@@ -10,7 +10,7 @@ use crate::argocd::Cluster;
 use crate::credentials::{Keyring, LoginCache, Store};
 use crate::model::{CredentialSource, Version, split_reference};
 use crate::registry::{Config, Question, Registries, Session};
-use crate::rules::{Finding, Rule};
+use crate::rules::RuleFlags;
 use crate::select::{self, Decision};
 
 #[derive(clap::Args)]
@@ -66,25 +66,18 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let (name, version) = split_reference(&args.image);
     let current: Version =
         version.parse().map_err(|error| Stop::Failed(format!("{error}; give a range with --semver-constraint")))?;
-    let entry = args.semver_constraint.as_ref().map_or_else(|| name.to_owned(), |range| format!("{name}:{range}"));
-    let rule = Rule::from_annotations([
-        ("image-list", entry),
-        ("update-strategy", args.update_strategy),
-        ("allow-tags", args.allow_tags.unwrap_or_default()),
-        ("extract", args.extract.unwrap_or_default()),
-        ("min-age", args.min_age.unwrap_or_default()),
-        ("ignore-tags", args.ignore_tags.join(",")),
-        ("platforms", args.platforms.join(",")),
-        ("pull-secret", args.credentials.unwrap_or_default()),
-    ])
-    .map_err(|Finding { key, problem }| {
-        let flag = match key.as_str() {
-            "image-list" => "the image".into(),
-            "pull-secret" => "--credentials".into(),
-            key => format!("--{key}"),
-        };
-        Stop::Failed(problem.to_string().replacen(&format!("annotation `{key}`"), &flag, 1))
-    })?;
+    let flags = RuleFlags {
+        image: name,
+        constraint: args.semver_constraint.as_deref(),
+        update_strategy: Some(&args.update_strategy),
+        allow_tags: args.allow_tags.as_deref(),
+        extract: args.extract.as_deref(),
+        min_age: args.min_age.as_deref(),
+        ignore_tags: &args.ignore_tags,
+        platforms: &args.platforms,
+        credentials: args.credentials.as_deref(),
+    };
+    let rule = flags.rule().map_err(|problem| Stop::Failed(problem.to_string()))?;
     let config = super::flags::configuration(&args.registries_conf_path, Config::parse)
         .map_err(Stop::Usage)?
         .with_limit(args.rate_limit);

@@ -1,139 +1,153 @@
-//! An Application's annotations into one rule for each of its images.
+//! Annotations as a source of rules.
 
-use std::fmt::Display;
-use std::str::FromStr;
-
-use super::image_list::{self, Entry};
-use super::reader::{LIST, Reader, finding};
-use super::{Finding, GitRule, Holds, Keys, Method, Rule, RuleEntry, Rules, WriteBackTarget, keys, policies};
-use crate::model::{Annotations, CredentialSource, RepoUrl, SecretName, Transport};
+use super::entry::Rules;
+use super::fields::{Field, NO_PUBLIC_KEY, RuleFields, Text, Typed, not_understood};
+use super::finding::{Finding, Findings, ValueOrigin};
+use super::holds::Holds;
+use super::keys::{self, LIST, Reach};
+use super::{groups, image_list, policies, reader};
+use crate::model::{Annotations, CredentialSource, ForgeKind};
 
 /// What is said of the whole Application. It protects its files even if it lists no image, and in doubt it does.
 pub(super) fn holds(annotations: &Annotations) -> Holds {
+    let mut fields = RuleFields::default();
+    fill(&mut fields, None, annotations.iter());
     let mut warnings = Vec::new();
-    let mut reader = Reader::new(annotations, None, &mut warnings);
-    let holds = reader.holds();
-    Holds { paused: holds.paused || !reader.errors.is_empty(), ..holds }
+    let mut findings = Findings::new(&mut warnings);
+    let holds = policies::holds(&fields, &mut findings);
+    Holds { paused: holds.paused || !findings.errors.is_empty(), ..holds }
 }
 
 /// Those of `image-list`, as they stand in keys.
 pub(super) fn aliases(annotations: &Annotations) -> Vec<String> {
-    let entries = annotations.get(LIST).into_iter().flat_map(|list| image_list::parse(list));
-    entries.filter_map(|entry| entry.alias.as_deref().map(keys::alias_in_keys)).collect()
+    let images = annotations.get(LIST).into_iter().flat_map(|list| image_list::parse(list));
+    images.filter_map(|image| image.alias.as_deref().map(keys::alias_in_keys)).collect()
 }
 
 /// The rules, if there is an `image-list`, and the warnings.
 pub(super) fn read(annotations: &Annotations, namespace: &str) -> (Option<Rules>, Vec<Finding>) {
-    let entries = annotations.get(LIST).map(|list| image_list::parse(list));
-    let aliases = aliases(annotations);
-    let unknown = annotations.keys().filter(|key| !keys::is_known(key, &aliases));
-    let mut warnings: Vec<_> = unknown
-        .map(|key| {
-            finding(key, "it is unknown and has no effect", format!("did you mean `{}`?", keys::nearest(key, &aliases)))
-        })
-        .collect();
-    let rules = entries.map(|entries| {
-        if entries.is_empty() {
-            return Err(finding(
-                LIST,
-                "it lists no image",
-                "add one, as in `web=registry.example/shop/web`, or remove it",
-            ));
-        }
-        let listed = entries.into_iter().map(|entry| {
-            let mut reader = Reader::new(annotations, entry.alias.as_deref(), &mut warnings);
-            let (rule, group) =
-                (reader.rule(&entry, namespace).filter(|_| reader.errors.is_empty()), reader.text("group"));
-            RuleEntry {
-                rule: rule.ok_or(reader.errors),
-                group,
-                resource: None,
-                alias: entry.alias,
-                spelled: entry.name,
-            }
-        });
-        let mut images: Box<[_]> = listed.collect();
-        policies::check_groups(&mut images);
-        Ok(images)
-    });
-    (rules, warnings)
+    read_with_key(annotations, namespace, None)
 }
 
-impl Reader<'_> {
-    fn keys<K: FromStr<Err: Display>>(&mut self, tool: &str) -> Keys<K> {
-        let [name, tag, spec] = ["name", "tag", "spec"].map(|part| self.parsed(&format!("{tool}.image-{part}")));
-        if spec.is_some() { Keys { name: None, tag: None, spec } } else { Keys { name, tag, spec } }
+/// As [`read`], but `cosign_key`, if there is one, replaces what the annotations say.
+pub(super) fn read_with_key(
+    annotations: &Annotations,
+    namespace: &str,
+    cosign_key: Option<&Typed<CredentialSource>>,
+) -> (Option<Rules>, Vec<Finding>) {
+    let mut warnings = unknown_keys(annotations);
+    let Some(list) = annotations.get(LIST) else { return (None, warnings) };
+    let origin = ValueOrigin::Annotation(LIST);
+    let images = image_list::parse(list);
+    if images.is_empty() {
+        return (Some(Err(image_list::lists_no_image(origin))), warnings);
     }
-
-    /// Reads every annotation even after an error, so that `check` can list them all.
-    fn rule(&mut self, entry: &Entry, namespace: &str) -> Option<Rule> {
-        let image = self.parse(LIST, &entry.name);
-        let (policy, holds, cosign_key) = (self.policy(entry), self.holds(), self.cosign_key());
-        let (force, pull_secret) = (self.flag("force-update"), self.pull_secret());
-        let (helm, plugin, git) = (self.keys("helm"), self.keys("plugin"), self.git(namespace));
-        let kustomize_name = self.text("kustomize.image-name");
-        Some(Rule {
-            alias: entry.alias.clone(),
-            image: image?,
-            policy: policy?,
-            holds,
-            cosign_key,
-            force,
-            pull_secret,
-            source: self.text("source"),
-            helm,
-            plugin,
-            kustomize_name,
-            method: git.map_or(Method::Spec, Method::Git),
-        })
-    }
-
-    /// The value is not repeated in the message: it could be a password that was put here by mistake.
-    fn pull_secret(&mut self) -> Option<Box<CredentialSource>> {
-        let (key, value) = self.get("pull-secret")?;
-        let remedy = format!("use {}; a cloud's identity is set in registries.conf", CredentialSource::FORMS);
-        CredentialSource::parse(value)
-            .map(Box::new)
-            .or_else(|| self.reject(key, "it names no source of credentials", remedy))
-    }
-
-    fn git(&mut self, namespace: &str) -> Option<GitRule> {
-        let forms = "`argocd`, `git`, `git:repocreds` or `git:secret:<namespace>/<name>`";
-        let method = self.one_of("write-back-method", forms, |method| match method {
-            "argocd" => Some(None),
-            "git" | "git:repocreds" => Some(Some(None)),
-            _ => SecretName::parse(method.strip_prefix("git:secret:")?, Some(namespace)).map(|name| Some(Some(name))),
-        });
-        let target = self.one_of("write-back-target", WriteBackTarget::FORMS, WriteBackTarget::parse);
-        let Some(secret) = method.flatten() else {
-            // To pass over it would deploy what was to be reviewed.
-            if let Some((key, _)) = self.get("pull-request") {
-                self.reject::<()>(key, "the method `argocd` makes no commit to review", "set `write-back-method: git`");
-            }
-            if let Some((key, _)) = self.get("write-back-target").filter(|_| self.errors.is_empty()) {
-                self.warn(
-                    key,
-                    "it has no effect under the method `argocd`",
-                    "set `write-back-method: git`, or remove it",
-                );
-            }
-            return None;
-        };
-        let repository = self.get("git-repository").and_then(|(key, value)| match RepoUrl::new(value) {
-            url if url.transport() == Transport::Other => {
-                self.reject(key, format!("`{url}` is not a git URL"), "use an HTTPS or SSH URL")
-            }
-            url => Some(url),
-        });
-        if matches!(target, Some(WriteBackTarget::Application(_))) && self.get("git-repository").is_none() {
-            let remedy = "add `git-repository` with the repository that holds this Application's manifest";
-            self.reject::<()>(
-                "write-back-target",
-                "`application:` does not say in which repository the file is",
-                remedy,
-            );
+    let mut entries = Vec::with_capacity(images.len());
+    for image in images {
+        let mut fields = RuleFields::default();
+        fill(&mut fields, image.alias.as_deref(), annotations.iter());
+        if let Some(key) = cosign_key {
+            fields.cosign_key = Some(key.clone());
         }
-        let (branch, review) = self.branches();
-        Some(GitRule { secret, repository, branch, review, target: target.unwrap_or(WriteBackTarget::Inferred) })
+        entries.push(reader::entry(Field { value: image, origin }, &fields, namespace, &mut warnings));
     }
+    groups::fail_mixed_strategies(&mut entries);
+    (Some(Ok(entries.into())), warnings)
+}
+
+fn unknown_keys(annotations: &Annotations) -> Vec<Finding> {
+    let aliases = aliases(annotations);
+    let warning = |key: &String| {
+        let remedy = format!("did you mean `{}`?", keys::nearest(key, &aliases));
+        ValueOrigin::Annotation(key).finding("it is unknown and has no effect", remedy)
+    };
+    annotations.keys().filter(|key| !keys::is_known(key, &aliases)).map(warning).collect()
+}
+
+/// Sets the fields that these annotations give for one image or, with no alias, for the whole Application.
+///
+/// The image's own key replaces the Application's, even when it is empty. Of two equal keys the later counts.
+pub(super) fn fill<'a>(
+    fields: &mut RuleFields<'a>,
+    alias: Option<&str>,
+    annotations: impl Iterator<Item = (&'a String, &'a String)> + Clone,
+) {
+    for (key, value) in annotations.clone() {
+        if matches!(keys::reach(key), Some(Reach::Application | Reach::Both)) {
+            set(fields, key, value, ValueOrigin::Annotation(key));
+        }
+    }
+    let Some(alias) = alias else { return };
+    let prefix = keys::alias_in_keys(alias) + ".";
+    for (key, value) in annotations {
+        if let Some(name) = key.strip_prefix(&prefix)
+            && matches!(keys::reach(name), Some(Reach::Image | Reach::Both))
+        {
+            set(fields, name, value, ValueOrigin::Annotation(key));
+        }
+    }
+}
+
+fn set<'a>(fields: &mut RuleFields<'a>, name: &str, value: &'a str, origin: ValueOrigin<'a>) {
+    let text = Field::text(value, origin);
+    match name {
+        "update-strategy" => fields.update_strategy = text,
+        "allow-tags" => fields.allow_tags = text,
+        "tag-match" => fields.tag_match = text,
+        "extract" => fields.extract = text,
+        "ignore-tags" => fields.ignore_tags = Field::separated([value], origin),
+        "platforms" => fields.platforms = Field::separated([value], origin),
+        "pin-digest" => fields.pin_digest = text.map(boolean),
+        "min-age" => fields.min_age = text,
+        "verify.cosign-key" => fields.cosign_key = text.map(public_key),
+        "group" => fields.group = text,
+        "paused" => fields.paused = text.map(boolean),
+        "update-window" => fields.update_window = text,
+        "update-window-timezone" => fields.update_window_timezone = text,
+        "force-update" => fields.force_update = text.map(boolean),
+        "pull-secret" => fields.pull_secret = text,
+        "source" => fields.source = text,
+        "helm.image-name" => fields.helm.name = text,
+        "helm.image-tag" => fields.helm.tag = text,
+        "helm.image-spec" => fields.helm.spec = text,
+        "plugin.image-name" => fields.plugin.name = text,
+        "plugin.image-tag" => fields.plugin.tag = text,
+        "plugin.image-spec" => fields.plugin.spec = text,
+        "kustomize.image-name" => fields.kustomize_name = text,
+        "write-back-method" => fields.write_back_method = text,
+        "write-back-target" => fields.write_back_target = text,
+        "git-repository" => fields.git_repository = text,
+        "git-branch" => fields.git_branch = text,
+        "pull-request" => fields.pull_request = text.map(forge),
+        "pull-request-labels" => fields.pull_request_labels = Field::separated([value], origin),
+        // `image-list` says which images there are, and is no setting of one.
+        _ => {}
+    }
+}
+
+fn boolean(text: Text) -> Typed<bool> {
+    let value = match text.value.to_ascii_lowercase().as_str() {
+        "true" | "t" | "1" | "yes" => Ok(true),
+        "false" | "f" | "0" | "no" => Ok(false),
+        _ => Err(not_understood(text.value)),
+    };
+    Field { value, origin: text.origin }
+}
+
+fn forge(text: Text) -> Typed<ForgeKind> {
+    let value = match text.value.to_ascii_lowercase().as_str() {
+        "github" => Ok(ForgeKind::GitHub),
+        "gitlab" => Ok(ForgeKind::GitLab),
+        "gitea" | "forgejo" => Ok(ForgeKind::Gitea),
+        _ => Err(not_understood(text.value)),
+    };
+    Field { value, origin: text.origin }
+}
+
+fn public_key(text: Text) -> Typed<CredentialSource> {
+    let value = match CredentialSource::parse(text.value) {
+        Some(source @ (CredentialSource::Secret(..) | CredentialSource::Env(_))) => Ok(source),
+        _ => Err(NO_PUBLIC_KEY.to_owned()),
+    };
+    Field { value, origin: text.origin }
 }

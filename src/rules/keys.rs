@@ -8,6 +8,8 @@ pub(super) enum Reach {
     Both,
 }
 
+pub(super) const LIST: &str = "image-list";
+
 /// How many of [`KEYS`] are the incumbent's. They come first.
 const INCUMBENTS: usize = 16;
 
@@ -44,6 +46,11 @@ pub(super) const KEYS: &[(&str, Reach)] = &[
     ("pull-request-labels", Reach::Both),
 ];
 
+/// `None` for a name that is unknown.
+pub(super) fn reach(name: &str) -> Option<Reach> {
+    KEYS.iter().find(|(known, _)| *known == name).map(|&(_, reach)| reach)
+}
+
 /// An annotation's name cannot hold a slash.
 pub(super) fn alias_in_keys(alias: &str) -> String {
     alias.replace('/', "_")
@@ -78,14 +85,16 @@ pub(super) fn is_known(key: &str, aliases: &[String]) -> bool {
 pub(super) fn nearest(key: &str, aliases: &[String]) -> String {
     let placeholder = ["<alias>".to_owned()];
     let aliases = if aliases.is_empty() { &placeholder } else { aliases };
-    let known = KEYS.iter().copied().flat_map(|(name, reach)| {
-        let scoped = aliases
-            .iter()
-            .filter(move |_| reach != Reach::Application)
-            .map(move |alias| (format!("{alias}.{name}"), name));
-        scoped.chain((reach != Reach::Image).then(|| (name.to_owned(), name)))
-    });
+    let mut known = Vec::new();
+    for &(name, reach) in KEYS {
+        if reach != Reach::Application {
+            known.extend(aliases.iter().map(|alias| (format!("{alias}.{name}"), name)));
+        }
+        if reach != Reach::Image {
+            known.push((name.to_owned(), name));
+        }
+    }
     // A right name with a wrong or missing alias is nearer than any other name.
     let distance = |(spelt, name): &(String, &str)| (!key.ends_with(name), strsim::damerau_levenshtein(key, spelt));
-    known.min_by_key(distance).map(|(spelt, _)| spelt).unwrap_or_default()
+    known.into_iter().min_by_key(distance).map(|(spelt, _)| spelt).unwrap_or_default()
 }

@@ -1,11 +1,9 @@
 //! Changes that are proposed on a branch of their own, and that branch's name.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use gtmpl_ng::Value;
-use quick_cache::sync::Cache;
 
-use super::reader::Reader;
 use crate::model::{AppId, Change, Code, Digest, ForgeKind, GoTemplate, Problem, fields};
 
 const MAX_NAME_BYTES: usize = 255;
@@ -32,91 +30,57 @@ fn hash(text: &str) -> String {
     Digest::of(text.as_bytes()).hex().to_owned()
 }
 
-impl Review {
-    /// The branch that takes these changes to `base`. A pull request's depends on no version, so that it is updated in place.
-    pub fn head(&self, app: &AppId, base: &str, changes: &[Change]) -> Result<String, Problem> {
-        let key = format!("{:.8}", hash(&format!("{app}|{base}")));
-        let Self::SideBranch(template) = self else {
-            let plain = |text: &str| text.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
-            return Ok(format!("tagwright/{}-{:.100}-{key}", plain(&app.namespace), plain(&app.name)));
-        };
-        let image = |change: &Change| {
-            fields([
-                ("Name", change.image.path().into()),
-                ("Alias", change.alias.as_deref().unwrap_or_default().into()),
-                ("OldTag", change.from.brief().into()),
-                ("NewTag", change.to.brief().into()),
-            ])
-        };
-        let line = |change: &Change| format!("{}-{}-{},", change.image.path(), change.from.brief(), change.to.brief());
-        let rendered = template.render(fields([
-            ("Images", Value::Array(changes.iter().map(image).collect())),
-            ("SHA256", hash(&changes.iter().map(line).collect::<String>()).into()),
-            ("AppName", (&*app.name).into()),
-            ("AppNamespace", (&*app.namespace).into()),
-            ("TargetKey", key.into()),
-        ]));
-        let unusable = |why: String| {
-            Code::InvalidAnnotation.problem(format!("annotation `git-branch`: {why}"), "correct what follows the colon")
-        };
-        let mut name = rendered.map_err(|error| unusable(format!("its template fails: {error}")))?;
-        name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
-        if is_branch_name(&name) {
-            Ok(name)
-        } else {
-            Err(unusable(format!("git refuses the branch name `{}`", name.escape_debug())))
-        }
-    }
+/// The same for every change of one Application to one base.
+fn target_key(app: &AppId, base: &str) -> String {
+    format!("{:.8}", hash(&format!("{app}|{base}")))
 }
 
-impl Reader<'_> {
-    /// The base branch, if one is named, and the review that changes to it are to get.
-    pub(super) fn branches(&mut self) -> (Option<String>, Option<Box<Review>>) {
-        let (key, value) = self.get("git-branch").unwrap_or_default();
-        let (base, side) = value.split_once(':').map_or((value, None), |(base, side)| (base.trim(), Some(side.trim())));
-        let base = Some(base.strip_prefix("refs/heads/").unwrap_or(base)).filter(|base| !base.is_empty());
-        let review = match (self.pull_request(), side.filter(|side| !side.is_empty() && Some(*side) != base)) {
-            (Some(_), Some(_)) => self.reject(key, "a pull request has a branch of its own", "name only the base"),
-            (None, Some(side)) => self.side_branch(key, side),
-            (request, None) => request,
-        };
-        (base.map(str::to_owned), review.map(Box::new))
+/// The name that `template` gives, or why it gives none.
+fn side_branch_name(template: &GoTemplate, app: &AppId, base: &str, changes: &[Change]) -> Result<String, String> {
+    let image = |change: &Change| {
+        fields([
+            ("Name", change.image.path().into()),
+            ("Alias", change.alias.as_deref().unwrap_or_default().into()),
+            ("OldTag", change.from.brief().into()),
+            ("NewTag", change.to.brief().into()),
+        ])
+    };
+    let line = |change: &Change| format!("{}-{}-{},", change.image.path(), change.from.brief(), change.to.brief());
+    let rendered = template.render(fields([
+        ("Images", Value::Array(changes.iter().map(image).collect())),
+        ("SHA256", hash(&changes.iter().map(line).collect::<String>()).into()),
+        ("AppName", (&*app.name).into()),
+        ("AppNamespace", (&*app.namespace).into()),
+        ("TargetKey", target_key(app, base).into()),
+    ]));
+    let mut name = rendered.map_err(|error| format!("its template fails: {error}"))?;
+    name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
+    if is_branch_name(&name) { Ok(name) } else { Err(format!("git refuses the branch name `{}`", name.escape_debug())) }
+}
+
+impl Review {
+    pub(super) const TEMPLATE_REMEDY: &str = "correct what follows the colon";
+
+    /// Refuses a template that gives no branch name whatever the changes are.
+    pub(super) fn side_branch(template: Arc<GoTemplate>) -> Result<Self, String> {
+        // With as many images as any template counts on, only what is wrong for all changes shows.
+        let app = AppId { namespace: "a".into(), name: "a".into() };
+        let changes: Vec<_> = Change::samples().into_iter().take(1).cycle().take(4).collect();
+        side_branch_name(&template, &app, "", &changes)?;
+        Ok(Self::SideBranch(template))
     }
 
-    fn side_branch(&mut self, key: &str, text: &str) -> Option<Review> {
-        /// A fleet repeats a few templates thousands of times.
-        static PARSED: LazyLock<Cache<String, Arc<GoTemplate>>> = LazyLock::new(|| Cache::new(256));
-        let review = match PARSED.get_or_insert_with(text, || GoTemplate::parse(text).map(Arc::new)) {
-            Ok(template) => Review::SideBranch(template),
-            Err(why) => return self.reject(key, format!("its template is malformed: {why}"), "correct it"),
-        };
-        // With as many images as any template counts on, only what is wrong for all changes shows.
-        let sample = AppId { namespace: "a".into(), name: "a".into() };
-        let changes = Change::samples().into_iter().take(1).cycle().take(4);
-        match review.head(&sample, "", &changes.collect::<Vec<_>>()) {
-            Ok(_) => Some(review),
-            Err(problem) => {
-                self.errors.push(super::Finding { key: key.to_owned(), problem });
-                None
+    /// The branch that takes these changes to `base`. A pull request's depends on no version, so that it is updated in place.
+    pub fn head(&self, app: &AppId, base: &str, changes: &[Change]) -> Result<String, Problem> {
+        match self {
+            Self::SideBranch(template) => side_branch_name(template, app, base, changes).map_err(|why| {
+                Code::InvalidAnnotation.problem(format!("annotation `git-branch`: {why}"), Self::TEMPLATE_REMEDY)
+            }),
+            Self::PullRequest { .. } => {
+                let plain = |text: &str| text.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+                Ok(format!("tagwright/{}-{:.100}-{}", plain(&app.namespace), plain(&app.name), target_key(app, base)))
             }
         }
-    }
-
-    fn pull_request(&mut self) -> Option<Review> {
-        let forge =
-            self.one_of("pull-request", "`github`, `gitlab` or `gitea`", |name| match &*name.to_ascii_lowercase() {
-                "github" => Some(ForgeKind::GitHub),
-                "gitlab" => Some(ForgeKind::GitLab),
-                "gitea" | "forgejo" => Some(ForgeKind::Gitea),
-                _ => None,
-            });
-        let mut labels: Vec<String> = self.list("pull-request-labels");
-        labels.sort();
-        labels.dedup();
-        if let Some((key, _)) = self.get("pull-request-labels").filter(|_| self.get("pull-request").is_none()) {
-            self.warn(key, "it has no effect without `pull-request`", "add that, or remove it");
-        }
-        Some(Review::PullRequest { forge: forge?, labels })
     }
 }
 

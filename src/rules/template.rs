@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::reader::LIST;
-use super::{TrackedApp, keys};
+use super::keys::{self, LIST};
+use super::tracked::TrackedApp;
 use crate::model::{ANNOTATION_PREFIX, Problem};
 
 const PLACEHOLDER: &str = "tagwright-templated";

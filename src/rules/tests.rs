@@ -112,6 +112,32 @@ fn what_has_no_effect_is_warned_of() {
 }
 
 #[test]
+fn every_annotation_fills_a_field() {
+    for (name, reach) in keys::KEYS.iter().filter(|(name, _)| *name != keys::LIST) {
+        let key = if *reach == keys::Reach::Application { (*name).to_owned() } else { format!("web.{name}") };
+        let given = crate::model::Annotations::from([(key.clone(), "x".to_owned())]);
+        let mut fields = fields::RuleFields::default();
+        annotations::fill(&mut fields, Some("web"), given.iter());
+        assert!(format!("{fields:?}").contains(&format!("Annotation({key:?})")), "{key}");
+    }
+}
+
+#[test]
+fn flags_give_a_rule_and_are_named_in_its_messages() {
+    let lists = ["a,b".to_owned(), "c".to_owned()];
+    let flags = RuleFlags { image: "web", constraint: Some(">=1,<2"), ignore_tags: &lists, ..RuleFlags::default() };
+    let policy = flags.rule().unwrap().policy;
+    assert_eq!((policy.strategy.to_string().as_str(), policy.ignore.len()), ("semver in >=1, <2", 3));
+    for (flags, wanted) in [
+        (RuleFlags { min_age: Some("24"), ..flags }, "--min-age: `24` is not understood"),
+        (RuleFlags { credentials: Some("bob"), ..flags }, "--credentials: it names no source of credentials"),
+        (RuleFlags { image: "", ..flags }, "the image: it lists no image"),
+    ] {
+        assert_eq!(&*flags.rule().unwrap_err().cause, wanted);
+    }
+}
+
+#[test]
 fn the_manual_has_every_annotation() {
     let manual = include_str!("../../docs/annotations.md");
     for key in keys::KEYS.iter().map(|(key, _)| key) {

@@ -1,12 +1,10 @@
 //! An Application together with its rules.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Finding, Holds, Resource, RuleEntry, Rules, annotations, resource};
+use super::{Finding, Holds, ManifestOrigin, Resource, RuleEntry, Rules, annotations, resource};
 use crate::model::{AppId, Application, Metadata, Problem, fingerprint};
-use crate::yaml::KeyPath;
 
 /// An Application as it was found, whether or not it asks for updates.
 #[derive(Debug)]
@@ -29,15 +27,6 @@ pub struct TrackedApp {
     pub origin: Option<Box<ManifestOrigin>>,
     /// As JSON, which takes a third of the room. They are read again if rules come from resources.
     annotations: Box<str>,
-}
-
-#[derive(Debug, Clone)]
-pub struct ManifestOrigin {
-    /// `-` for standard input.
-    pub file: PathBuf,
-    pub document: usize,
-    /// Its path in that document: empty, or an item of a `List`.
-    pub prefix: KeyPath,
 }
 
 impl TrackedApp {
@@ -73,17 +62,17 @@ impl TrackedApp {
     #[must_use]
     pub fn under(&self, resources: &[Arc<Resource>]) -> Self {
         let own = serde_json::from_str(&self.annotations).unwrap_or_default();
-        let claims = resource::claims(resources, &self.id, &self.labels, &own);
+        let given = resource::rules_for(resources, &self.id, &self.labels, &own);
         Self {
             id: self.id.clone(),
             uid: self.uid.clone(),
             version: self.version.clone(),
             labels: self.labels.clone(),
-            rules_fingerprint: self.fingerprint(&claims.fingerprints),
+            rules_fingerprint: self.fingerprint(&given.fingerprints),
             app: self.app.clone(),
-            rules: (!claims.images.is_empty()).then(|| Ok(claims.images.into())),
+            rules: (!given.entries.is_empty()).then(|| Ok(given.entries.into())),
             holds: self.holds.clone(),
-            warnings: claims.warnings,
+            warnings: given.warnings,
             origin: self.origin.clone(),
             annotations: self.annotations.clone(),
         }

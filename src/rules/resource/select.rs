@@ -1,68 +1,65 @@
 //! Which of a resource's references takes an Application.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use kube::core::{Expression, Selector, SelectorExt};
 
 use super::spec::{ApplicationRef, Requirement};
 use crate::model::Glob;
 
-impl Requirement {
-    fn values(&self) -> &[String] {
-        self.values.as_deref().unwrap_or_default()
-    }
+/// What one reference asks of an Application's name and labels.
+#[derive(Debug, Clone)]
+pub(super) struct Matcher {
+    /// The reference's position in `applicationRefs`.
+    pub index: usize,
+    pub specificity: usize,
+    name: Glob,
+    labels: Selector,
+}
 
-    fn is_valid(&self) -> bool {
-        match self.operator.as_str() {
-            "In" | "NotIn" => !self.values().is_empty(),
-            operator => matches!(operator, "Exists" | "DoesNotExist") && self.values().is_empty(),
+impl Matcher {
+    /// Fails with what is wrong with the reference as a whole.
+    pub(super) fn new(index: usize, reference: &ApplicationRef) -> Result<Self, String> {
+        let mut terms = Vec::new();
+        if let Some(selector) = &reference.label_selectors {
+            for (key, value) in selector.match_labels.iter().flatten() {
+                terms.push(Expression::Equal(key.clone(), value.clone()));
+            }
+            for requirement in selector.match_expressions.iter().flatten() {
+                terms.push(expression(requirement)?);
+            }
         }
+        if !reference.uses_annotations() && reference.images.as_ref().is_none_or(Vec::is_empty) {
+            return Err("it has neither `images` nor `useAnnotations`".into());
+        }
+        let name = reference.name_pattern.parse().map_err(|error| format!("the `namePattern` {error}"))?;
+        Ok(Self { index, specificity: specificity(reference, terms.len()), name, labels: terms.into_iter().collect() })
     }
 
-    fn is_met(&self, labels: &BTreeMap<String, String>) -> bool {
-        let has_it =
-            labels.get(&self.key).is_some_and(|value| self.values().is_empty() || self.values().contains(value));
-        has_it == matches!(self.operator.as_str(), "In" | "Exists")
+    pub(super) fn matches(&self, name: &str, labels: &BTreeMap<String, String>) -> bool {
+        self.name.matches(name) && self.labels.matches(labels)
     }
 }
 
-impl ApplicationRef {
-    fn labels(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.label_selectors.iter().flat_map(|selector| selector.match_labels.iter().flatten())
+/// As strict as the API server. The library's own conversion lets `In` have no values, and `Exists` have some.
+fn expression(requirement: &Requirement) -> Result<Expression, String> {
+    let key = requirement.key.clone();
+    let given = requirement.values.as_deref().unwrap_or_default();
+    let values: BTreeSet<_> = given.iter().cloned().collect();
+    match requirement.operator.as_str() {
+        "In" if !values.is_empty() => Ok(Expression::In(key, values)),
+        "NotIn" if !values.is_empty() => Ok(Expression::NotIn(key, values)),
+        "Exists" if values.is_empty() => Ok(Expression::Exists(key)),
+        "DoesNotExist" if values.is_empty() => Ok(Expression::DoesNotExist(key)),
+        operator => Err(format!("`{}` with {} values is no label selector", operator.escape_debug(), given.len())),
     }
+}
 
-    fn requirements(&self) -> impl Iterator<Item = &Requirement> {
-        self.label_selectors.iter().flat_map(|selector| selector.match_expressions.iter().flatten())
-    }
-
-    pub(super) fn uses_annotations(&self) -> bool {
-        self.use_annotations == Some(true)
-    }
-
-    /// Its pattern, or what is wrong with it as a whole.
-    pub(super) fn pattern(&self) -> Result<Glob, String> {
-        if let Some(bad) = self.requirements().find(|requirement| !requirement.is_valid()) {
-            return Err(format!(
-                "`{}` with {} values is no label selector",
-                bad.operator.escape_debug(),
-                bad.values().len()
-            ));
-        }
-        if !self.uses_annotations() && self.images.as_ref().is_none_or(Vec::is_empty) {
-            return Err("it has neither `images` nor `useAnnotations`".into());
-        }
-        self.name_pattern.parse().map_err(|error| format!("the `namePattern` {error}"))
-    }
-
-    pub(super) fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.labels().all(|(key, value)| labels.get(key) == Some(value))
-            && self.requirements().all(|requirement| requirement.is_met(labels))
-    }
-
-    /// The incumbent's score: an exact name, then a selector, then each of its terms, then each plain character.
-    pub(super) fn specificity(&self) -> usize {
-        let plain = self.name_pattern.chars().filter(|letter| !"*?[]".contains(*letter)).count();
-        usize::from(plain == self.name_pattern.chars().count()) * 1_000_000
-            + usize::from(self.label_selectors.is_some()) * 10_000
-            + (self.labels().count() + self.requirements().count()) * 100
-            + plain
-    }
+/// The incumbent's score: an exact name, then a selector, then each of its terms, then each plain character.
+fn specificity(reference: &ApplicationRef, terms: usize) -> usize {
+    let plain = reference.name_pattern.chars().filter(|letter| !"*?[]".contains(*letter)).count();
+    usize::from(plain == reference.name_pattern.chars().count()) * 1_000_000
+        + usize::from(reference.label_selectors.is_some()) * 10_000
+        + terms * 100
+        + plain
 }

@@ -34,6 +34,12 @@ pub(super) struct ApplicationRef {
     pub images_verification: Option<Verification>,
 }
 
+impl ApplicationRef {
+    pub(super) fn uses_annotations(&self) -> bool {
+        self.use_annotations == Some(true)
+    }
+}
+
 /// A label selector, which the Application must match too.
 #[derive(Debug, Clone, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Resource;
-use crate::model::{Code, Outcome, SubjectResult};
+use crate::model::{Code, Outcome, Problem, SubjectResult};
 
 /// Failures that a condition spells out.
 const MAX_NAMED: usize = 5;
@@ -72,23 +71,21 @@ fn updates(written: &[&SubjectResult], now: &str) -> Vec<Update> {
     by_version.into_values().take(MAX_UPDATES).collect()
 }
 
-impl Resource {
-    /// From the latest result of every image, and the results of the cycle that has just ended.
-    /// A cycle for one webhook therefore does not shrink the counts.
-    pub fn status<'a>(
+impl Status {
+    /// The status that follows this one. `problem` is why the resource gives no rules at all.
+    pub(super) fn next(
         &self,
-        latest: impl Iterator<Item = &'a SubjectResult>,
-        just_now: impl Iterator<Item = &'a SubjectResult>,
+        generation: Option<i64>,
+        problem: Option<&Problem>,
+        latest: &[&SubjectResult],
+        written: &[&SubjectResult],
         now: Timestamp,
-    ) -> Status {
-        let is_ours = |result: &&SubjectResult| result.resource.as_deref() == Some(&self.id);
-        let (latest, written): (Vec<_>, Vec<_>) =
-            (latest.filter(is_ours).collect(), just_now.filter(is_ours).filter(|result| result.is_write()).collect());
+    ) -> Self {
         let failed: Vec<_> = latest.iter().filter(|result| result.outcome == Outcome::Failed).collect();
         let named = failed.iter().take(MAX_NAMED).map(|result| {
             format!("{} {}: {}", result.application.name, result.label().unwrap_or_default(), result.reason)
         });
-        let (ready, error, message) = match (self.problem(), failed.len()) {
+        let (ready, error, message) = match (problem, failed.len()) {
             (Some(problem), _) => ((false, "ReconcileFailed"), (true, "ReconcileError"), problem.to_string()),
             (None, 0) => ((true, "ReconcileSucceeded"), (false, "NoErrors"), "No image failed.".to_owned()),
             (None, count) => {
@@ -99,25 +96,24 @@ impl Resource {
         let now = format!("{now:.0}");
         let condition = |kind: &str, (holds, reason): (bool, &str), message: &str| {
             let status = if holds { "True" } else { "False" };
-            let unchanged =
-                self.last_status.conditions.iter().flatten().find(|old| old.r#type == kind && old.status == status);
+            let unchanged = self.conditions.iter().flatten().find(|old| old.r#type == kind && old.status == status);
             Condition {
                 r#type: kind.into(),
                 status: status.into(),
                 reason: reason.into(),
                 message: message.chars().take(MAX_MESSAGE).collect(),
-                observed_generation: self.generation,
+                observed_generation: generation,
                 last_transition_time: unchanged.map_or_else(|| now.clone(), |old| old.last_transition_time.clone()),
             }
         };
         let applications: HashSet<_> = latest.iter().map(|result| &result.application).collect();
-        Status {
-            observed_generation: self.generation,
+        Self {
+            observed_generation: generation,
             last_checked_at: Some(now.clone()),
             applications_matched: applications.len().try_into().ok(),
             images_managed: latest.iter().filter(|result| result.code != Code::NotUsed).count().try_into().ok(),
             last_updated_at: (!written.is_empty()).then(|| now.clone()),
-            recent_updates: (!written.is_empty()).then(|| updates(&written, &now)),
+            recent_updates: (!written.is_empty()).then(|| updates(written, &now)),
             conditions: Some(vec![
                 condition("Ready", ready, &message),
                 condition("Error", error, &message),

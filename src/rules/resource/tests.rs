@@ -1,8 +1,11 @@
-use serde_json::json;
+use std::sync::Arc;
 
+use serde_json::{Value, json};
+
+use super::spec::Spec;
 use super::*;
 use crate::model::ANNOTATION_PREFIX;
-use crate::rules::{Review, Rule, TrackedApp};
+use crate::rules::{Review, Rule, RuleEntry, TrackedApp};
 
 fn metadata(name: &str, annotations: &[(&str, &str)]) -> Value {
     let annotations: Value =
@@ -146,6 +149,56 @@ fn a_fault_names_its_field() {
     ] {
         assert!(faults(more.clone()).contains(wanted), "{}", faults(more));
     }
+}
+
+#[test]
+fn an_item_of_a_list_is_one_item_whatever_it_holds() {
+    let spec = json!({
+        "commonUpdateSettings": {"ignoreTags": ["[a,b]*", " ", "c"]},
+        "writeBackConfig": {"method": "git", "gitConfig": {"pullRequest": {"gitea": {}, "labels": ["one, two"]}}},
+        "applicationRefs": [reference("*", "web")],
+    });
+    let tracked = shop(&[], &[resource("r", &[], &spec)]);
+    let ignored: Vec<_> = rule(&tracked, 0).policy.ignore.iter().map(ToString::to_string).collect();
+    assert_eq!(ignored, ["[a,b]*", "c"]);
+    assert!(matches!(rule(&tracked, 0).review(), Some(Review::PullRequest { labels, .. }) if labels == &["one, two"]));
+}
+
+#[test]
+fn an_image_with_an_empty_alias_keeps_its_verification() {
+    let spec = json!({
+        "imagesVerification": {"cosignKey": {"secretName": "cosign", "key": "pub"}},
+        "applicationRefs": [{"namePattern": "*", "images": [{"alias": "", "imageName": "acme/web"}]}],
+    });
+    let tracked = shop(&[], &[resource("r", &[], &spec)]);
+    assert!(rule(&tracked, 0).alias.is_none() && rule(&tracked, 0).policy.signed && tracked.warnings.is_empty());
+}
+
+#[test]
+fn a_message_names_the_field_or_the_annotation_that_gave_the_value() {
+    let causes = |annotations: &[(&str, &str)], spec: Value| {
+        let tracked = shop(annotations, &[resource("r", &[], &spec)]);
+        let findings = tracked.images()[0].rule.as_ref().unwrap_err();
+        findings.iter().map(|finding| finding.problem.cause.to_string()).collect::<Vec<_>>()
+    };
+    let spec = json!({
+        "writeBackConfig": {"method": "git", "gitConfig": {"branch": "main:a b"}},
+        "applicationRefs": [reference("*", "web")],
+    });
+    assert_eq!(
+        causes(&[("web.min-age", "24")], spec),
+        [
+            "annotation `web.min-age`: `24` is not understood",
+            "the ImageUpdater team/r: `gitConfig.branch` of web: git refuses the branch name `a b`",
+        ]
+    );
+    let spec = json!({"applicationRefs": [{"namePattern": "*", "images": [{"alias": "web", "imageName": "a:1,b"}]}]});
+    assert_eq!(causes(&[], spec), ["the ImageUpdater team/r: `imageName` of web: it lists several images"]);
+
+    let spec = json!({"imagesVerification": {}, "applicationRefs": [{"namePattern": "sh*", "useAnnotations": true}]});
+    let wanted = "the ImageUpdater team/r: `imagesVerification` of sh*: it names no public key";
+    assert_eq!(&*resource("r", &[], &spec).faults()[0].1.cause, wanted);
+    assert_eq!(causes(&[("image-list", "web")], spec), [wanted]);
 }
 
 /// A field that may be left out is not `nullable`, and formats that Kubernetes does not know are dropped.

@@ -1,0 +1,113 @@
+//! The rules that resources give one Application.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::fields::{self, Owner};
+use super::object::Resource;
+use super::spec::{ApplicationRef, Image};
+use crate::model::{Annotations, AppId, Code};
+use crate::rules::entry::RuleEntry;
+use crate::rules::fields::Field;
+use crate::rules::finding::Finding;
+use crate::rules::image_list::{self, Reference};
+use crate::rules::keys::{self, LIST};
+use crate::rules::{annotations, groups, reader};
+
+/// What the resources that select one Application ask for.
+#[derive(Default)]
+pub(in crate::rules) struct ResourceRules {
+    pub entries: Vec<RuleEntry>,
+    pub warnings: Vec<Finding>,
+    /// Of those resources.
+    pub fingerprints: Vec<u64>,
+}
+
+/// `own` are the Application's annotations.
+pub(in crate::rules) fn rules_for(
+    resources: &[Arc<Resource>],
+    app: &AppId,
+    labels: &BTreeMap<String, String>,
+    own: &Annotations,
+) -> ResourceRules {
+    let mut rules = ResourceRules::default();
+    for resource in resources {
+        let Some(reference) = resource.reference_for(app, labels, own) else { continue };
+        let entries = if reference.uses_annotations() {
+            read_annotated(resource, reference, own, &mut rules.warnings)
+        } else {
+            let images = reference.images.iter().flatten();
+            images.map(|image| read_image(resource, reference, image, own, &mut rules.warnings)).collect()
+        };
+        let id = Arc::new(resource.id.clone());
+        rules.entries.extend(entries.into_iter().map(|entry| RuleEntry { resource: Some(id.clone()), ..entry }));
+        rules.fingerprints.push(resource.fingerprint);
+    }
+    fail_images_of_two_resources(&mut rules.entries);
+    groups::fail_mixed_strategies(&mut rules.entries);
+    rules
+}
+
+pub(super) fn read_image(
+    resource: &Resource,
+    reference: &ApplicationRef,
+    image: &Image,
+    own: &Annotations,
+    warnings: &mut Vec<Finding>,
+) -> RuleEntry {
+    let alias = keys::alias_in_keys(&image.alias);
+    let owner = Owner { resource: &resource.id, name: &alias };
+    let fields = fields::of_image(resource, reference, image, own, owner);
+    let origin = owner.origin("imageName");
+    let mut read = |value| reader::entry(Field { value, origin }, &fields, &resource.id.namespace, warnings);
+    match image_list::parse_reference(&image.alias, &image.name) {
+        Reference::One(listed) => read(listed),
+        Reference::Several(first) => {
+            let finding = origin.finding("it lists several images", "give each an entry");
+            RuleEntry { rule: Err(vec![finding]), ..read(first) }
+        }
+    }
+}
+
+/// The Application's annotations beat the resource's, of which only those count that the CRD has no field for.
+fn read_annotated(
+    resource: &Resource,
+    reference: &ApplicationRef,
+    own: &Annotations,
+    warnings: &mut Vec<Finding>,
+) -> Vec<RuleEntry> {
+    let aliases = annotations::aliases(own);
+    let mut merged = resource.annotations.clone();
+    merged.retain(|key, value| keys::is_own(key, value) && keys::is_known(key, &aliases));
+    merged.extend(own.clone());
+    let cosign_key = fields::cosign_key_of(resource, reference);
+    let (rules, more_warnings) = annotations::read_with_key(&merged, resource.target_namespace(), cosign_key.as_ref());
+    warnings.extend(more_warnings);
+    match rules {
+        None => Vec::new(),
+        Some(Ok(entries)) => entries.into(),
+        Some(Err(finding)) => {
+            vec![RuleEntry { alias: None, spelled: LIST.into(), group: None, resource: None, rule: Err(vec![finding]) }]
+        }
+    }
+}
+
+/// Nothing says which of two resources is right about an image.
+fn fail_images_of_two_resources(entries: &mut [RuleEntry]) {
+    let findings: Vec<_> = entries.iter().map(|entry| conflict(entry, entries)).collect();
+    for (entry, finding) in entries.iter_mut().zip(findings) {
+        if let Some(finding) = finding {
+            entry.rule = Err(vec![finding]);
+        }
+    }
+}
+
+fn conflict(entry: &RuleEntry, all: &[RuleEntry]) -> Option<Finding> {
+    let image = &entry.rule.as_ref().ok()?.image;
+    let own = entry.resource.as_ref()?;
+    let other = all.iter().find(|other| other.resource != entry.resource && image.is(&other.spelled))?;
+    let other = other.resource.as_ref()?;
+    let cause = format!("the ImageUpdaters {own} and {other} both claim {image} in this Application");
+    let problem = Code::Conflict.problem(cause, "narrow the `namePattern` or the `images` of one");
+    Some(Finding { annotation: Some(LIST.into()), problem })
+}
