@@ -12,7 +12,7 @@ use super::{Stop, exit_code, migration, terminal};
 use crate::argocd::{AppBackend, Files, RulesFrom};
 use crate::locate;
 use crate::model::{ANNOTATION_PREFIX, AppId, Code, Problem};
-use crate::rules::{ManifestOrigin, TrackedApp};
+use crate::rules::{ApplicationSetTemplate, ManifestOrigin, TrackedApp};
 use crate::yaml::{Document, KeyPath};
 
 #[derive(clap::Args)]
@@ -38,6 +38,67 @@ struct Mistake {
     remedy: String,
 }
 
+/// Something wrong with an Application, before its line is looked up.
+struct Fault {
+    /// The annotation that has it, if one does.
+    annotation: Option<String>,
+    /// It is shown at the first of these that is there, or else near the last.
+    fields: Vec<KeyPath>,
+    problem: Problem,
+}
+
+fn annotation_path(key: &str) -> KeyPath {
+    KeyPath::of(["metadata", "annotations", &format!("{ANNOTATION_PREFIX}{key}")])
+}
+
+/// What `run` only warns of counts here too. Faults of a resource are told once, with it.
+fn annotation_faults(tracked: &TrackedApp) -> Vec<Fault> {
+    let of_list = tracked.rules.as_ref().and_then(|rules| rules.as_ref().err());
+    let of_rules = tracked.images().iter().filter_map(|entry| entry.rule.as_ref().err()).flatten();
+    let mut faults = Vec::new();
+    for finding in tracked.warnings.iter().chain(of_list).chain(of_rules) {
+        if let Some(key) = &finding.annotation {
+            let fields = vec![annotation_path(key)];
+            faults.push(Fault { annotation: Some(key.clone()), fields, problem: finding.problem.clone() });
+        }
+    }
+    faults
+}
+
+/// Those of the sources, and of each rule together with them.
+fn source_faults(tracked: &TrackedApp) -> Vec<Fault> {
+    if tracked.rules.is_none() {
+        return Vec::new();
+    }
+    let in_spec = |(field, problem)| Fault { annotation: None, fields: vec![field], problem };
+    let app = match &tracked.app {
+        Ok(app) => app,
+        Err(problem) => return vec![in_spec((KeyPath::of(["spec"]), problem.clone()))],
+    };
+    let mut faults: Vec<_> = locate::lint(app).into_iter().map(in_spec).collect();
+    for rule in tracked.images().iter().filter_map(|entry| entry.rule.as_ref().ok()) {
+        for (key, problem) in locate::lint_rule(app, rule) {
+            let fields = vec![annotation_path(&rule.annotation(key)), annotation_path(key)];
+            faults.push(Fault { annotation: Some(key.to_owned()), fields, problem });
+        }
+    }
+    faults
+}
+
+/// Those that are faults whatever the generators fill in.
+fn template_faults(template: &ApplicationSetTemplate) -> Vec<Fault> {
+    let [mut faults, with_alternative] = [&template.tracked, &template.alternative].map(|tracked| {
+        let mut faults = annotation_faults(tracked);
+        if !template.has_open_sources {
+            faults.extend(source_faults(tracked));
+        }
+        faults
+    });
+    faults.retain(|fault| with_alternative.iter().any(|other| other.problem.cause == fault.problem.cause));
+    faults.retain(|fault| fault.annotation.as_ref().is_none_or(|key| template.is_known(key)));
+    faults
+}
+
 /// The mistakes so far, and the files in which to look up their lines.
 #[derive(Default)]
 struct Mistakes<'a> {
@@ -47,59 +108,26 @@ struct Mistakes<'a> {
 
 impl Mistakes<'_> {
     fn push(&mut self, file: Option<&PathBuf>, line: Option<usize>, id: Option<&AppId>, problem: &Problem) {
-        let (file, application) = (file.map(|file| file.display().to_string()), id.map(AppId::to_string));
-        let (cause, remedy) = (problem.cause.to_string(), problem.remedy.to_string());
-        self.found.push(Mistake { file, line, application, code: problem.code, cause, remedy });
+        self.found.push(Mistake {
+            file: file.map(|file| file.display().to_string()),
+            line,
+            application: id.map(AppId::to_string),
+            code: problem.code,
+            cause: problem.cause.to_string(),
+            remedy: problem.remedy.to_string(),
+        });
     }
 
-    /// It is shown at the first of `fields` that is there, or else near the last.
+    fn line(&self, origin: &ManifestOrigin, fields: &[KeyPath]) -> Option<usize> {
+        let file = self.documents.get(&origin.file)?;
+        let manifest = file.root(origin.document)?.at(&origin.prefix)?;
+        let field = fields.iter().find(|field| manifest.at(field).is_some()).or(fields.last())?;
+        Some(file.line(manifest.nearest(field)))
+    }
+
     fn add(&mut self, id: &AppId, origin: Option<&ManifestOrigin>, fields: &[KeyPath], problem: &Problem) {
-        let line =
-            origin.and_then(|origin| {
-                let file = self.documents.get(&origin.file)?;
-                let manifest = file.root(origin.document)?.at(&origin.prefix)?;
-                Some(file.line(
-                    manifest.nearest(fields.iter().find(|field| manifest.at(field).is_some()).or(fields.last())?),
-                ))
-            });
+        let line = origin.and_then(|origin| self.line(origin, fields));
         self.push(origin.map(|origin| &origin.file), line, Some(id), problem);
-    }
-
-    /// What `run` only warns of counts here too. Faults of a resource are told once, with it.
-    fn add_application(
-        &mut self,
-        tracked: &TrackedApp,
-        origin: Option<&ManifestOrigin>,
-        with_sources: bool,
-        counts: impl Fn(Option<&str>, &Problem) -> bool,
-    ) {
-        let annotation = |key: &str| KeyPath::of(["metadata", "annotations", &format!("{ANNOTATION_PREFIX}{key}")]);
-        let mut add = |key: Option<&str>, fields: &[KeyPath], problem: &Problem| {
-            if counts(key, problem) {
-                self.add(&tracked.id, origin, fields, problem);
-            }
-        };
-        let of_rules = tracked.images().iter().filter_map(|listed| listed.rule.as_ref().err()).flatten();
-        for finding in
-            tracked.warnings.iter().chain(tracked.rules.iter().filter_map(|rules| rules.as_ref().err())).chain(of_rules)
-        {
-            if let Some(key) = &finding.annotation {
-                add(Some(key), &[annotation(key)], &finding.problem);
-            }
-        }
-        let app = match &tracked.app {
-            _ if tracked.rules.is_none() || !with_sources => return,
-            Err(problem) => return add(None, &[KeyPath::of(["spec"])], problem),
-            Ok(app) => app,
-        };
-        for (field, problem) in locate::lint(app) {
-            add(None, &[field], &problem);
-        }
-        for rule in tracked.images().iter().filter_map(|listed| listed.rule.as_ref().ok()) {
-            for (key, problem) in locate::lint_rule(app, rule) {
-                add(Some(key), &[annotation(&rule.annotation(key)), annotation(key)], &problem);
-            }
-        }
     }
 
     fn add_files(&mut self, files: &Files) {
@@ -107,9 +135,9 @@ impl Mistakes<'_> {
             self.push(Some(&bad.file), bad.line, None, &bad.problem);
         }
         for (template, origin) in &files.templates {
-            self.add_application(&template.tracked, Some(origin), !template.has_open_sources, |key, problem| {
-                template.is_certain(key, problem)
-            });
+            for fault in template_faults(template) {
+                self.add(&template.tracked.id, Some(origin), &fault.fields, &fault.problem);
+            }
         }
     }
 }
@@ -118,8 +146,8 @@ pub(super) async fn run(Args { migration, run: args }: Args) -> Result<ExitCode,
     let setup = args.set_up(false).await?;
     let mut listing = setup.list().await?;
     listing.everyone.retain(|tracked| (setup.scope)(tracked, None));
-    let (mut mistakes, mut ruled) =
-        (Mistakes::default(), listing.everyone.iter().filter(|tracked| tracked.rules.is_some()).count());
+    let mut mistakes = Mistakes::default();
+    let mut ruled = listing.everyone.iter().filter(|tracked| tracked.rules.is_some()).count();
     if let AppBackend::Files(files) = &setup.backend {
         mistakes.documents.extend(files.documents.iter().map(|(file, document)| (file, document)));
         mistakes.add_files(files);
@@ -131,7 +159,9 @@ pub(super) async fn run(Args { migration, run: args }: Args) -> Result<ExitCode,
         setup.mention_resources().await;
     }
     for tracked in &listing.everyone {
-        mistakes.add_application(tracked, tracked.origin.as_deref(), true, |_, _| true);
+        for fault in annotation_faults(tracked).into_iter().chain(source_faults(tracked)) {
+            mistakes.add(&tracked.id, tracked.origin.as_deref(), &fault.fields, &fault.problem);
+        }
     }
     for resource in &listing.resources {
         for (field, problem) in resource.faults() {

@@ -2,37 +2,50 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
-use serde_json::Value;
+use regex::{NoExpand, Regex};
+use serde_json::{Map, Value};
 
 use super::keys::{self, LIST};
 use super::tracked::TrackedApp;
-use crate::model::{ANNOTATION_PREFIX, Problem};
+use crate::model::ANNOTATION_PREFIX;
 
-const PLACEHOLDER: &str = "tagwright-templated";
+/// Of one length and one kind of letters, so that whatever accepts one accepts the other.
+const PLACEHOLDERS: [&str; 2] = ["tagwright-templated", "tagwright-generated"];
 
 pub struct ApplicationSetTemplate {
     pub tracked: TrackedApp,
+    /// The same with another placeholder. A fault that this one does not have too is about the placeholder.
+    pub alternative: TrackedApp,
     /// The annotations, less their prefix, whose value is not known.
     templated: Vec<String>,
     /// A generator could add a source, a ref or a values file, so nothing can be said of what the sources lack.
     pub has_open_sources: bool,
 }
 
-fn fill(value: Value) -> Value {
-    static ACTION: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?s)\{\{.*\}\}").ok());
-    let text =
-        |text: String| ACTION.as_ref().map_or(text.clone(), |action| action.replace(&text, PLACEHOLDER).into_owned());
-    match value {
-        Value::String(own) => text(own).into(),
-        Value::Array(items) => items.into_iter().map(fill).collect(),
-        Value::Object(fields) => fields.into_iter().map(|(key, value)| (text(key), fill(value))).collect(),
-        other => other,
+impl ApplicationSetTemplate {
+    /// `set` is the whole ApplicationSet. It goes by the set's name.
+    pub fn read(set: &Value, default_namespace: &str) -> Option<Self> {
+        let [first, second] = PLACEHOLDERS.map(|text| Placeholder(text).application(set, default_namespace));
+        let (first, second) = (first?, second?);
+        let is_patched = !set["spec"]["templatePatch"].is_null() || overrides(&set["spec"]["generators"]);
+        Some(Self {
+            tracked: first.tracked,
+            alternative: second.tracked,
+            templated: first.templated,
+            has_open_sources: first.has_open_sources || is_patched,
+        })
     }
-}
 
-fn is_templated(value: &Value) -> bool {
-    value.as_str().is_some_and(|text| text.contains(PLACEHOLDER))
+    /// Whether this annotation's value is known, and those of the annotations that it is judged with.
+    pub fn is_known(&self, key: &str) -> bool {
+        let is_open = |name: &str| self.templated.iter().any(|templated| templated.ends_with(name));
+        let depends_on_open = match key.rsplit('.').next() {
+            Some("extract") => is_open("allow-tags") || is_open("update-strategy"),
+            Some("write-back-target" | "pull-request") => is_open("write-back-method") || is_open("git-repository"),
+            _ => false,
+        };
+        !depends_on_open && !self.templated.iter().any(|templated| templated == key)
+    }
 }
 
 /// Whether a `template` stands anywhere in a generator, where it overrides the set's.
@@ -44,78 +57,112 @@ fn overrides(generator: &Value) -> bool {
     }
 }
 
-/// Gives templated fields values that cause no fault by themselves. Tells whether a ref or a whole values file is open.
-fn settle(sources: &mut [Value]) -> bool {
-    /// A folder that is filled in may lie this deep.
-    const DEPTH: usize = 16;
-    let (has_open_revision, mut is_open) =
-        (sources.iter().any(|source| is_templated(&source["targetRevision"])), false);
-    for source in sources.iter_mut().filter(|source| source.is_object()) {
-        is_open |= is_templated(&source["ref"]);
-        for (key, is_filled, value) in [
-            ("repoURL", is_templated(&source["repoURL"]), format!("https://{PLACEHOLDER}/repository")),
-            ("path", is_templated(&source["path"]), [PLACEHOLDER; DEPTH].join("/")),
-            ("targetRevision", has_open_revision, PLACEHOLDER.to_owned()),
-        ] {
-            if is_filled {
-                source[key] = value.into();
-            }
-        }
-        for file in source.pointer_mut("/helm/valueFiles").and_then(Value::as_array_mut).into_iter().flatten() {
-            let text = file.as_str().unwrap_or_default();
-            is_open |= text.starts_with(PLACEHOLDER);
-            // A wrong `$ref` is wrong whatever follows it.
-            if let Some((first, rest)) = text.split_once('/') {
-                *file = format!("{first}/{}", rest.replace(PLACEHOLDER, "…")).into();
-            }
-        }
-    }
-    is_open
+/// The template, filled with one placeholder.
+struct Filled {
+    tracked: TrackedApp,
+    templated: Vec<String>,
+    has_open_sources: bool,
 }
 
-impl ApplicationSetTemplate {
-    /// `set` is the whole ApplicationSet. It goes by the set's name.
-    pub fn read(set: &Value, default_namespace: &str) -> Option<Self> {
-        let mut app = fill(set["spec"]["template"].clone());
+#[derive(Clone, Copy)]
+struct Placeholder(&'static str);
+
+impl Placeholder {
+    fn application(self, set: &Value, default_namespace: &str) -> Option<Filled> {
+        let mut app = self.fill(set["spec"]["template"].clone());
         let metadata = app.get_mut("metadata")?.as_object_mut()?;
         metadata.extend(["name", "namespace"].map(|key| (key.to_owned(), set["metadata"][key].clone())));
         let annotations = metadata.get_mut("annotations")?.as_object_mut()?;
-        let own = || annotations.iter().filter_map(|(key, value)| Some((key.strip_prefix(ANNOTATION_PREFIX)?, value)));
-        let unknown = own().filter(|(key, value)| key.contains(PLACEHOLDER) || is_templated(value));
-        let templated = unknown.map(|(key, _)| key.to_owned()).collect();
-        // Of a list that is filled in, any alias may be part.
-        let aliases: Vec<_> =
-            own().filter_map(|(key, _)| keys::alias_of(key)).map(|alias| format!("\n{alias}={PLACEHOLDER}")).collect();
-        let list = annotations.get_mut(&format!("{ANNOTATION_PREFIX}{LIST}"))?;
-        if let Some(text) = list.as_str().filter(|text| text.contains(PLACEHOLDER)) {
-            *list = (text.to_owned() + &aliases.concat()).into();
-        }
+        let templated = self.templated_keys(annotations);
+        self.complete_image_list(annotations)?;
 
-        let spec = app.get_mut("spec")?.as_object_mut()?;
-        let mut has_open_sources = !set["spec"]["templatePatch"].is_null() || overrides(&set["spec"]["generators"]);
-        for value in spec.iter_mut().filter(|(key, _)| key.starts_with("source")).map(|(_, value)| value) {
-            has_open_sources |= match value {
-                Value::Array(sources) => settle(sources),
-                source => settle(std::slice::from_mut(source)),
-            };
+        let mut has_open_sources = false;
+        for (key, value) in app.get_mut("spec")?.as_object_mut()? {
+            if key.starts_with("source") {
+                let sources = match value {
+                    Value::Array(sources) => sources.as_mut_slice(),
+                    source => std::slice::from_mut(source),
+                };
+                has_open_sources |= sources.iter().any(|source| self.leaves_open(source));
+                self.make_usable(sources);
+            }
         }
-        Some(Self {
-            tracked: TrackedApp::from_json(&app.to_string(), default_namespace).ok()?,
-            templated,
-            has_open_sources,
-        })
+        let tracked = TrackedApp::from_json(&app.to_string(), default_namespace).ok()?;
+        Some(Filled { tracked, templated, has_open_sources })
     }
 
-    /// Whether a fault is one whatever is filled in. `key` is the annotation that has it, if one does.
-    pub fn is_certain(&self, key: Option<&str>, problem: &Problem) -> bool {
-        let is_open = |name: &str| self.templated.iter().any(|templated| templated.ends_with(name));
-        // These are judged together with others.
-        let depends_on = |key: &str| match key.rsplit('.').next() {
-            Some("extract") => is_open("allow-tags") || is_open("update-strategy"),
-            Some("write-back-target" | "pull-request") => is_open("write-back-method") || is_open("git-repository"),
-            _ => false,
-        };
-        !problem.cause.contains(PLACEHOLDER)
-            && key.is_none_or(|key| !self.templated.iter().any(|templated| templated == key) && !depends_on(key))
+    fn fill(self, value: Value) -> Value {
+        match value {
+            Value::String(text) => self.fill_text(text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.fill(item)).collect(),
+            Value::Object(fields) => {
+                fields.into_iter().map(|(key, value)| (self.fill_text(key), self.fill(value))).collect()
+            }
+            other => other,
+        }
     }
+
+    fn fill_text(self, text: String) -> String {
+        static ACTION: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?s)\{\{.*\}\}").ok());
+        match &*ACTION {
+            Some(action) => action.replace(&text, NoExpand(self.0)).into_owned(),
+            None => text,
+        }
+    }
+
+    fn is_in(self, value: &Value) -> bool {
+        value.as_str().is_some_and(|text| text.contains(self.0))
+    }
+
+    fn templated_keys(self, annotations: &Map<String, Value>) -> Vec<String> {
+        let templated = ours(annotations).filter(|(key, value)| key.contains(self.0) || self.is_in(value));
+        templated.map(|(key, _)| key.to_owned()).collect()
+    }
+
+    /// Of a list that is filled in, any alias may be part. `None` if there is no list.
+    fn complete_image_list(self, annotations: &mut Map<String, Value>) -> Option<()> {
+        let aliases = ours(annotations).filter_map(|(key, _)| keys::alias_of(key));
+        let entries: Vec<_> = aliases.map(|alias| format!("\n{alias}={}", self.0)).collect();
+        if let Value::String(list) = annotations.get_mut(&format!("{ANNOTATION_PREFIX}{LIST}"))?
+            && list.contains(self.0)
+        {
+            list.extend(entries);
+        }
+        Some(())
+    }
+
+    /// Whether its ref or a whole values file is filled in.
+    fn leaves_open(self, source: &Value) -> bool {
+        let files = source["helm"]["valueFiles"].as_array().into_iter().flatten();
+        self.is_in(&source["ref"]) || files.filter_map(Value::as_str).any(|file| file.starts_with(self.0))
+    }
+
+    /// Gives templated fields values that cause no fault by themselves.
+    fn make_usable(self, sources: &mut [Value]) {
+        /// A folder that is filled in may lie this deep.
+        const DEPTH: usize = 16;
+        let has_open_revision = sources.iter().any(|source| self.is_in(&source["targetRevision"]));
+        for source in sources.iter_mut().filter(|source| source.is_object()) {
+            if self.is_in(&source["repoURL"]) {
+                source["repoURL"] = format!("https://{}/repository", self.0).into();
+            }
+            if self.is_in(&source["path"]) {
+                source["path"] = [self.0; DEPTH].join("/").into();
+            }
+            if has_open_revision {
+                source["targetRevision"] = self.0.into();
+            }
+            for file in source.pointer_mut("/helm/valueFiles").and_then(Value::as_array_mut).into_iter().flatten() {
+                // A wrong `$ref` is wrong whatever follows it.
+                if let Some((first, rest)) = file.as_str().and_then(|text| text.split_once('/')) {
+                    *file = format!("{first}/{}", rest.replace(self.0, "…")).into();
+                }
+            }
+        }
+    }
+}
+
+/// The annotations under our prefix, less that.
+fn ours(annotations: &Map<String, Value>) -> impl Iterator<Item = (&str, &Value)> {
+    annotations.iter().filter_map(|(key, value)| Some((key.strip_prefix(ANNOTATION_PREFIX)?, value)))
 }

@@ -56,7 +56,8 @@ struct Condition {
 fn updates(written: &[&SubjectResult], now: &str) -> Vec<Update> {
     let mut by_version = BTreeMap::new();
     for result in written {
-        let (alias, image) = (result.label().unwrap_or_default(), result.image.clone().unwrap_or_default());
+        let alias = result.label().unwrap_or_default();
+        let image = result.image.clone().unwrap_or_default();
         let (from, to) = (result.from.brief(), result.to.brief());
         let update = by_version.entry((alias, image.clone(), to)).or_insert_with(|| Update {
             alias: alias.into(),
