@@ -1,4 +1,6 @@
 //! A crontab expression in a time zone: five fields, Sunday is 0 or 7, and the two day fields are ORed.
+//!
+//! `croner` matches the fields. The crate `cron` has no `L`, `W` or `#`, which windows and schedules may use.
 
 use chrono::{DateTime, Utc};
 use croner::Cron;
@@ -101,5 +103,21 @@ mod tests {
                 .iter()
                 .all(|bad| Crontab::new(bad, TimeZone::UTC).is_err())
         );
+    }
+
+    #[test]
+    fn a_day_may_be_named_by_its_place_in_the_month() {
+        for (days, wanted) in [
+            ("L * *", "01-31"),
+            ("LW * *", "01-29"),
+            ("16W * *", "01-15"),
+            ("? * tue#2", "01-12"),
+            ("* * 4L", "01-28"),
+            ("8-14 * +mon", "01-11"),
+        ] {
+            let crontab = Crontab::new(&format!("0 0 {days}"), TimeZone::UTC).unwrap();
+            let next = crontab.next_after("2027-01-01T00:00:00Z".parse().unwrap());
+            assert_eq!(next, format!("2027-{wanted}T00:00:00Z").parse().ok(), "{days}");
+        }
     }
 }
