@@ -1,8 +1,16 @@
 //! Git hosts' own APIs: pull requests on GitHub, GitLab and Gitea, and commits that GitHub signs.
+//!
+//! To add a host, give it a `ForgeKind`, a file that implements `Forge`, and an arm in `Forges::api`.
 
 mod api;
-mod commits;
-mod pulls;
+mod client;
+mod forges;
+mod gitea;
+mod github;
+mod github_style;
+mod gitlab;
+mod pull;
 
-pub use api::{Api, Forges};
-pub use pulls::{Pull, Text};
+pub use api::Api;
+pub use forges::Forges;
+pub use pull::{Pull, Text};
