@@ -7,7 +7,9 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use serde::Deserialize;
 
-use super::{Login, RegistryLogin, program};
+use super::login::Login;
+use super::program;
+use super::registry_login::RegistryLogin;
 use crate::model::{Code, Glob, Problem};
 
 #[derive(Default, Deserialize)]
@@ -34,8 +36,10 @@ impl Entry {
         fn given(text: Option<&String>) -> Option<&str> {
             text.map(String::as_str).filter(|text| !text.is_empty())
         }
-        let (user, password) = (given(self.username.as_ref()), given(self.password.as_ref()));
-        if let Some(token) = given(self.identitytoken.as_ref()).or(password.filter(|_| user == Some("<token>"))) {
+        let user = given(self.username.as_ref());
+        let password = given(self.password.as_ref());
+        let token_as_password = if user == Some("<token>") { password } else { None };
+        if let Some(token) = given(self.identitytoken.as_ref()).or(token_as_password) {
             return Some(RegistryLogin::IdentityToken(token.into()));
         }
         let encoded = given(self.auth.as_ref()).map(|auth| auth.split_whitespace().collect::<String>());
@@ -60,7 +64,8 @@ fn split_key(key: &str) -> (String, &str) {
 
 /// How well an entry's key fits `host/repository`, if at all: a longer path is better, then an exact host.
 fn fit(key: &str, image: &str) -> Option<(usize, bool)> {
-    let ((pattern, prefix), (host, _)) = (split_key(key), split_key(image));
+    let (pattern, prefix) = split_key(key);
+    let (host, _) = split_key(image);
     let path = image.split_once('/').map_or("", |(_, path)| path);
     // A wildcard stands for one label of the name, and never for the port.
     let labels = |host: &str| host.replace(':', "/:/").replace('.', "/");

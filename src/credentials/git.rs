@@ -2,54 +2,12 @@
 
 use std::sync::Arc;
 
-use http::HeaderValue;
-use secrecy::SecretString;
-
-use super::login_cache::Grant;
-use super::{Fingerprint, Keyring, Login, Secret, github};
-use crate::model::{Code, Problem, ProblemKind, RepoUrl, SecretName, Transport, argo_cd_form};
+use super::git_access::{GitAccess, GitAuth, GitRequest};
+use super::keyring::{Keyring, Secret};
+use super::login::{Fingerprint, Login, TOKEN_USER};
+use super::{github, program};
+use crate::model::{Code, Problem, ProblemKind, RepoUrl, Transport, argo_cd_form};
 use crate::net::{Failure, Profile};
-
-/// The user that hosts expect beside a token.
-pub(super) const TOKEN_USER: &str = "x-access-token";
-
-pub enum GitAuth {
-    Anonymous,
-    Header(HeaderValue),
-    SshKey(SecretString),
-    /// The SSH agent, then the user's default key files.
-    SshOwn,
-}
-
-pub struct GitAccess {
-    pub url: RepoUrl,
-    pub auth: GitAuth,
-    pub profile: Profile,
-    /// For SSH.
-    pub known_hosts: String,
-    /// Where the credentials are from, for messages.
-    pub origin: String,
-    /// Equal for two accesses that the host cannot tell apart.
-    pub fingerprint: Fingerprint,
-    /// For a GitHub App: the root of its API.
-    pub github_app: Option<String>,
-    /// The kind of problem that a refusal makes. It may pass if it is only for want of a helper's answer.
-    pub refusal_kind: ProblemKind,
-    grant: Option<Arc<Grant>>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct GitRequest {
-    pub url: RepoUrl,
-    pub project: String,
-    /// The rule's own Secret, if it is meant for this host.
-    pub secret: Option<SecretName>,
-    /// That Secret is outside Argo CD's namespace, so the operator may not have written it.
-    pub tenants_secret: bool,
-    pub writes: bool,
-    /// The environment's `GIT_USERNAME` and `GIT_PASSWORD` are meant for this host.
-    pub own_host: bool,
-}
 
 const SUPPORTED_KEYS: [&str; 6] =
     ["username", "password", "bearerToken", "sshPrivateKey", "tlsClientCertData", github::KEY];
@@ -142,13 +100,19 @@ impl Keyring {
             .await
             .or_else(|problem| if request.secret.is_some() { Ok(Arc::default()) } else { Err(problem) })?;
         let (described, reader) = matching(&all, ["repository", "repo-creds"], request);
-        let writer = matching(&all, ["repository-write", "repo-write-creds"], request).1.filter(|_| request.writes);
-        let own = match request.secret.as_ref().filter(|_| request.writes || reader.is_none()) {
-            Some(name) => Some(self.secret(name).await?),
-            None => None,
+        let (_, writer) = if request.writes {
+            matching(&all, ["repository-write", "repo-write-creds"], request)
+        } else {
+            (None, None)
+        };
+        let own = match &request.secret {
+            Some(name) if request.writes || reader.is_none() => Some(self.secret(name).await?),
+            _ => None,
         };
         let supplier = own.as_deref().or(writer).or(reader);
-        if let Some(secret) = own.as_deref().filter(|_| request.tenants_secret) {
+        if request.tenants_secret
+            && let Some(secret) = &own
+        {
             access.refuse_operators_settings(secret)?;
         }
         for secret in [described, supplier].into_iter().flatten() {
@@ -164,11 +128,6 @@ impl Keyring {
 impl GitAccess {
     fn unusable(&self, secret: &Secret, what: &str, remedy: &str) -> Problem {
         Code::Credentials.problem(format!("the Secret {} {what}", secret.name), format!("{remedy}, for {}", self.url))
-    }
-
-    /// The host answered 401: a token that was kept is not used in the next cycle.
-    pub fn was_refused(&self) {
-        self.grant.iter().for_each(|grant| grant.refuse());
     }
 
     /// Mirrors are shared. A tenant who chose the proxy and switched checks off could fill one with other files.
@@ -201,7 +160,8 @@ impl GitAccess {
         let mut parts = vec![self.url.expose()];
         let keys = credential_keys().chain(&["githubAppID", "githubAppInstallationID"]);
         parts.extend(keys.map(|key| secret.text(key).unwrap_or_default()));
-        (self.fingerprint, self.origin) = (Fingerprint::of(&parts), format!("the Secret {}", secret.name));
+        self.fingerprint = Fingerprint::of(&parts);
+        self.origin = format!("the Secret {}", secret.name);
         if self.url.transport() == Transport::Ssh {
             let key = trimmed("sshPrivateKey")
                 .ok_or_else(|| self.unusable(secret, "has no `sshPrivateKey`", "add one, or use an HTTPS URL"))?;
@@ -246,7 +206,8 @@ impl GitAccess {
 
     async fn take_from_environment(&mut self, own_host: bool) {
         if self.url.transport() == Transport::Ssh {
-            (self.auth, self.origin) = (GitAuth::SshOwn, "the SSH agent and the keys in ~/.ssh".into());
+            self.auth = GitAuth::SshOwn;
+            self.origin = "the SSH agent and the keys in ~/.ssh".into();
             return;
         }
         let variable = |name| std::env::var(name).ok().filter(|text| own_host && !text.is_empty());
@@ -267,7 +228,8 @@ impl GitAccess {
             },
         };
         if let Some((login, origin)) = found {
-            (self.auth, self.origin) = (GitAuth::Header(login.basic()), origin.into());
+            self.auth = GitAuth::Header(login.basic());
+            self.origin = origin.into();
             self.fingerprint = Fingerprint::of(&[self.url.expose(), origin]);
         }
     }
@@ -277,7 +239,7 @@ impl GitAccess {
 async fn from_helper(url: &RepoUrl) -> Result<Option<Login>, Failure> {
     let arguments = ["GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "git", "credential", "fill"];
     let question = format!("url={}\n\n", url.expose().lines().next().unwrap_or_default());
-    let output = super::program::run("env".as_ref(), &arguments, &question).await?;
+    let output = program::run("env".as_ref(), &arguments, &question).await?;
     let field = |name| output.text.lines().find_map(|line| line.strip_prefix(name));
     match (field("username="), field("password=")) {
         (Some(user), Some(password)) if output.succeeded => Ok(Some(Login::new(user, password))),
@@ -288,6 +250,7 @@ async fn from_helper(url: &RepoUrl) -> Result<Option<Login>, Failure> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::SecretName;
 
     fn secret(name: &str, kind: &str, fields: &[(&str, &str)]) -> Secret {
         let data = fields.iter().map(|(key, value)| ((*key).to_owned(), value.as_bytes().to_vec())).collect();

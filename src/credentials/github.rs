@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::git::TOKEN_USER;
+use super::keyring::{Keyring, Secret};
+use super::login::{Fingerprint, Login, TOKEN_USER};
 use super::login_cache::Grant;
-use super::{Fingerprint, Keyring, Login, Secret, jwt, service};
+use super::{jwt, service};
 use crate::model::RepoUrl;
 use crate::net::{Failure, Profile};
 

@@ -17,7 +17,8 @@ pub(super) fn sign(pem: &str, mut claims: Value) -> Result<String, String> {
     };
     let key = key.ok_or("the private key is not an RSA key in PEM")?;
     let now = jiff::Timestamp::now().as_second();
-    (claims["iat"], claims["exp"]) = ((now - 60).into(), (now + 8 * 60).into());
+    claims["iat"] = (now - 60).into();
+    claims["exp"] = (now + 8 * 60).into();
     let signed = format!("{}.{}", BASE64.encode(r#"{"alg":"RS256","typ":"JWT"}"#), BASE64.encode(claims.to_string()));
     let mut signature = vec![0; key.public_modulus_len()];
     key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature)

@@ -7,7 +7,10 @@ use std::time::Instant;
 
 use futures::future::BoxFuture;
 
-use super::{Fingerprint, GitAccess, GitRequest, LoginCache, RegistryLogin};
+use super::git_access::{GitAccess, GitRequest};
+use super::login::Fingerprint;
+use super::login_cache::LoginCache;
+use super::registry_login::RegistryLogin;
 use crate::model::{Code, Problem, SecretName};
 use crate::net::Memo;
 
@@ -55,16 +58,15 @@ pub struct Keyring {
 
 impl Keyring {
     pub fn new(store: Option<Arc<dyn Store>>, login_cache: Arc<LoginCache>) -> Self {
-        let (secrets, repositories, config_maps, registry_logins, git_access) = Default::default();
         Self {
             login_cache,
             started: Instant::now(),
             store,
-            secrets,
-            repositories,
-            config_maps,
-            registry_logins,
-            git_access,
+            secrets: Memo::default(),
+            repositories: Memo::default(),
+            config_maps: Memo::default(),
+            registry_logins: Memo::default(),
+            git_access: Memo::default(),
         }
     }
 

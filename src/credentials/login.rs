@@ -6,6 +6,9 @@ use http::HeaderValue;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
+/// The user that git hosts expect beside a token.
+pub(super) const TOKEN_USER: &str = "x-access-token";
+
 /// Tells credentials apart in the key of a cache, without holding them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Fingerprint([u8; 32]);

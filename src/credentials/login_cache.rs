@@ -6,22 +6,22 @@ use std::time::{Duration, Instant};
 
 use quick_cache::sync::Cache;
 
-use super::{Fingerprint, Login};
+use super::login::{Fingerprint, Login};
 use crate::net::Http;
 
-/// An issuer's word is taken for no longer than this.
+/// A login is kept for no longer than this, whatever its issuer says.
 const MAX_LIFETIME: Duration = Duration::from_hours(24 * 30);
 
 pub(super) struct Grant {
     pub login: Login,
-    login_cache: Instant,
+    issued_at: Instant,
     usable_for: Duration,
     refused: AtomicBool,
 }
 
 impl Grant {
     pub(super) fn kept_for(login: Login, usable_for: Duration) -> Self {
-        Self { login, login_cache: Instant::now(), usable_for, refused: AtomicBool::new(false) }
+        Self { login, issued_at: Instant::now(), usable_for, refused: AtomicBool::new(false) }
     }
 
     /// The last quarter is left unused, so that a slow cycle does not outlast the login.
@@ -39,16 +39,16 @@ impl Grant {
     }
 }
 
-type Slot = Arc<tokio::sync::Mutex<Option<Arc<Grant>>>>;
+type SharedGrant = Arc<tokio::sync::Mutex<Option<Arc<Grant>>>>;
 
 pub struct LoginCache {
     pub(super) http: Arc<Http>,
-    slots: Cache<Fingerprint, Slot>,
+    grants: Cache<Fingerprint, SharedGrant>,
 }
 
 impl LoginCache {
     pub fn new(http: Arc<Http>) -> Self {
-        Self { http, slots: Cache::new(4096) }
+        Self { http, grants: Cache::new(4096) }
     }
 
     /// The grant kept under `key`, unless it is spent or was issued before `not_before`.
@@ -58,16 +58,16 @@ impl LoginCache {
         not_before: Option<Instant>,
         issue: impl Future<Output = Result<Grant, E>>,
     ) -> Result<Arc<Grant>, E> {
-        let slot = self.slots.get_or_insert_with(&key, || Ok(Slot::default()))?;
-        let mut slot = slot.lock().await;
+        let kept = self.grants.get_or_insert_with(&key, || Ok(SharedGrant::default()))?;
+        let mut kept = kept.lock().await;
         let usable = |grant: &&Arc<Grant>| {
-            grant.login_cache.elapsed() < grant.usable_for
+            grant.issued_at.elapsed() < grant.usable_for
                 && !grant.refused.load(Ordering::Relaxed)
-                && not_before.is_none_or(|limit| grant.login_cache >= limit)
+                && not_before.is_none_or(|limit| grant.issued_at >= limit)
         };
-        match slot.as_ref().filter(usable) {
+        match kept.as_ref().filter(usable) {
             Some(grant) => Ok(grant.clone()),
-            None => Ok(slot.insert(Arc::new(issue.await?)).clone()),
+            None => Ok(kept.insert(Arc::new(issue.await?)).clone()),
         }
     }
 }

@@ -5,6 +5,7 @@
 mod cloud;
 mod docker;
 mod git;
+mod git_access;
 mod github;
 mod jwt;
 mod keyring;
@@ -12,14 +13,15 @@ mod login;
 mod login_cache;
 mod program;
 mod registry;
+mod registry_login;
 mod scrub;
 mod service;
 mod trust;
 
-pub use git::{GitAccess, GitAuth, GitRequest};
+pub use git_access::{GitAccess, GitAuth, GitRequest};
 pub use keyring::{Keyring, Secret, Store};
 pub use login::{Fingerprint, Login};
 pub use login_cache::LoginCache;
-pub use registry::{Registry, RegistryLogin};
+pub use registry_login::{Registry, RegistryLogin};
 pub use scrub::scrub;
 pub use trust::Trust;

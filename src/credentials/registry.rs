@@ -4,51 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::{ExposeSecret, SecretString};
-use url::Url;
-
 use super::docker::Config;
+use super::keyring::Keyring;
+use super::login::{Fingerprint, Login};
 use super::login_cache::Grant;
-use super::{Fingerprint, Keyring, Login, cloud, program};
+use super::registry_login::{Registry, RegistryLogin};
+use super::{cloud, program};
 use crate::model::{Code, CredentialSource, Problem, SecretName};
-use crate::net::{Profile, host_and_port};
-
-#[derive(Clone)]
-pub enum RegistryLogin {
-    Anonymous,
-    Password(Login),
-    /// An OAuth refresh token, which only the token service takes.
-    IdentityToken(SecretString),
-}
-
-impl RegistryLogin {
-    pub fn fingerprint(&self) -> Fingerprint {
-        match self {
-            Self::Anonymous => Fingerprint::default(),
-            Self::Password(login) => login.fingerprint(),
-            Self::IdentityToken(token) => Fingerprint::of(&[token.expose_secret()]),
-        }
-    }
-}
-
-/// What a login is wanted for.
-pub struct Registry<'a> {
-    pub api: &'a Url,
-    pub profile: &'a Profile,
-    /// The host in the image's name, which a mirror's `api` is not.
-    pub named: &'a str,
-    pub repository: &'a str,
-    /// How long a program's answer is kept.
-    pub lifetime: Option<Duration>,
-    /// It has refused a login, so one from an earlier cycle will not do.
-    pub refused: bool,
-}
-
-impl Registry<'_> {
-    pub(super) fn host(&self) -> &str {
-        host_and_port(self.api)
-    }
-}
 
 fn unusable(cause: String, remedy: &str) -> Problem {
     Code::Credentials.problem(cause, remedy)
@@ -73,7 +35,7 @@ impl Keyring {
             Some(CredentialSource::Program(_)) => (format!("{:?}", registry.lifetime), registry.lifetime.is_some()),
             Some(_) => (String::new(), false),
         };
-        let not_before = Some(self.started).filter(|_| is_kept && registry.refused);
+        let not_before = (is_kept && registry.refused).then_some(self.started);
         let key = Fingerprint::of(&[&source.map(ToString::to_string).unwrap_or_default(), &subject]);
         let granted = |grant: Arc<Grant>| RegistryLogin::Password(grant.login.clone());
         let read = || async {

@@ -51,8 +51,10 @@ pub(super) fn build(
     }
     let signer = author.key.as_ref().map(SigningKey::load).transpose().map_err(|why| Error::Signing(why.into()))?;
     let who = format!("{} <{}> {}", author.name.trim(), author.email.trim(), jiff::Zoned::now().strftime("%s %z"));
-    let (mut pack, mut folders) = (Pack::new(), Folders::new(repository.odb()?));
-    let (mut tree, mut made) = (repository.find_commit(base)?.tree_id(), Vec::new());
+    let mut pack = Pack::new();
+    let mut folders = Folders::new(repository.odb()?);
+    let mut tree = repository.find_commit(base)?.tree_id();
+    let mut made = Vec::new();
     for Commit { message, files } in commits {
         let blobs: Vec<_> = files.iter().map(|(path, blob)| (path.as_str(), pack.add_blob(blob))).collect();
         tree = folders.rewrite(&mut pack, "", Some(tree), &blobs)?;

@@ -31,7 +31,8 @@ pub struct PastCommit {
 pub(super) enum Divergence {
     /// The commit at which it left the base, and its own since.
     Line(Oid, Vec<Oid>),
-    Tangled,
+    /// It has a merge, too many commits, or nothing in common with the base.
+    NoLine,
     /// More history would tell.
     Unknown,
 }
@@ -50,7 +51,8 @@ fn parents(objects: &Odb<'_>, commit: Oid) -> Result<Option<Vec<Oid>>, git2::Err
 pub(super) fn divergence(repository: &Repository, base: Oid, side: Oid) -> Result<Divergence, git2::Error> {
     let objects = repository.odb()?;
     // The side's first parents, as far as the mirror has them and they form a line.
-    let (mut line, mut is_cut) = (vec![side], false);
+    let mut line = vec![side];
+    let mut is_cut = false;
     while let Some(&last) = line.last().filter(|&&last| last != base && line.len() <= MAX_COMMITS) {
         match parents(&objects, last)?.as_deref() {
             Some(&[parent]) => line.push(parent),
@@ -61,7 +63,8 @@ pub(super) fn divergence(repository: &Repository, base: Oid, side: Oid) -> Resul
         }
     }
     let on_line: HashSet<_> = line.iter().copied().collect();
-    let (mut seen, mut next) = (HashSet::from([base]), vec![base]);
+    let mut seen = HashSet::from([base]);
+    let mut next = vec![base];
     while let Some(commit) = next.pop() {
         if !on_line.contains(&commit) {
             let found = parents(&objects, commit)?;
@@ -72,23 +75,30 @@ pub(super) fn divergence(repository: &Repository, base: Oid, side: Oid) -> Resul
     Ok(match line.iter().position(|commit| seen.contains(commit)) {
         Some(fork) => Divergence::Line(line[fork], line[..fork].iter().rev().copied().collect()),
         None if is_cut => Divergence::Unknown,
-        None => Divergence::Tangled,
+        None => Divergence::NoLine,
     })
 }
 
 /// `None` if it does more than write text files.
 pub(super) fn describe(repository: &Repository, parent: Oid, commit: Oid) -> Result<Option<PastCommit>, git2::Error> {
-    let (parent, commit) = (repository.find_commit(parent)?, repository.find_commit(commit)?);
+    let parent = repository.find_commit(parent)?;
+    let commit = repository.find_commit(commit)?;
     let text = |id: Oid| {
-        let blob = (!id.is_zero()).then(|| repository.find_blob(id).ok()).map_or(Some(None), |blob| blob.map(Some))?;
-        let bytes = blob.as_ref().map_or(&[][..], git2::Blob::content);
-        std::str::from_utf8(bytes).ok().filter(|text| text.len() <= yaml::MAX_BYTES).map(str::to_owned)
+        if id.is_zero() {
+            return Some(String::new());
+        }
+        let blob = repository.find_blob(id).ok()?;
+        std::str::from_utf8(blob.content()).ok().filter(|text| text.len() <= yaml::MAX_BYTES).map(str::to_owned)
     };
     let file = |delta: git2::DiffDelta<'_>| {
-        let (old, new) = (delta.old_file(), delta.new_file());
+        let old = delta.old_file();
+        let new = delta.new_file();
         let is_edit = delta.status() == Delta::Modified && old.mode() == new.mode() && new.mode() != FileMode::Link;
         let is_new = delta.status() == Delta::Added && new.mode() == FileMode::Blob;
-        let path = RepoPath::root().join(new.path()?.to_str()?).filter(|_| is_edit || is_new)?;
+        if !is_edit && !is_new {
+            return None;
+        }
+        let path = RepoPath::root().join(new.path()?.to_str()?)?;
         Some((path, text(old.id())?, text(new.id())?))
     };
     let changes = repository.diff_tree_to_tree(Some(&parent.tree()?), Some(&commit.tree()?), None)?;

@@ -25,7 +25,7 @@ const PUSH: &str = "git-receive-pack";
 /// Hosts choose their protocol by this prefix.
 const AGENT: &str = concat!("git/2.0 (tagwright ", env!("CARGO_PKG_VERSION"), ")");
 
-pub(super) enum Failure {
+pub(super) enum HttpFailure {
     Network(net::Error),
     /// With the host's words.
     Status(StatusCode, String),
@@ -43,7 +43,7 @@ pub(super) struct Exchange {
     base: Mutex<Url>,
     started: Instant,
     /// libgit2 reduces our error to text, so it is kept here too.
-    failure: Mutex<Option<Failure>>,
+    failure: Mutex<Option<HttpFailure>>,
 }
 
 thread_local! {
@@ -65,7 +65,7 @@ impl Exchange {
     }
 
     /// Runs `work`, whose HTTP remotes then go through this exchange.
-    pub(super) fn carry<T>(self, work: impl FnOnce() -> T) -> (T, Option<Failure>) {
+    pub(super) fn run<T>(self, work: impl FnOnce() -> T) -> (T, Option<HttpFailure>) {
         let exchange = Arc::new(self);
         CURRENT.set(Some(exchange.clone()));
         let result = work();
@@ -73,7 +73,7 @@ impl Exchange {
         (result, lock(&exchange.failure).take())
     }
 
-    fn fail(&self, failure: Failure) -> io::Error {
+    fn fail(&self, failure: HttpFailure) -> io::Error {
         lock(&self.failure).get_or_insert(failure);
         io::Error::other("the HTTP request failed")
     }
@@ -83,7 +83,7 @@ impl Exchange {
         let result = self.runtime.block_on(async { tokio::time::timeout(limit, work).await });
         result
             .map_or(Err(net::Error::Timeout), |done| done.map_err(net::Error::from))
-            .map_err(|error| self.fail(Failure::Network(error)))
+            .map_err(|error| self.fail(HttpFailure::Network(error)))
     }
 }
 
@@ -127,7 +127,8 @@ struct Stream {
 
 impl Stream {
     fn new(exchange: Arc<Exchange>, service: &'static str, body: Option<Vec<u8>>) -> Self {
-        let (lists, request) = (body.is_none(), body.unwrap_or_default());
+        let lists = body.is_none();
+        let request = body.unwrap_or_default();
         Self { exchange, service, lists, request, response: None, chunk: Bytes::new(), received: 0 }
     }
 
@@ -136,7 +137,8 @@ impl Stream {
     }
 
     fn send(&mut self) -> io::Result<reqwest::Response> {
-        let (exchange, service) = (&self.exchange, self.service);
+        let exchange = &self.exchange;
+        let service = self.service;
         let base = lock(&exchange.base).clone();
         let root = base.as_str().trim_end_matches('/');
         let mut request = if self.lists {
@@ -147,7 +149,8 @@ impl Stream {
                 .header(CONTENT_TYPE, format!("application/x-{service}-request"))
                 .header(ACCEPT, format!("application/x-{service}-result"))
         };
-        if let Some(authorization) = exchange.authorization.as_ref().filter(|_| base.origin() == exchange.home.origin())
+        if base.origin() == exchange.home.origin()
+            && let Some(authorization) = &exchange.authorization
         {
             request = request.header(AUTHORIZATION, authorization);
         }
@@ -155,11 +158,12 @@ impl Stream {
         let content_type =
             response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
         if !response.status().is_success() {
-            let words = exchange.wait(LIST_SILENCE, response.chunk())?.filter(|_| !content_type.contains("html"));
-            return Err(exchange.fail(Failure::Status(response.status(), one_line(&words.unwrap_or_default()))));
+            let start = exchange.wait(LIST_SILENCE, response.chunk())?.unwrap_or_default();
+            let words = if content_type.contains("html") { String::new() } else { one_line(&start) };
+            return Err(exchange.fail(HttpFailure::Status(response.status(), words)));
         }
         if !content_type.starts_with(&format!("application/x-{service}")) {
-            return Err(exchange.fail(Failure::NotGit));
+            return Err(exchange.fail(HttpFailure::NotGit));
         }
         // As git does, the requests that follow go where the first was redirected.
         if let Some(moved) = response.url().as_str().split_once("/info/refs?").and_then(|(moved, _)| moved.parse().ok())
@@ -179,7 +183,7 @@ impl Read for Stream {
             let Some(chunk) = chunk else { return Ok(0) };
             self.received += chunk.len();
             if self.lists && self.received > MAX_LIST_BYTES {
-                return Err(self.exchange.fail(Failure::Network(net::Error::TooLarge(MAX_LIST_BYTES))));
+                return Err(self.exchange.fail(HttpFailure::Network(net::Error::TooLarge(MAX_LIST_BYTES))));
             }
             self.chunk = chunk;
         }

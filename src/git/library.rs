@@ -57,7 +57,8 @@ pub(super) fn set_up(home: &Path) -> Result<(), String> {
 
 /// The refs of a connected remote. One whose name is not UTF-8 is left out; `git2`'s own accessors would panic on it.
 pub(super) fn advertised<'a>(remote: &'a git2::Remote<'_>) -> Result<Vec<Head<'a>>, git2::Error> {
-    let (mut heads, mut count) = (std::ptr::null_mut(), 0);
+    let mut heads = std::ptr::null_mut();
+    let mut count = 0;
     // SAFETY: libgit2 gives `count` pointers to heads, whose texts are null or end in NUL. They stay until the remote
     // connects again or is dropped, and the borrow rules both out.
     unsafe {

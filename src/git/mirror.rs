@@ -19,7 +19,7 @@ const SIDE_DEPTHS: [i32; 3] = [20, 500, 5000];
 const UNSHALLOW: i32 = i32::MAX;
 
 pub(super) fn list(remote: &Remote) -> Result<Refs, GitError> {
-    remote.talk(|| {
+    remote.with_transport(|| {
         let mut detached = git2::Remote::create_detached(remote.url())?;
         let mut connection = detached.connect_auth(Direction::Fetch, Some(remote.callbacks()), None)?;
         Ok(Refs::new(library::advertised(connection.remote())?))
@@ -120,7 +120,7 @@ impl Mirror {
             let repository = self.open().map_err(local)?;
             match history::divergence(&repository, base.1, side.1).map_err(local)? {
                 Divergence::Unknown => {}
-                Divergence::Tangled => break,
+                Divergence::NoLine => break,
                 Divergence::Line(fork, commits) => {
                     let pairs = std::iter::once(&fork).chain(&commits).zip(&commits);
                     let described = pairs.map(|(&parent, &commit)| history::describe(&repository, parent, commit));
@@ -139,7 +139,7 @@ impl Mirror {
     fn fetch(&self, repository: &Repository, remote: &Remote, names: &[&str], depth: i32) -> Result<(), GitError> {
         let refspecs: Vec<_> = names.iter().map(|name| format!("+{name}:{}", local_name(name))).collect();
         let received = Cell::new(0);
-        let result = remote.talk(|| {
+        let result = remote.with_transport(|| {
             let mut callbacks = remote.callbacks();
             callbacks.transfer_progress(|progress| {
                 received.set(progress.received_bytes());

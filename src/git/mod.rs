@@ -14,6 +14,7 @@ mod mirrors;
 mod pack;
 mod push;
 mod receive_pack;
+mod ref_update;
 mod refs;
 mod remote;
 mod session;

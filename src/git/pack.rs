@@ -50,13 +50,17 @@ impl Pack {
         if self.chains.contains_key(&id) {
             return Ok(id);
         }
-        let chain = like.and_then(|(base, _)| self.chains.get(&base)).map(|length| length + 1);
-        let chain = chain.filter(|&length| length <= MAX_CHAIN);
-        match like.filter(|_| chain.is_some()).map(|(base, before)| (base, delta(before, content))) {
-            Some((base, delta)) => self.entry(REF_DELTA, delta.len(), &[base.as_bytes(), &deflate(&delta)?]),
-            None => self.entry(TREE, content.len(), &[&deflate(content)?]),
+        if let Some((base, before)) = like
+            && let Some(&chain) = self.chains.get(&base)
+            && chain < MAX_CHAIN
+        {
+            let delta = delta(before, content);
+            self.entry(REF_DELTA, delta.len(), &[base.as_bytes(), &deflate(&delta)?]);
+            self.chains.insert(id, chain + 1);
+        } else {
+            self.entry(TREE, content.len(), &[&deflate(content)?]);
+            self.chains.insert(id, 0);
         }
-        self.chains.insert(id, chain.unwrap_or(0));
         Ok(id)
     }
 
@@ -129,7 +133,8 @@ fn delta(before: &[u8], after: &[u8]) -> Vec<u8> {
 fn a_pack_of_several_windows_is_stored_whole() {
     let home = tempfile::tempdir().unwrap();
     super::library::set_up(home.path()).unwrap();
-    let (repository, mut pack) = (git2::Repository::init_bare(&home).unwrap(), Pack::new());
+    let repository = git2::Repository::init_bare(&home).unwrap();
+    let mut pack = Pack::new();
     // Empty blocks give no output, like the tables that start a real block, and fill nearly all of this pack.
     let padded = |text: &String| {
         let blob = Blob::new(text).unwrap();

@@ -7,13 +7,11 @@ use git2::{Oid, PushOptions, Repository};
 
 use super::commit::{self, Author, Commit};
 use super::mirror::Mirror;
+use super::ref_update::{HostReport, RefStatus, RefUpdate};
 use super::remote::{GitError, Remote};
 use super::{pack, receive_pack};
 use crate::model::{Code, Problem, ProblemKind, Transport};
 use crate::net::one_line;
-
-/// What is kept of a hook's output.
-const MAX_HOST_WORDS: usize = 16 << 10;
 
 pub struct Push {
     /// The branch that was read, whose mirror serves. Unless this is for a side branch, it is `branch`.
@@ -32,54 +30,23 @@ pub struct Push {
 /// How a push ended, with the commits that it carried.
 pub(super) struct Pushed {
     pub commits: Vec<Oid>,
-    /// Where the branch was, and where it was to be. Zeros stand for nowhere.
-    pub ends: [Oid; 2],
+    /// Where the branch was. Zeros stand for nowhere.
+    pub from: Oid,
+    /// Where it was to be.
+    pub to: Oid,
     pub result: Result<(), Problem>,
 }
 
-/// The move of one ref.
-pub(super) struct Update<'a> {
-    pub name: String,
-    pub from: Oid,
-    pub to: Oid,
-    is_wanted: &'a dyn Fn() -> bool,
-}
-
-impl Update<'_> {
-    /// `tip` is where the host has the ref. This also stops us from bringing back a branch that was deleted or rewound.
-    pub(super) fn confirm(&self, tip: Oid) -> Result<(), git2::Error> {
-        if tip == self.from && (self.is_wanted)() {
-            Ok(())
-        } else {
-            Err(git2::Error::from_str("the push was called off"))
+fn confirmation(report: HostReport, remote: &Remote, branch: &str) -> Result<(), Problem> {
+    match report.status {
+        RefStatus::Updated => Ok(()),
+        RefStatus::Unknown => Err(remote.unavailable("the host did not confirm the push")),
+        RefStatus::Refused(why) => {
+            let words = format!("{} ({})", one_line(&report.hook_output), one_line(why.as_bytes()));
+            let cause = format!("the host refused the push to {branch}: {}", words.trim());
+            let remedy = "let the updater's account push to that branch, or change what the host objects to";
+            Err(remote.problem(Code::PushRefused, cause, remedy).of_kind(ProblemKind::Denied))
         }
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Verdict {
-    /// `None` if the host said nothing about the ref.
-    pub status: Option<Result<(), String>>,
-    words: Vec<u8>,
-}
-
-impl Verdict {
-    pub(super) fn hear(&mut self, words: &[u8]) {
-        self.words.extend(words.iter().take(MAX_HOST_WORDS - self.words.len()));
-    }
-
-    fn into_result(self, remote: &Remote, branch: &str) -> Result<(), Problem> {
-        let unconfirmed = || remote.unavailable("the host did not confirm the push");
-        self.status.ok_or_else(unconfirmed)?.map_err(|status| {
-            let words = format!("{} ({})", one_line(&self.words), one_line(status.as_bytes()));
-            remote
-                .problem(
-                    Code::PushRefused,
-                    format!("the host refused the push to {branch}: {}", words.trim()),
-                    "let the updater's account push to that branch, or change what the host objects to",
-                )
-                .of_kind(ProblemKind::Denied)
-        })
     }
 }
 
@@ -89,7 +56,8 @@ impl Push {
         let id = |text: Option<&str>| {
             text.map_or(Ok(Oid::ZERO_SHA1), Oid::from_str).map_err(|error| remote.local(error.message()))
         };
-        let (from, base) = (id(self.from.as_deref())?, id(self.parent.as_deref())?);
+        let from = id(self.from.as_deref())?;
+        let base = id(self.parent.as_deref())?;
         let repository = mirror.open().map_err(|error| remote.local(error.message()))?;
         let (commits, pack) =
             commit::build(&repository, base, self.commits, &self.author).map_err(|error| match error {
@@ -103,23 +71,23 @@ impl Push {
                 other => remote.local(other),
             })?;
         let to = commits.last().copied().unwrap_or(base);
-        let update = Update { name: format!("refs/heads/{}", self.branch), from, to, is_wanted: &*self.is_wanted };
-        let verdict = if remote.access.url.transport() == Transport::Http {
-            remote.talk(|| receive_pack::send(&update, pack))
+        let update = RefUpdate { name: format!("refs/heads/{}", self.branch), from, to, is_wanted: &*self.is_wanted };
+        let report = if remote.access.url.transport() == Transport::Http {
+            remote.with_transport(|| receive_pack::send(&update, pack))
         } else {
             let _objects = (!commits.is_empty())
-                .then(|| lend(&repository, remote, &pack))
+                .then(|| attach_pack(&repository, remote, &pack))
                 .transpose()
                 .map_err(|error| remote.local(error))?;
-            remote.talk(|| send_by_library(&repository, remote, &update))
+            remote.with_transport(|| send_by_library(&repository, remote, &update))
         };
-        let result = verdict.map_err(Problem::from).and_then(|verdict| verdict.into_result(remote, &self.branch));
-        Ok(Pushed { commits, ends: [from, to], result })
+        let result = report.map_err(Problem::from).and_then(|report| confirmation(report, remote, &self.branch));
+        Ok(Pushed { commits, from, to, result })
     }
 }
 
 /// Lets this one handle of the mirror read the pack, for as long as the folder is kept.
-fn lend(
+fn attach_pack(
     repository: &Repository,
     remote: &Remote,
     pack: &[u8],
@@ -130,17 +98,21 @@ fn lend(
     Ok(objects)
 }
 
-fn send_by_library(repository: &Repository, remote: &Remote, update: &Update<'_>) -> Result<Verdict, git2::Error> {
-    let verdict = RefCell::new(Verdict::default());
+fn send_by_library(
+    repository: &Repository,
+    remote: &Remote,
+    update: &RefUpdate<'_>,
+) -> Result<HostReport, git2::Error> {
+    let report = RefCell::new(HostReport::default());
     let mut callbacks = remote.callbacks();
     callbacks.push_negotiation(|updates| updates.iter().try_for_each(|planned| update.confirm(planned.src())));
     callbacks.sideband_progress(|words| {
-        verdict.borrow_mut().hear(words);
+        report.borrow_mut().add_hook_output(words);
         true
     });
     // A refusal by the host is no error to libgit2: it shows only here.
     callbacks.push_update_reference(|_, refusal| {
-        verdict.borrow_mut().status = Some(refusal.map_or(Ok(()), |why| Err(why.to_owned())));
+        report.borrow_mut().status = refusal.map_or(RefStatus::Updated, |why| RefStatus::Refused(why.to_owned()));
         Ok(())
     });
     // The force goes only as far as `confirm` lets it.
@@ -149,5 +121,5 @@ fn send_by_library(repository: &Repository, remote: &Remote, update: &Update<'_>
     repository
         .remote_anonymous(remote.url())?
         .push(&[refspec], Some(PushOptions::new().remote_callbacks(callbacks)))?;
-    Ok(verdict.take())
+    Ok(report.take())
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use git2::Oid;
 
 use super::http;
-use super::push::{Update, Verdict};
+use super::ref_update::{HostReport, RefStatus, RefUpdate};
 
 /// Of a refusal, which names one ref.
 const MAX_REPORT: usize = 64 << 10;
@@ -28,7 +28,8 @@ fn line(from: &mut impl Read) -> io::Result<Option<Vec<u8>>> {
 fn advertised(mut refs: impl Read, name: &str) -> io::Result<(Option<Oid>, bool)> {
     // The first section names the service.
     while line(&mut refs)?.is_some() {}
-    let (mut tip, mut has_bands) = (None, false);
+    let mut tip = None;
+    let mut has_bands = false;
     while let Some(line) = line(&mut refs)? {
         let line = String::from_utf8_lossy(&line);
         let (entry, abilities) = line.trim_end().split_once('\0').unwrap_or((line.trim_end(), ""));
@@ -38,32 +39,33 @@ fn advertised(mut refs: impl Read, name: &str) -> io::Result<(Option<Oid>, bool)
     Ok((tip, has_bands))
 }
 
-fn verdict(mut answer: impl Read, has_bands: bool) -> io::Result<Verdict> {
-    let (mut verdict, mut report) = (Verdict::default(), Vec::new());
+fn read_report(mut answer: impl Read, has_bands: bool) -> io::Result<HostReport> {
+    let mut report = HostReport::default();
+    let mut lines = Vec::new();
     if has_bands {
         while let Some(line) = line(&mut answer)? {
             match line.split_first() {
-                Some((1, part)) => report.extend(part.iter().take(MAX_REPORT - report.len())),
-                Some((_, words)) => verdict.hear(words),
+                Some((1, part)) => lines.extend(part.iter().take(MAX_REPORT - lines.len())),
+                Some((_, words)) => report.add_hook_output(words),
                 None => {}
             }
         }
     } else {
-        answer.take(MAX_REPORT as u64).read_to_end(&mut report)?;
+        answer.take(MAX_REPORT as u64).read_to_end(&mut lines)?;
     }
-    let mut report = report.as_slice();
-    while let Ok(Some(line)) = line(&mut report) {
+    let mut lines = lines.as_slice();
+    while let Ok(Some(line)) = line(&mut lines) {
         match String::from_utf8_lossy(&line).trim_end().splitn(3, ' ').collect::<Vec<_>>()[..] {
-            ["ok", _] => verdict.status = Some(Ok(())),
-            ["ng", _, why] => verdict.status = Some(Err(why.to_owned())),
+            ["ok", _] => report.status = RefStatus::Updated,
+            ["ng", _, why] => report.status = RefStatus::Refused(why.to_owned()),
             _ => {}
         }
     }
-    Ok(verdict)
+    Ok(report)
 }
 
-/// Must be called within [`Remote::talk`](super::remote::Remote::talk).
-pub(super) fn send(update: &Update<'_>, mut pack: Vec<u8>) -> Result<Verdict, git2::Error> {
+/// Must be called within `Remote::with_transport`.
+pub(super) fn send(update: &RefUpdate<'_>, mut pack: Vec<u8>) -> Result<HostReport, git2::Error> {
     let garbled = |error: io::Error| {
         git2::Error::new(git2::ErrorCode::GenericError, git2::ErrorClass::Net, format!("the push broke off: {error}"))
     };
@@ -75,15 +77,18 @@ pub(super) fn send(update: &Update<'_>, mut pack: Vec<u8>) -> Result<Verdict, gi
         pack.clear();
     }
     pack.splice(..0, format!("{:04x}{command}0000", command.len() + 4).into_bytes());
-    verdict(http::receive_pack(Some(pack))?, has_bands).map_err(garbled)
+    read_report(http::receive_pack(Some(pack))?, has_bands).map_err(garbled)
 }
 
 #[cfg(test)]
 #[test]
 fn only_an_ok_for_the_ref_confirms_a_push() {
-    let status = |answer: &str, has_bands| verdict(answer.as_bytes(), has_bands).map(|verdict| verdict.status).ok();
-    assert_eq!(status("000eunpack ok\n0014ok refs/heads/a\n0000", false), Some(Some(Ok(()))));
-    assert_eq!(status("0007\x02no000f\x010013ng a n000e\x01ot today\n0000", true), Some(Some(Err("not today".into()))));
-    assert_eq!(status("000eunpack ok\n0000", false), Some(None));
+    let status = |answer: &str, has_bands| read_report(answer.as_bytes(), has_bands).map(|report| report.status).ok();
+    assert_eq!(status("000eunpack ok\n0014ok refs/heads/a\n0000", false), Some(RefStatus::Updated));
+    assert_eq!(
+        status("0007\x02no000f\x010013ng a n000e\x01ot today\n0000", true),
+        Some(RefStatus::Refused("not today".into()))
+    );
+    assert_eq!(status("000eunpack ok\n0000", false), Some(RefStatus::Unknown));
     assert_eq!([status("0009\x01", true), status("<html>", true), status("000bERR no\n", true)], [None, None, None]);
 }

@@ -54,7 +54,9 @@ impl Refs {
                 .tips
                 .iter()
                 .filter(|(name, oid)| name.starts_with("refs/heads/") && refs.tips.get("HEAD") == Some(oid));
-            refs.default = at_head.next().filter(|_| at_head.next().is_none()).map(|(name, _)| name.clone());
+            if let (Some((name, _)), None) = (at_head.next(), at_head.next()) {
+                refs.default = Some(name.clone());
+            }
         }
         refs
     }
@@ -93,7 +95,10 @@ impl Refs {
 
     /// A range means its highest tag. A plain version is never a range.
     fn highest_tag(&self, revision: &str, prefix: &str) -> Option<&String> {
-        let range: Range = revision.parse().ok().filter(|_| SemVer::parse(revision).is_none())?;
+        if SemVer::parse(revision).is_some() {
+            return None;
+        }
+        let range: Range = revision.parse().ok()?;
         let version = |name: &str| SemVer::parse(name.strip_prefix("refs/tags/")?.strip_prefix(prefix)?);
         self.tips
             .keys()

@@ -10,7 +10,7 @@ use http::StatusCode;
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::http::{Exchange, Failure};
+use super::http::{Exchange, HttpFailure};
 use crate::credentials::{GitAccess, GitAuth, scrub};
 use crate::model::{Code, Problem, ProblemKind, Transport};
 use crate::net::{self, Http, one_line};
@@ -61,23 +61,27 @@ impl Remote {
         self.access.url.expose()
     }
 
-    pub(super) fn problem(&self, code: Code, cause: impl std::fmt::Display, remedy: &str) -> Problem {
+    fn describe(&self, cause: impl std::fmt::Display) -> String {
         // A cause may quote the host.
         let cause = match &self.access.auth {
             GitAuth::Header(header) => scrub(cause.to_string(), header),
             _ => cause.to_string(),
         };
-        code.problem(format!("git repository {}: {cause}", self.access.url), remedy)
+        format!("git repository {}: {cause}", self.access.url)
+    }
+
+    pub(super) fn problem(&self, code: Code, cause: impl std::fmt::Display, remedy: &str) -> Problem {
+        code.problem(self.describe(cause), remedy)
     }
 
     pub(super) fn unavailable(&self, cause: impl std::fmt::Display) -> Problem {
-        Code::Git.unavailable(self.problem(Code::Git, cause, "").cause)
+        Code::Git.unavailable(self.describe(cause))
     }
 
-    /// Runs libgit2 calls that talk to this remote. It blocks.
-    pub(super) fn talk<T>(&self, work: impl FnOnce() -> Result<T, git2::Error>) -> Result<T, GitError> {
+    /// Runs libgit2 calls that connect to this remote. It blocks.
+    pub(super) fn with_transport<T>(&self, work: impl FnOnce() -> Result<T, git2::Error>) -> Result<T, GitError> {
         let (result, failure) = match self.access.url.transport() {
-            Transport::Http => self.exchange().map_err(GitError::Remote)?.carry(work),
+            Transport::Http => self.exchange().map_err(GitError::Remote)?.run(work),
             Transport::Ssh => {
                 self.saw_host_key.set(false);
                 publish_host_keys(&self.home, &self.access.known_hosts).map_err(|error| self.local(error))?;
@@ -101,19 +105,21 @@ impl Remote {
         let authorization = match &self.access.auth {
             GitAuth::Header(header) => {
                 // The client would send a login in the URL as well.
-                let _ = (url.set_username(""), url.set_password(None));
+                let _ = url.set_username("");
+                let _ = url.set_password(None);
                 Some(header.clone())
             }
             _ => None,
         };
         let client =
-            self.http.client(&self.access.profile).map_err(|error| self.explain_http(Failure::Network(error)))?;
+            self.http.client(&self.access.profile).map_err(|error| self.explain_http(HttpFailure::Network(error)))?;
         Ok(Exchange::new(client, url, authorization))
     }
 
     /// For SSH. Each key is offered once: libgit2 would ask again for ever.
     pub(super) fn callbacks(&self) -> RemoteCallbacks<'_> {
-        let (mut callbacks, mut attempts) = (RemoteCallbacks::new(), 0);
+        let mut callbacks = RemoteCallbacks::new();
+        let mut attempts = 0;
         callbacks.certificate_check(|_, _| {
             self.saw_host_key.set(true);
             Ok(if self.access.profile.insecure {
@@ -196,31 +202,31 @@ impl Remote {
         GitError::Remote(self.problem(Code::Git, words, "check the URL, the key and the network").of_kind(kind))
     }
 
-    fn explain_http(&self, failure: Failure) -> Problem {
+    fn explain_http(&self, failure: HttpFailure) -> Problem {
         match failure {
-            Failure::Network(error @ net::Error::Certificate(_)) => self.problem(
+            HttpFailure::Network(error @ net::Error::Certificate(_)) => self.problem(
                 Code::Git,
                 error,
                 "add its CA to `argocd-tls-certs-cm` under the host's name, or to SSL_CERT_FILE",
             ),
-            Failure::Network(error) => {
+            HttpFailure::Network(error) => {
                 self.problem(Code::Git, &error, "check the URL and the network").of_kind(error.kind())
             }
             // The words of a 401 are not shown: they could repeat the credentials.
-            Failure::Status(status @ StatusCode::UNAUTHORIZED, _) => {
+            HttpFailure::Status(status @ StatusCode::UNAUTHORIZED, _) => {
                 self.access.was_refused();
                 self.denied(&format!(" ({status})"))
             }
-            Failure::Status(status @ StatusCode::FORBIDDEN, words) => self.denied(&format!(" ({status}: {words})")),
-            Failure::Status(status @ StatusCode::NOT_FOUND, _) => self.problem(
+            HttpFailure::Status(status @ StatusCode::FORBIDDEN, words) => self.denied(&format!(" ({status}: {words})")),
+            HttpFailure::Status(status @ StatusCode::NOT_FOUND, _) => self.problem(
                 Code::Git,
                 format!("the host answered {status} to access with {}", self.access.origin),
                 "check the URL, and that the credentials may see the repository",
             ),
-            Failure::Status(status, words) => self
+            HttpFailure::Status(status, words) => self
                 .unavailable(format!("the host answered {status} {words}").trim_end())
                 .of_kind(ProblemKind::of_status(status.as_u16())),
-            Failure::NotGit => self.problem(
+            HttpFailure::NotGit => self.problem(
                 Code::Git,
                 "the answer is not git's, but perhaps a login page",
                 "check the URL and the credentials",
@@ -245,7 +251,8 @@ fn publish_host_keys(home: &Path, known_hosts: &str) -> std::io::Result<()> {
             && hosts.split(',').all(|host| (1..250).contains(&host.len()));
         (supported && whole && named && !revoked.contains(&key)).then(|| format!("{hosts} {kind} {key}\n"))
     });
-    let (text, folder) = (usable.collect::<String>(), home.join(".ssh"));
+    let text = usable.collect::<String>();
+    let folder = home.join(".ssh");
     if std::fs::read_to_string(folder.join("known_hosts")).is_ok_and(|present| present == text) {
         return Ok(());
     }

@@ -82,7 +82,8 @@ impl Session {
 
     /// The branch `side` as it stands to `base`. `None` only if the host says that there is none.
     pub async fn side(&self, access: &Arc<GitAccess>, base: &str, side: &str) -> Result<Option<Side>, Problem> {
-        let (refs, names) = (self.refs(access).await?, [base, side].map(full_name));
+        let refs = self.refs(access).await?;
+        let names = [base, side].map(full_name);
         if refs.tip(&names[1]).is_none() {
             return Ok(None);
         }
@@ -93,9 +94,10 @@ impl Session {
     /// Gives the commits' ids.
     pub async fn push(&self, access: &Arc<GitAccess>, push: Push) -> Result<Vec<String>, PushError> {
         let base = self.read(access, &full_name(&push.base), None).await.map_err(PushError::Failed)?;
-        let (mirror, name) = (base.mirror.clone(), full_name(&push.branch));
+        let mirror = base.mirror.clone();
+        let name = full_name(&push.branch);
         let pushed = self.mirrors.run(access, move |remote| push.send(&mirror, remote)).await;
-        let Pushed { commits, ends: [from, to], result } =
+        let Pushed { commits, from, to, result } =
             pushed.map_err(|error| PushError::Failed(base.mirror.mark_damaged_if_local(error)))?;
         if let Err(problem) = result {
             // Hosts word a lost race in many ways, and an answer can be lost too. Where the branch is now tells.

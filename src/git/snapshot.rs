@@ -80,17 +80,22 @@ impl MirrorSnapshot {
         let found = || {
             *lookups += 1;
             if *lookups > LOOKUPS_PER_HANDLE {
-                (*repository, *lookups) = (self.mirror.open()?, 0);
+                *repository = self.mirror.open()?;
+                *lookups = 0;
             }
-            let (mut id, mut mode) = (self.tree, FileMode::Tree.into());
+            let mut id = self.tree;
+            let mut mode = FileMode::Tree.into();
             for segment in path.segments() {
-                // An object that is missing is a broken mirror, and must not pass for a missing file.
-                let folder = (mode == i32::from(FileMode::Tree)).then(|| repository.find_tree(id)).transpose()?;
-                match folder.as_ref().map(|folder| folder.get_path(Path::new(segment))) {
-                    Some(Ok(entry)) => (id, mode) = (entry.id(), entry.filemode()),
-                    Some(Err(error)) if error.code() != ErrorCode::NotFound => return Err(error),
-                    _ => return Ok(None),
+                if mode != i32::from(FileMode::Tree) {
+                    return Ok(None);
                 }
+                // An object that is missing is a broken mirror, and must not pass for a missing file.
+                let entry = match repository.find_tree(id)?.get_path(Path::new(segment)) {
+                    Err(error) if error.code() == ErrorCode::NotFound => return Ok(None),
+                    entry => entry?,
+                };
+                id = entry.id();
+                mode = entry.filemode();
             }
             read(repository, id, mode).map(Some)
         };

@@ -31,7 +31,9 @@ pub async fn run_program(command: &mut Command, input: &[u8], limits: ProgramLim
     let errors = if limits.error_bytes == 0 { Stdio::null() } else { Stdio::piped() };
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors).kill_on_drop(true);
     let mut child = command.spawn().map_err(|error| not_run(&error))?;
-    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let stdin = child.stdin.take();
+    let stdout = child.stdout.take();
+    let stderr = child.stderr.take();
     let write = async {
         if let Some(mut stdin) = stdin {
             // A program that reads nothing may have closed it already.

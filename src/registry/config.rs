@@ -71,7 +71,8 @@ impl Config {
     pub fn parse(text: &str) -> Result<Self, String> {
         // Without the snippet of source, which could show a password that was put there by mistake.
         let file = serde_saphyr::from_str::<Option<File>>(text).map_err(|error| error.without_snippet().to_string())?;
-        let (mut config, mut unprefixed) = (Self::default(), None);
+        let mut config = Self::default();
+        let mut unprefixed = None;
         for entry in file.unwrap_or_default().registries.unwrap_or_default() {
             let fault = |why: &str| format!("registry `{}`: {why}", entry.name);
             let endpoint = Arc::new(entry.endpoint().map_err(|why| fault(&why))?);
@@ -120,18 +121,15 @@ impl Config {
         let fits = |prefix: &str| {
             spellings.iter().any(|name| name.strip_prefix(prefix).is_some_and(|rest| rest.starts_with('/')))
         };
-        let default = self.default.as_ref().filter(|_| !image.has_registry());
+        let default = if image.has_registry() { None } else { self.default.as_ref() };
         let prefixed = self.prefixed.iter().find(|(prefix, _)| fits(prefix)).map(|(_, endpoint)| endpoint);
         let endpoint = default.or(prefixed).cloned().map_or_else(|| implied(image.registry()).map(Arc::new), Ok)?;
         let is_hub =
             normal_prefix(endpoint.host()) == DOCKER_HUB || (default.is_none() && image.registry() == DOCKER_HUB);
-        let namespace = endpoint
-            .default_namespace
-            .as_deref()
-            .or(is_hub.then_some("library"))
-            .filter(|_| !image.path().contains('/'));
-        let name =
-            namespace.map_or_else(|| image.path().to_owned(), |namespace| format!("{namespace}/{}", image.path()));
+        let name = match endpoint.default_namespace.as_deref().or(is_hub.then_some("library")) {
+            Some(namespace) if !image.path().contains('/') => format!("{namespace}/{}", image.path()),
+            _ => image.path().to_owned(),
+        };
         Ok((endpoint, name))
     }
 }
@@ -211,7 +209,7 @@ mod tests {
     }
 
     #[test]
-    fn without_configuration_an_image_is_sought_at_its_own_host() {
+    fn without_configuration_an_image_is_asked_for_at_its_own_host() {
         assert_eq!(route("", "redis"), "https://registry-1.docker.io/v2/library/redis");
         assert_eq!(route("# nothing\n", "docker.io/acme/web"), "https://registry-1.docker.io/v2/acme/web");
         assert_eq!(

@@ -40,12 +40,16 @@ impl PublicKeys {
     /// `None` unless it is PEM with nothing but usable public keys.
     pub fn parse(pem: &str) -> Option<Self> {
         let pem = pem.trim_start_matches('\u{feff}').lines().map(str::trim).collect::<Vec<_>>().join("\n");
-        let (mut keys, mut prehashing) = (Vec::new(), Vec::new());
+        let mut keys = Vec::new();
+        let mut prehashing = Vec::new();
         for key in SubjectPublicKeyInfoDer::pem_slice_iter(pem.as_bytes()) {
-            let (key, before) = (key.ok()?, keys.len());
+            let key = key.ok()?;
+            let before = keys.len();
             keys.extend(ALGORITHMS.iter().filter_map(|&algorithm| ParsedPublicKey::new(algorithm, &key).ok()));
             prehashing.extend(VerifyingKey::from_public_key_der(&key));
-            (keys.len() > before).then_some(())?;
+            if keys.len() == before {
+                return None;
+            }
         }
         (!keys.is_empty()).then(|| Self { keys, prehashing, id: Digest::of(pem.as_bytes()) })
     }

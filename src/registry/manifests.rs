@@ -109,7 +109,8 @@ fn platform(os: String, architecture: String, variant: Option<String>) -> Platfo
 impl Repository {
     /// One HEAD, which costs no pull quota. `None` if the registry has no such tag.
     pub(super) async fn digest(&self, tag: &Tag) -> Result<Option<Digest>, Problem> {
-        let (url, asked) = (self.url(&format!("manifests/{tag}"))?, format!("the manifest of {tag}"));
+        let url = self.url(&format!("manifests/{tag}"))?;
+        let asked = format!("the manifest of {tag}");
         let head = self.request(Method::HEAD, &url, MANIFEST_TYPES).await?;
         match (head.status, head.header("docker-content-digest").and_then(|digest| digest.parse().ok())) {
             (StatusCode::OK, Some(digest)) => return Ok(Some(digest)),

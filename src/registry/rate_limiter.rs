@@ -1,4 +1,4 @@
-//! How hard one registry is pressed: requests at once, requests a second, and pauses that it asks for.
+//! The load on one registry: requests at once, requests a second, and pauses that it asks for.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::net::lock;
 const CONCURRENCY: usize = 16;
 /// The longest pause that is waited out. A longer one parks the registry: its images fail at once until it is over.
 pub(super) const MAX_PAUSE: Duration = Duration::from_secs(30);
-/// A registry's word is taken for no longer than this.
+/// No registry is parked for longer, whatever it asks for.
 const MAX_PARKING: Duration = Duration::from_hours(6);
 /// After this many timeouts with no answer between them, those who queue do not each wait their turn to time out.
 const TIMEOUTS_TO_PARK: u32 = 8;
@@ -68,7 +68,8 @@ impl RateLimiter {
     pub(super) async fn enter(&self) -> Result<Option<SemaphorePermit<'_>>, String> {
         let permit = self.slots.acquire().await.ok();
         let start = {
-            let (mut state, now) = (lock(&self.state), Instant::now());
+            let mut state = lock(&self.state);
+            let now = Instant::now();
             if let Some((_, why)) = state.parked.as_ref().filter(|(until, _)| *until > now) {
                 return Err(why.clone());
             }
@@ -84,7 +85,8 @@ impl RateLimiter {
 
     /// Holds back every request to this registry.
     pub(super) fn pause(&self, length: Duration) {
-        let (mut state, until) = (lock(&self.state), Instant::now() + length.min(MAX_PARKING));
+        let mut state = lock(&self.state);
+        let until = Instant::now() + length.min(MAX_PARKING);
         if length > MAX_PAUSE {
             state.parked = Some((
                 until,
@@ -102,10 +104,9 @@ impl RateLimiter {
         let mut state = lock(&self.state);
         state.timeouts = if timed_out { state.timeouts + 1 } else { 0 };
         if state.timeouts >= TIMEOUTS_TO_PARK {
-            (state.timeouts, state.parked) = (
-                0,
-                Some((Instant::now() + MAX_PAUSE, "it does not answer, and is left alone for half a minute".into())),
-            );
+            state.timeouts = 0;
+            let why = "it does not answer, and is left alone for half a minute";
+            state.parked = Some((Instant::now() + MAX_PAUSE, why.into()));
         }
     }
 }

@@ -66,7 +66,10 @@ impl Repository {
             Some(format!(" ({})", one_line(error["message"].as_str().or(error["code"].as_str())?.as_bytes())))
         });
         let login = if let RegistryLogin::Password(login) = &self.login { Some(login.basic()) } else { None };
-        let words = login.iter().chain(&reply.sent).fold(words.filter(|_| !is_denial).unwrap_or_default(), scrub);
+        let words = match words {
+            Some(words) if !is_denial => login.iter().chain(&reply.sent).fold(words, scrub),
+            _ => String::new(),
+        };
         let cause = format!("{asked} was answered with {}{words}", reply.status);
         let problem = match (is_denial, &self.login) {
             (true, RegistryLogin::Anonymous) => Problem {
@@ -87,7 +90,8 @@ impl Repository {
 
     /// Any status but 401 is the caller's to judge. A 401 is answered once with a new token.
     pub(super) async fn request(&self, method: Method, url: &Url, accept: &'static str) -> Result<Reply, Problem> {
-        let (mut refused, mut challenged) = (None, false);
+        let mut refused = None;
+        let mut challenged = false;
         loop {
             let authorization = self.authorization(refused.as_ref()).await?;
             let build = || {
@@ -95,12 +99,11 @@ impl Repository {
                 authorization.iter().fold(request, |request, value| request.header(AUTHORIZATION, value))
             };
             let reply = self.send(build).await?;
-            let challenge = Challenge::read(&reply.headers, &self.endpoint.api)
-                .filter(|_| reply.status == StatusCode::UNAUTHORIZED);
             // Only the registry itself may say where credentials go, not a host that it redirects to.
-            let Some(challenge) = challenge.filter(|_| reply.url.origin() == url.origin() && refused.is_none()) else {
+            if reply.status != StatusCode::UNAUTHORIZED || reply.url.origin() != url.origin() || refused.is_some() {
                 return Ok(reply);
-            };
+            }
+            let Some(challenge) = Challenge::read(&reply.headers, &self.endpoint.api) else { return Ok(reply) };
             let repeated =
                 lock(&self.host.challenge).replace(challenge.clone()).is_some_and(|known| known == challenge);
             if challenge == Challenge::Basic && (challenged || (repeated && authorization.is_some()))
@@ -108,7 +111,8 @@ impl Repository {
             {
                 return Ok(reply);
             }
-            (refused, challenged) = (authorization, true);
+            refused = authorization;
+            challenged = true;
         }
     }
 
@@ -147,7 +151,9 @@ impl Repository {
 
     /// Sends until there is an answer that waiting would not improve.
     async fn send(&self, build: impl Fn() -> RequestBuilder) -> Result<Reply, Problem> {
-        let (rate_limiter, mut backoff, mut first) = (&self.host.rate_limiter, BACKOFF.into_iter(), None);
+        let rate_limiter = &self.host.rate_limiter;
+        let mut backoff = BACKOFF.into_iter();
+        let mut first = None;
         loop {
             let parked = |why| self.problem(why, "it is tried again after that").of_kind(ProblemKind::Unavailable);
             let turn = rate_limiter.enter().await.map_err(parked)?;
@@ -156,19 +162,25 @@ impl Repository {
             rate_limiter.record(matches!(result, Err(net::Error::Timeout | net::Error::ConnectTimeout)));
             let status = result.as_ref().ok().map(|reply| reply.status);
             let limited = status == Some(StatusCode::TOO_MANY_REQUESTS);
-            let passing = limited
+            let is_temporary = limited
                 || status.is_some_and(|status| status.is_server_error())
                 || matches!(result, Err(net::Error::Connection(..)));
-            self.host.tally.count(passing || result.is_err());
-            let (asked, wait) = (result.as_ref().ok().and_then(Reply::retry_after).filter(|_| passing), backoff.next());
-            if let Some(pause) = asked.or(wait.filter(|_| limited)) {
-                rate_limiter.pause(pause);
+            self.host.tally.count(is_temporary || result.is_err());
+            let asked = match &result {
+                Ok(reply) if is_temporary => reply.retry_after(),
+                _ => None,
+            };
+            let wait = backoff.next();
+            match (asked, wait) {
+                (Some(pause), _) => rate_limiter.pause(pause),
+                (None, Some(pause)) if limited => rate_limiter.pause(pause),
+                (None, _) => {}
             }
             drop(turn);
             match (wait, asked) {
                 (Some(_), Some(asked))
                     if started.elapsed().saturating_add(asked) <= MAX_PAUSE + RETRY_WINDOW && asked <= MAX_PAUSE => {}
-                (Some(wait), None) if passing && started.elapsed() + wait < RETRY_WINDOW => {
+                (Some(wait), None) if is_temporary && started.elapsed() + wait < RETRY_WINDOW => {
                     tokio::time::sleep(wait).await
                 }
                 _ => return result.map_err(|error| self.no_answer(&error)),

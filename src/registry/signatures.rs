@@ -57,8 +57,9 @@ impl Repository {
 
     /// `None` if the registry has no such API.
     async fn referrers(&self, image: &Digest) -> Result<Option<Vec<Referrer>>, Problem> {
-        let (mut url, mut all, asked) =
-            (self.url(&format!("referrers/{image}"))?, Vec::new(), format!("the list of referrers of {image}"));
+        let mut url = self.url(&format!("referrers/{image}"))?;
+        let mut all = Vec::new();
+        let asked = format!("the list of referrers of {image}");
         for page in 0..MAX_ENTRIES {
             let reply = self.request(Method::GET, &url, MANIFEST_TYPES).await?;
             match reply.status.as_u16() {

@@ -62,10 +62,15 @@ impl Repository {
         let endless = |why: String| {
             self.problem(format!("its list of tags {why}"), "nothing is decided on part of a list; check the registry")
         };
-        let (mut tags, mut visited, started) = (HashSet::new(), HashSet::new(), Instant::now());
+        let mut tags = HashSet::new();
+        let mut visited = HashSet::new();
+        let started = Instant::now();
         // Some refuse a page size, and some links point at a path that does not answer: each has a second try.
-        let (mut url, mut fallback) = (with_query(Some(&format!("n={PAGE_SIZE}"))), Some(base.clone()));
-        let (mut previous_size, mut step, mut pushed) = (None, Step::First, HashMap::new());
+        let mut url = with_query(Some(&format!("n={PAGE_SIZE}")));
+        let mut fallback = Some(base.clone());
+        let mut previous_size = None;
+        let mut step = Step::First;
+        let mut pushed = HashMap::new();
         loop {
             if !visited.insert(url.clone()) {
                 return Err(endless("leads in a circle".into()));
@@ -81,7 +86,9 @@ impl Repository {
             };
             pushed.extend(page.push_times().take(MAX_TAGS.saturating_sub(pushed.len())));
             let page = page.tags.unwrap_or_default();
-            let (size, last, known) = (page.len(), page.last().cloned(), tags.len());
+            let size = page.len();
+            let last = page.last().cloned();
+            let known = tags.len();
             tags.extend(page.into_iter().filter(|tag| tag.len() <= 128));
             let looks_full = USUAL_SIZES.contains(&size) || previous_size == Some(size);
             // One that ignores `last` starts again from its first page.
@@ -123,7 +130,7 @@ impl Repository {
         let is_about_the_url = reply.status.is_client_error()
             && reply.status != StatusCode::TOO_MANY_REQUESTS
             && !(first && matches!(reply.status.as_u16(), 401 | 403));
-        if let Some(fallback) = fallback.filter(|_| is_about_the_url) {
+        if is_about_the_url && let Some(fallback) = fallback {
             reply = self.request(Method::GET, fallback, "application/json").await?;
         }
         if reply.status != StatusCode::OK {

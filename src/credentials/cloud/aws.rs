@@ -16,9 +16,10 @@ use reqwest::{Client, RequestBuilder};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
+use crate::credentials::login::Login;
 use crate::credentials::login_cache::Grant;
+use crate::credentials::registry_login::Registry;
 use crate::credentials::service::{ask, client, send, variable};
-use crate::credentials::{Login, Registry};
 use crate::net::{Failure, Http, lock};
 
 const BODY: &str = "{}";
@@ -52,15 +53,15 @@ pub(super) async fn login(http: &Http, registry: &Registry<'_>) -> Result<Grant,
         format!("https://api.ecr.{region}.amazonaws.com{}/", if region.starts_with("cn-") { ".cn" } else { "" })
     });
 
-    let machine = Machine { plain: client(http, "http:")?, secure: client(http, "https:")?, failure: Arc::default() };
+    let services = Services { plain: client(http, "http:")?, secure: client(http, "https:")?, failure: Arc::default() };
     let context = Context::new()
         .with_env(OsEnv)
-        .with_file_read(machine.clone())
-        .with_http_send(machine.clone())
-        .with_crypto(machine.clone());
+        .with_file_read(services.clone())
+        .with_http_send(services.clone())
+        .with_crypto(services.clone());
     // The library's own errors quote whole answers, which may repeat a token.
     let keys = keys(&context, &region).await.ok().flatten();
-    let keys = keys.ok_or_else(|| lock(&machine.failure).take().unwrap_or_else(|| "no AWS keys were found".into()))?;
+    let keys = keys.ok_or_else(|| lock(&services.failure).take().unwrap_or_else(|| "no AWS keys were found".into()))?;
 
     let request = http::Request::post(&url)
         .header("content-type", "application/x-amz-json-1.1")
@@ -69,7 +70,7 @@ pub(super) async fn login(http: &Http, registry: &Registry<'_>) -> Result<Grant,
     let (mut head, body) = request.body(Bytes::from(BODY)).map_err(|_| "ECR's endpoint is not a URL")?.into_parts();
     let signer = RequestSigner::new("ecr", &region);
     signer.sign_request(&context, &mut head, Some(&keys), None).await.map_err(|_| "the AWS keys cannot sign")?;
-    let answer: Answer = ask("ECR's API", machine.request(http::Request::from_parts(head, body))).await?;
+    let answer: Answer = ask("ECR's API", services.request(http::Request::from_parts(head, body))).await?;
 
     let [granted] = answer.authorization_data;
     let text = BASE64_STANDARD.decode(granted.authorization_token).ok().and_then(|bytes| String::from_utf8(bytes).ok());
@@ -91,16 +92,16 @@ async fn keys(context: &Context, region: &str) -> reqsign_core::Result<Option<Cr
     }
 }
 
-/// Our files, HTTP and hashes, lent to the signing library.
+/// The file reads, HTTP and hashes that the signing library uses.
 #[derive(Debug, Clone)]
-struct Machine {
+struct Services {
     plain: Client,
     secure: Client,
     /// The last thing that went wrong, in our own words.
     failure: Arc<Mutex<Option<Failure>>>,
 }
 
-impl Machine {
+impl Services {
     fn request(&self, request: http::Request<Bytes>) -> RequestBuilder {
         let (head, body) = request.into_parts();
         let client = if head.uri.scheme_str() == Some("http") { &self.plain } else { &self.secure };
@@ -112,7 +113,7 @@ impl Machine {
     }
 }
 
-impl HttpSend for Machine {
+impl HttpSend for Services {
     async fn http_send(&self, request: http::Request<Bytes>) -> reqsign_core::Result<http::Response<Bytes>> {
         let service = format!("the AWS credential service at {}", request.uri().host().unwrap_or_default());
         let reply = send(&service, self.request(request)).await.map_err(|why| self.fail(why))?;
@@ -120,7 +121,7 @@ impl HttpSend for Machine {
     }
 }
 
-impl FileRead for Machine {
+impl FileRead for Services {
     async fn file_read(&self, path: &str) -> reqsign_core::Result<Vec<u8>> {
         tokio::fs::read(path).await.map_err(|error| self.fail(format!("{path}: {error}").into()))
     }
@@ -130,7 +131,7 @@ fn sized<const N: usize>(hash: impl AsRef<[u8]>) -> reqsign_core::Result<[u8; N]
     hash.as_ref().try_into().map_err(|_| Error::unexpected("a hash has the wrong length"))
 }
 
-impl CryptoProvider for Machine {
+impl CryptoProvider for Services {
     fn sha1(&self, input: &[u8]) -> reqsign_core::Result<[u8; 20]> {
         sized(digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, input))
     }

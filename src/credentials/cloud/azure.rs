@@ -1,12 +1,13 @@
-//! Workload identity: the Pod's token buys an Entra token, and that buys the registry's refresh token.
+//! Workload identity: the Pod's token is exchanged for an Entra token, and that for the registry's refresh token.
 
 use std::time::Duration;
 
 use serde::Deserialize;
 
+use crate::credentials::login::Login;
 use crate::credentials::login_cache::Grant;
+use crate::credentials::registry_login::Registry;
 use crate::credentials::service::{AccessToken, ask, client, variable};
-use crate::credentials::{Login, Registry};
 use crate::net::{Failure, Http};
 
 /// Tells ACR that the password is a refresh token.
@@ -21,8 +22,9 @@ struct Exchanged {
 
 pub(super) async fn login(http: &Http, registry: &Registry<'_>) -> Result<Grant, Failure> {
     let needed = |name| variable(name).ok_or_else(|| format!("{name} is not set"));
-    let (tenant, identity, path) =
-        (needed("AZURE_TENANT_ID")?, needed("AZURE_CLIENT_ID")?, needed("AZURE_FEDERATED_TOKEN_FILE")?);
+    let tenant = needed("AZURE_TENANT_ID")?;
+    let identity = needed("AZURE_CLIENT_ID")?;
+    let path = needed("AZURE_FEDERATED_TOKEN_FILE")?;
     let assertion = tokio::fs::read_to_string(&path).await.map_err(|error| format!("{path}: {error}"))?;
     let authority = variable("AZURE_AUTHORITY_HOST").unwrap_or_else(|| "https://login.microsoftonline.com".into());
     let url = format!("{}/{tenant}/oauth2/v2.0/token", authority.trim_end_matches('/'));

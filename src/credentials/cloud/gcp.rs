@@ -5,9 +5,10 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::credentials::jwt;
+use crate::credentials::login::Login;
 use crate::credentials::login_cache::Grant;
 use crate::credentials::service::{AccessToken, ask, client, variable};
-use crate::credentials::{Login, jwt};
 use crate::net::{Failure, Http};
 
 #[derive(Deserialize)]

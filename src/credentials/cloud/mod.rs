@@ -4,8 +4,8 @@ mod aws;
 mod azure;
 mod gcp;
 
-use super::Registry;
 use super::login_cache::Grant;
+use super::registry_login::Registry;
 use crate::model::{Cloud, Code, Problem};
 use crate::net::Http;
 
