@@ -1,63 +1,14 @@
-//! The choice of a tag and its reasons, with the rules that hold under every strategy.
+//! Chooses a tag from the ranking, with the rules that hold under every strategy.
 
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
-use jiff::Timestamp;
-
-use super::ranking::passed_over;
-use super::{Query, Rejection, Strategy};
+use super::choice::passed_over;
+use super::{Choice, Decision, Query, Rejection, Strategy, Wait};
 use crate::model::{Need, Tag, Version};
 
 /// Tags that may be passed over for what their manifests say. Each costs requests in every cycle.
 const MAX_EXAMINED: usize = 1000;
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Choice {
-    pub decision: Decision,
-    pub reason: String,
-    /// Better tags that compete, best first, each with what stood in its way.
-    pub passed: Vec<(Tag, Rejection)>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Decision {
-    Move(Version),
-    Stay,
-    /// The best tag would be a step backwards.
-    Ahead,
-    /// There is something better, but a policy does not let it through.
-    Wait(Wait),
-    /// The candidates cannot be put in order.
-    Tie,
-    NoCandidate,
-    /// The registry lacks something without which no choice is safe.
-    Unknowable,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Wait {
-    TooYoung,
-    Undated,
-    Unsigned,
-    /// Another of its group is further on.
-    Group,
-}
-
-impl Decision {
-    pub(super) fn because(self, reason: impl Into<String>) -> Choice {
-        Choice { decision: self, reason: reason.into(), passed: Vec::new() }
-    }
-}
-
-impl Choice {
-    /// The better tag that is old enough first, and when.
-    pub fn next_ready(&self) -> Option<(Timestamp, &Tag)> {
-        let ready =
-            |rejection: &Rejection| if let Rejection::TooYoung(at) = rejection.cause() { Some(*at) } else { None };
-        self.passed.iter().filter_map(|(tag, rejection)| Some((ready(rejection)?, tag))).min_by_key(|(at, _)| *at)
-    }
-}
 
 /// A fact that is lacking, and the position of the image that it is about.
 type Lack = (usize, Need);

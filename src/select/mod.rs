@@ -2,7 +2,9 @@
 //!
 //! A strategy that lacks a fact returns a [`Need`](crate::model::Need) that names it.
 
+mod choice;
 mod choose;
+mod explain;
 mod order;
 mod policy;
 mod query;
@@ -11,12 +13,14 @@ mod ranking;
 mod rejection;
 mod semver;
 
-pub use choose::{Choice, Decision, Wait, choose};
+pub use choice::{Choice, Decision};
+pub use choose::choose;
+pub use explain::rejections;
 pub use order::Extract;
 pub use policy::{Policy, Strategy};
 pub use query::Query;
 pub use range::Range;
-pub use rejection::{Rejection, rejections};
+pub use rejection::{Rejection, Wait};
 
 pub use self::semver::SemVer;
 

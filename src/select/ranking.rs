@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::choice::passed_over;
 use super::order::Key;
 use super::query::is_credible;
 use super::{Choice, Decision, Policy, Query, Rejection, SemVer, Strategy};
@@ -173,8 +174,4 @@ impl Query<'_> {
             Strategy::Digest(_) => format!("digest of {tag}"),
         }
     }
-}
-
-pub(super) fn passed_over(tracked: &Tag, rejection: &Rejection) -> Choice {
-    Decision::NoCandidate.because(format!("the tracked tag {tracked} is passed over: {rejection}"))
 }

@@ -1,14 +1,20 @@
-//! Why a tag did not win, and the list of them that `explain` shows.
+//! Why a tag did not win.
 
-use std::collections::HashMap;
 use std::fmt;
 
 use jiff::Timestamp;
 
-use super::query::misfit;
-use super::ranking::{Field, by_key};
-use super::{Choice, Decision, Query, Strategy, Wait};
-use crate::model::{Platform, Tag};
+use crate::model::Platform;
+
+/// The policy that holds a better tag back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    TooYoung,
+    Undated,
+    Unsigned,
+    /// Another of its group is further on.
+    Group,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Rejection {
@@ -50,46 +56,6 @@ impl Rejection {
             _ => None,
         }
     }
-}
-
-/// The tags that look better than the one that `choice` ends with, best-looking first, each with the reason that it lost.
-///
-/// Under `semver` and `numeric`, tags that cannot be ordered come last; under `newest-build` any tag may look better.
-pub fn rejections(query: &Query<'_>, choice: &Choice) -> Vec<(Tag, Rejection)> {
-    let Query { policy, current, facts, .. } = query;
-    let Some(list) = facts.tags.as_deref() else { return choice.passed.clone() };
-    let kept = match &choice.decision {
-        Decision::Move(to) => to.tag.as_ref(),
-        Decision::NoCandidate => None,
-        _ => current.tag.as_ref(),
-    };
-    let passed: HashMap<_, _> = choice.passed.iter().map(|(tag, rejection)| (tag, rejection)).collect();
-    let judged = |tag: &Tag, otherwise: Option<Rejection>| {
-        let known = passed.get(tag).copied().cloned().or_else(|| misfit(facts.builds.get(tag)?.as_deref()));
-        Some((tag.clone(), policy.exclusion(tag).or(known).or(otherwise)?)).filter(|_| Some(tag) != kept)
-    };
-    if !policy.strategy.goes_by_text() {
-        let best = kept.and_then(|tag| facts.variant(tag));
-        let outranked = |tag: &Tag| {
-            let (own, best) = (facts.variant(tag)?, best?);
-            let earlier = own.created.filter(|_| own.created < best.created).map(Rejection::BuiltEarlier);
-            (own.id == best.id).then_some(Rejection::SameImage).or(earlier)
-        };
-        return list.descending().filter_map(|tag| judged(tag, outranked(tag))).collect();
-    }
-    let (keyed, floor) = (by_key(policy, list.descending()), kept.and_then(|tag| policy.key(tag)));
-    let passing = keyed.iter().filter(|(_, tag)| policy.exclusion(tag).is_none());
-    let field = Field::new(policy, current.tag.as_ref(), passing.map(|(key, _)| key));
-    let higher = keyed.iter().take_while(|(key, _)| Some(key) >= floor.as_ref()).filter_map(|(key, tag)| {
-        judged(tag, field.exclusion(key).or((Some(key) == floor.as_ref()).then_some(Rejection::SameVersion)))
-    });
-    let unordered = if matches!(policy.strategy, Strategy::Semver(_)) {
-        Rejection::NotAVersion
-    } else {
-        Rejection::NothingToOrderBy
-    };
-    let others = list.descending().filter(|tag| policy.key(tag).is_none() && !tag.is_artifact());
-    higher.chain(others.filter_map(|tag| judged(tag, Some(unordered.clone())))).collect()
 }
 
 impl fmt::Display for Rejection {
