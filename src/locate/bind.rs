@@ -1,10 +1,11 @@
-//! From a rule to its site, with the checks that hold for every kind of source.
+//! From a rule to its binding, with the checks that hold for every kind of source.
 
 use super::binding::{Binding, Effect};
 use super::hold;
 use super::keys::WantedImage;
 use super::lint;
-use super::sources::{Loaded, Sources};
+use super::search::Search;
+use super::sources::{LoadedSource, Sources};
 use super::trace::Notes;
 use crate::model::{Application, Code, Glob, Problem, RepoPath, Source, argo_cd_form};
 use crate::rules::{Rule, WriteBackTarget};
@@ -65,21 +66,22 @@ fn binding_in(
     notes: &mut Notes,
 ) -> Result<Option<Binding>, Halt> {
     let app = view.app;
-    if let Some(problem) = lint::obstacles(app).into_iter().next() {
-        return Err(problem.1.into());
+    if let Some((_, problem)) = lint::obstacles(app).into_iter().next() {
+        return Err(problem.into());
     }
     let live = app.live(&rule.image);
     let wanted_image = WantedImage { app, rule, live: &live };
-    let sources = Sources::load(view, &wanted_image, manifest)?;
+    let sources = Sources::load(view, manifest)?;
+    let search = Search::new(&sources, &wanted_image)?;
     check_one_commit(view)?;
     let runs_under_old_name = || {
         rule.kustomize_name.as_ref().and_then(|name| name.parse().ok()).map(|name| app.live(&name)).unwrap_or_default()
     };
     let assumed = rule.force || app.status.is_none() || !live.is_empty() || !runs_under_old_name().is_empty();
-    if !assumed && !sources.name_the_image()? {
+    if !assumed && !search.is_image_named()? {
         return Ok(None);
     }
-    let (mut binding, source) = sources.binding(notes)?;
+    let (mut binding, source) = search.binding(notes)?;
     binding.places.shrink_to_fit();
     // A values file is a layer, whose holds are known.
     if binding.hold.is_none() && binding.places.iter().any(|place| !matches!(place.effect, Effect::Values(_))) {
@@ -88,7 +90,8 @@ fn binding_in(
     if binding.current.is_empty()
         && let Some(running) = rule.policy.most_relevant(live.iter())
     {
-        (binding.current, binding.current_is_live) = (running.clone(), true);
+        binding.current = running.clone();
+        binding.current_is_live = true;
     }
     let files = source.stack().into_iter().flat_map(|stack| &stack.layers).filter_map(|layer| layer.file.as_ref());
     let own = if let Tree::Git(checkout) = &source.resolved.tree { Some(checkout) } else { None };
@@ -97,7 +100,7 @@ fn binding_in(
         .chain(own)
         .filter_map(|checkout| Some((checkout.source?, checkout.snapshot.commit())));
     binding.settled =
-        binding.unchecked.is_none() && view.foreign().is_none_or(|_| manifest.is_some()) && app.is_settled_at(read);
+        binding.unchecked.is_none() && (view.foreign().is_none() || manifest.is_some()) && app.is_settled_at(read);
     if view.foreign().is_some() && manifest.is_none() {
         binding.unchecked = Some("`git-repository` is none of the Application's sources".into());
     }
@@ -176,8 +179,10 @@ fn check_one_commit(view: &View<'_>) -> Result<(), Halt> {
 
 fn hidden_parameters(resolved: &ResolvedSource<'_>) -> Option<Problem> {
     let (origin, in_force) = resolved.pairs(|settings| settings.helm.as_ref()?.parameters.as_ref());
-    let spec =
-        resolved.source.settings.helm.as_ref()?.parameters.as_ref().filter(|_| origin != SettingsOrigin::Spec)?;
+    if origin == SettingsOrigin::Spec {
+        return None;
+    }
+    let spec = resolved.source.settings.helm.as_ref()?.parameters.as_ref()?;
     let hidden =
         spec.iter().filter(|own| !in_force.iter().any(|other| (&other.name, &other.value) == (&own.name, &own.value)));
     let names: Vec<_> = hidden.filter_map(|parameter| Some(format!("`{}`", parameter.name.as_ref()?))).collect();
@@ -187,7 +192,7 @@ fn hidden_parameters(resolved: &ResolvedSource<'_>) -> Option<Problem> {
 }
 
 /// A commit outside `manifest-generate-paths` makes Argo CD reuse its old manifests.
-fn outside_generate_paths(app: &Application, binding: &Binding, source: &Loaded<'_>) -> Option<Problem> {
+fn outside_generate_paths(app: &Application, binding: &Binding, source: &LoadedSource<'_>) -> Option<Problem> {
     let owner = binding.checkout.as_ref()?.source?;
     let folder = if owner == source.resolved.index {
         Some(source.resolved.folder.clone())

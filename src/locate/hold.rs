@@ -20,17 +20,19 @@ pub(super) fn at(file: &Document, document: usize, key: &KeyPath, name: impl std
     })
 }
 
-/// A hold on a line that the site would write, or whose list it would copy from another override file.
+/// A hold on a line that the binding would write, or whose list it would copy from another override file.
 pub(super) fn on_places(binding: &Binding, resolved: &ResolvedSource<'_>) -> Result<Option<Problem>, Problem> {
     let Some(checkout) = &binding.checkout else { return Ok(None) };
     for (place, path) in binding.places.iter().filter_map(|place| Some((place, place.file.as_ref()?))) {
         let (Setter::Key(key) | Setter::InText(key, _) | Setter::Parameter { value: key, .. }) = &place.setter else {
             continue;
         };
-        let own = at(&*checkout.find(&RepoPath::root(), path.as_str())?.read()?, place.document, key, path);
-        let mut copied = resolved.overrides.iter().filter(|_| place.seed.is_some());
-        if let Some(hold) = own.or_else(|| copied.find_map(|known| at(&known.document, 0, key, &known.file.path))) {
-            return Ok(Some(hold));
+        let mut hold = at(&*checkout.find(&RepoPath::root(), path.as_str())?.read()?, place.document, key, path);
+        if hold.is_none() && place.seed.is_some() {
+            hold = resolved.overrides.iter().find_map(|known| at(&known.document, 0, key, &known.file.path));
+        }
+        if hold.is_some() {
+            return Ok(hold);
         }
     }
     Ok(None)

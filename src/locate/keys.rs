@@ -32,7 +32,7 @@ impl VersionKey {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Provenance {
+pub(super) enum KeyOrigin {
     Annotated,
     Discovered,
     Default,
@@ -113,22 +113,22 @@ impl WantedImage<'_> {
         mentions
     }
 
-    /// The keys to write, and how they were arrived at.
+    /// The keys to write, and how they were found.
     pub(super) fn version_keys(
         &self,
         stack: &Stack,
         mentions: &Mentions,
-    ) -> Result<(Vec<VersionKey>, Provenance), Problem> {
+    ) -> Result<(Vec<VersionKey>, KeyOrigin), Problem> {
         let keys = &self.rule.helm;
         if let Some(version_key) = keys.spec.clone().map(VersionKey::Whole).or(keys.tag.clone().map(VersionKey::Tag)) {
-            return Ok((vec![version_key], Provenance::Annotated));
+            return Ok((vec![version_key], KeyOrigin::Annotated));
         }
         if !mentions.version_keys.is_empty() {
-            return Ok((mentions.version_keys.iter().cloned().collect(), Provenance::Discovered));
+            return Ok((mentions.version_keys.iter().cloned().collect(), KeyOrigin::Discovered));
         }
         let key = KeyPath::of(["image", "tag"]);
         match self.other_owner(stack, &key) {
-            None => Ok((vec![VersionKey::Tag(key)], Provenance::Default)),
+            None => Ok((vec![VersionKey::Tag(key)], KeyOrigin::Default)),
             Some(other) => Err(Code::UnclearKey.problem(
                 format!("no layer names {} beside a tag, and the default key `{key}` belongs to {other}", self.image()),
                 format!("name its key with the annotation `{}`", self.rule.annotation("helm.image-tag")),
@@ -144,7 +144,8 @@ impl WantedImage<'_> {
         }
         let names: Vec<_> = beside().filter_map(|name_key| name_at(stack, &name_key)).collect();
         if !names.is_empty() {
-            return names.first().cloned().filter(|_| !names.iter().any(|name| self.image().ends_like(name)));
+            let is_ours = names.iter().any(|name| self.image().ends_like(name));
+            return if is_ours { None } else { names.into_iter().next() };
         }
         let tag = stack.text(key).filter(|tag| !self.live.iter().any(|live| live.to_string() == *tag))?;
         self.app.live_images().find(|(_, runs)| *runs == tag).map(|(name, _)| format!("{name}, which runs as {tag}"))
@@ -165,5 +166,5 @@ fn tag_beside(stack: &Stack, name_key: &KeyPath, surely_an_image: bool) -> Optio
         })
     };
     let present = tags.iter().filter_map(|tag| name_key.sibling(tag)).find(written);
-    present.or_else(|| name_key.sibling("tag").filter(|_| *name == "repository" && surely_an_image))
+    if present.is_none() && *name == "repository" && surely_an_image { name_key.sibling("tag") } else { present }
 }

@@ -1,4 +1,4 @@
-//! An image's site in a Kustomize source: an entry of a kustomization, or of `kustomize.images`.
+//! An image's binding in a Kustomize source: an entry of a kustomization, or of `kustomize.images`.
 
 use super::binding::{Binding, Effect, Form, Place, Setter, agreed, read_version};
 use super::keys::WantedImage;
@@ -6,7 +6,7 @@ use super::settings_file::SettingsFile;
 use super::trace::{Notes, Row, Table};
 use crate::model::{Code, Problem, Version};
 use crate::rules::Rule;
-use crate::source::{File, Flow, ImageEntry, Overlay, ResolvedSource, Tree, Unread};
+use crate::source::{EntryChain, File, ImageEntry, Overlay, ResolvedSource, Tree, Unread};
 use crate::yaml::{KeyPath, Value};
 
 /// Stands for the new tag when a write is tried out.
@@ -15,7 +15,7 @@ const TRIAL_TAG: &str = "tagwright-trial";
 /// Whether some entry is about this image, by either of its names.
 pub(super) fn names(overlay: &Overlay, rule: &Rule) -> bool {
     let about = |name: &String| rule.image.is(name) || rule.kustomize_name.as_ref() == Some(name);
-    overlay.flows().iter().any(|flow| about(&flow.name) || flow.steps.iter().any(|(_, entry)| about(&entry.name)))
+    overlay.chains().iter().any(|chain| about(&chain.name) || chain.steps.iter().any(|(_, entry)| about(&entry.name)))
 }
 
 pub(super) struct Kustomize<'a> {
@@ -24,66 +24,76 @@ pub(super) struct Kustomize<'a> {
     pub overlay: &'a Overlay,
 }
 
-/// A flow that is to end in the image, and the name that it must be given to do so.
-struct Route {
-    flow: Flow,
+/// A chain of entries that is to end in the image, and the name that it must be given to do so.
+struct ImageChain {
+    entries: EntryChain,
     rename: Option<String>,
 }
 
-impl Route {
+impl ImageChain {
     /// The name with which it enters the kustomization at `position`.
     fn name_at(&self, position: usize) -> &str {
-        self.flow.steps.iter().find(|(at, _)| *at >= position).map_or(&self.flow.name, |(_, entry)| &entry.name)
+        self.entries.steps.iter().find(|(at, _)| *at >= position).map_or(&self.entries.name, |(_, entry)| &entry.name)
     }
 }
 
 impl Kustomize<'_> {
-    fn routes(&self, notes: &mut Notes) -> Result<(Vec<Route>, Version), Problem> {
+    fn image_chains(&self, notes: &mut Notes) -> Result<(Vec<ImageChain>, Version), Problem> {
         let (app, rule) = (self.wanted_image.app, self.wanted_image.rule);
-        let all = self.overlay.flows();
-        let matching = |test: &dyn Fn(&Flow) -> bool| {
-            Some(all.iter().filter(|flow| test(flow)).cloned().collect::<Vec<_>>()).filter(|flows| !flows.is_empty())
+        let all = self.overlay.chains();
+        let matching = |test: &dyn Fn(&EntryChain) -> bool| {
+            Some(all.iter().filter(|chain| test(chain)).cloned().collect::<Vec<_>>())
+                .filter(|chains| !chains.is_empty())
         };
-        let passes = |flow: &Flow, test: &dyn Fn(&str) -> bool| flow.steps.iter().any(|(_, entry)| test(&entry.name));
-        let fresh = |name: &str| vec![Flow { steps: Vec::new(), name: name.to_owned() }];
-        let ending_in_image = || matching(&|flow| rule.image.is(&flow.name));
-        let flows = match &rule.kustomize_name {
-            Some(given) => matching(&|flow| passes(flow, &|name| name == given))
-                .or_else(|| ending_in_image().filter(|_| app.live_images().all(|(name, _)| name != given)))
+        let passes =
+            |chain: &EntryChain, test: &dyn Fn(&str) -> bool| chain.steps.iter().any(|(_, entry)| test(&entry.name));
+        let fresh = |name: &str| vec![EntryChain { steps: Vec::new(), name: name.to_owned() }];
+        let ending_in_image = || matching(&|chain| rule.image.is(&chain.name));
+        let chains = match &rule.kustomize_name {
+            Some(given) => matching(&|chain| passes(chain, &|name| name == given))
+                .or_else(|| if app.live_images().any(|(name, _)| name == given) { None } else { ending_in_image() })
                 .unwrap_or_else(|| fresh(given)),
             None => ending_in_image()
-                .or_else(|| matching(&|flow| passes(flow, &|name| rule.image.is(name))))
+                .or_else(|| matching(&|chain| passes(chain, &|name| rule.image.is(name))))
                 .unwrap_or_else(|| {
                     let live = app.live_images().map(|(name, _)| name).find(|name| rule.image.is(name));
                     fresh(live.unwrap_or(rule.image.as_str()))
                 }),
         };
         if let Some(trace) = &mut notes.trace {
-            trace.tables = flows.iter().map(|flow| self.table(flow)).collect();
+            trace.tables = chains.iter().map(|chain| self.table(chain)).collect();
         }
-        let (mut routes, mut versions) = (Vec::new(), Vec::new());
-        for flow in flows {
-            let label = flow.setter().map_or_else(|| format!("the entry `{}`", flow.name), |step| self.label(step));
-            versions.push((label.clone(), read_version(&flow.result().1, &label)?));
+        let (mut image_chains, mut versions) = (Vec::new(), Vec::new());
+        for chain in chains {
+            let label = chain.setter().map_or_else(|| format!("the entry `{}`", chain.name), |step| self.label(step));
+            versions.push((label.clone(), read_version(&chain.result().1, &label)?));
             let rename = match rule.kustomize_name {
-                _ if rule.image.is(&flow.name) => None,
+                _ if rule.image.is(&chain.name) => None,
                 Some(_) => Some(rule.image.to_string()),
                 // A mirror of the same image keeps its name.
-                None if rule.image.ends_like(&flow.name) => None,
+                None if rule.image.ends_like(&chain.name) => None,
                 None => {
-                    let cause = format!("Kustomize replaces {} with {}, which is another image", rule.image, flow.name);
-                    return Err(Code::UnclearKey.problem(cause, format!("list {} in `image-list` instead", flow.name)));
+                    let cause =
+                        format!("Kustomize replaces {} with {}, which is another image", rule.image, chain.name);
+                    return Err(Code::UnclearKey.problem(cause, format!("list {} in `image-list` instead", chain.name)));
                 }
             };
-            routes.push(Route { flow, rename });
+            image_chains.push(ImageChain { entries: chain, rename });
         }
         let remedy = format!("make them agree, or name one with `{}`", rule.annotation("kustomize.image-name"));
-        Ok((routes, agreed(versions, remedy)?))
+        Ok((image_chains, agreed(versions, remedy)?))
     }
 
-    fn binding(&self, file: Option<&File>, routes: &[Route], current: Version, places: Vec<Place>) -> Binding {
-        let renames = routes.iter().any(|route| route.rename.is_some());
-        let mut setters = routes.iter().filter_map(|route| route.flow.setter()).filter(|(_, entry)| !entry.is_override);
+    fn binding(
+        &self,
+        file: Option<&File>,
+        image_chains: &[ImageChain],
+        current: Version,
+        places: Vec<Place>,
+    ) -> Binding {
+        let renames = image_chains.iter().any(|chain| chain.rename.is_some());
+        let mut setters =
+            image_chains.iter().filter_map(|chain| chain.entries.setter()).filter(|(_, entry)| !entry.is_override);
         let hold = setters.find_map(|(position, entry)| {
             let (file, document) = self.overlay.kustomizations[*position].file.as_ref()?;
             let key = |field| KeyPath::of(["images"]).index(entry.index).key(field);
@@ -97,15 +107,15 @@ impl Kustomize<'_> {
         let Some((file, document)) = &self.overlay.kustomizations[position].file else {
             return Err(self.no_kustomization());
         };
-        let (routes, current) = self.routes(notes)?;
+        let (image_chains, current) = self.image_chains(notes)?;
         let (list, mut places) = (KeyPath::of(["images"]), Vec::new());
-        for route in &routes {
-            let steps = &route.flow.steps;
+        for chain in &image_chains {
+            let steps = &chain.entries.steps;
             let own =
                 || steps.iter().filter(|(at, entry)| *at == position && !entry.is_override).map(|(_, entry)| entry);
             let entry = own().rfind(|entry| entry.sets_version()).or_else(|| own().next_back());
-            self.check_unmasked(route, position, entry, file)?;
-            let name = entry.map_or_else(|| route.name_at(position), |entry| &entry.name);
+            self.check_unmasked(chain, position, entry, file)?;
+            let name = entry.map_or_else(|| chain.name_at(position), |entry| &entry.name);
             let place = |field: &'static str, form, now: Option<&String>| {
                 let key = entry.map(|entry| list.index(entry.index).key(field));
                 let scalar = key.as_ref().zip(document.root(0)).map(|(key, root)| root.scalar_id(key));
@@ -127,31 +137,30 @@ impl Kustomize<'_> {
             let (tag, digest) = entry.map_or((None, None), |entry| (entry.new_tag.as_ref(), entry.digest.as_ref()));
             let with_digest = tag.is_some_and(|tag| tag.contains('@'));
             places.push(place("newTag", Form::Tag { with_digest }, tag));
-            places.extend((!with_digest || digest.is_some()).then(|| place("digest", Form::Digest(None), digest)));
-            places.extend(
-                route
-                    .rename
-                    .clone()
-                    .map(|new| place("newName", Form::Name(new), entry.and_then(|entry| entry.new_name.as_ref()))),
-            );
+            if !with_digest || digest.is_some() {
+                places.push(place("digest", Form::Digest(None), digest));
+            }
+            if let Some(new) = &chain.rename {
+                places.push(place("newName", Form::Name(new.clone()), entry.and_then(|entry| entry.new_name.as_ref())));
+            }
         }
-        Ok(self.binding(Some(file), &routes, current, places))
+        Ok(self.binding(Some(file), &image_chains, current, places))
     }
 
     fn check_unmasked(
         &self,
-        route: &Route,
+        chain: &ImageChain,
         position: usize,
         own: Option<&ImageEntry>,
         file: &File,
     ) -> Result<(), Problem> {
-        let steps = &route.flow.steps;
+        let steps = &chain.entries.steps;
         let later = |(at, entry): &&(usize, ImageEntry)| {
             *at > position || (*at == position && (entry.is_override || own.is_some_and(|own| entry.index > own.index)))
         };
         // An override takes the place of the committed entry, even if it sets no tag.
         let hides = |(at, entry): &&(usize, ImageEntry)| {
-            entry.sets_version() || route.rename.is_some() || (entry.is_override && *at == position)
+            entry.sets_version() || chain.rename.is_some() || (entry.is_override && *at == position)
         };
         if let Some(mask) = steps.iter().filter(later).rfind(hides) {
             let cause =
@@ -175,7 +184,7 @@ impl Kustomize<'_> {
 
     /// Writes `kustomize.images`.
     pub(super) fn in_overrides(&self, settings_file: &SettingsFile, notes: &mut Notes) -> Result<Binding, Problem> {
-        let (routes, current) = self.routes(notes)?;
+        let (image_chains, current) = self.image_chains(notes)?;
         let (origin, overrides) = &self.overlay.overrides;
         let list = settings_file.list(
             self.resolved,
@@ -184,8 +193,8 @@ impl Kustomize<'_> {
             overrides.iter().map(Value::text).collect(),
         )?;
         let mut places = Vec::new();
-        for route in &routes {
-            let (name, spelling, index) = self.override_for(route, &routes)?;
+        for chain in &image_chains {
+            let (name, spelling, index) = self.override_for(chain, &image_chains)?;
             let setter =
                 index.map_or_else(|| Setter::Item(list.path.clone()), |index| Setter::Key(list.path.index(index)));
             let place = list.place(
@@ -196,30 +205,35 @@ impl Kustomize<'_> {
             );
             places.push(Place { label: format!("kustomize.images[{name}]"), ..place });
         }
-        let mut binding = self.binding(settings_file.file.as_ref().map(|(file, ..)| file), &routes, current, places);
+        let mut binding =
+            self.binding(settings_file.file.as_ref().map(|(file, ..)| file), &image_chains, current, places);
         if let Tree::Unread(Unread::Opaque(why)) = self.resolved.tree {
             binding.unchecked = Some(format!("the kustomization is {why}, so an entry of its own may be replaced"));
         }
         Ok(binding)
     }
 
-    /// An override that gives this route the new tag and changes no other image: the name that it acts on,
+    /// An override that gives this chain the new tag and changes no other image: the name that it acts on,
     /// its text up to the tag, and the position of the override that it replaces.
     ///
     /// It replaces a committed entry whole, so it repeats that entry's `newName`. It also makes Kustomize
     /// sort the entries, which can break a chain of renames, so each candidate is tried out.
-    fn override_for(&self, route: &Route, routes: &[Route]) -> Result<(String, String, Option<usize>), Problem> {
+    fn override_for(
+        &self,
+        chain: &ImageChain,
+        image_chains: &[ImageChain],
+    ) -> Result<(String, String, Option<usize>), Problem> {
         let (overlay, top) = (self.overlay, self.overlay.top());
-        let entering = ImageEntry { name: route.name_at(top).to_owned(), ..ImageEntry::default() };
-        let at_top = route.flow.steps.iter().rev().filter(|(at, _)| *at == top).map(|(_, entry)| entry);
-        let wanted = route.rename.as_ref().unwrap_or(&route.flow.name);
-        let origin = |flow: &Flow| {
-            flow.steps.first().map_or_else(|| (top, flow.name.clone()), |(at, entry)| (*at, entry.name.clone()))
+        let entering = ImageEntry { name: chain.name_at(top).to_owned(), ..ImageEntry::default() };
+        let at_top = chain.entries.steps.iter().rev().filter(|(at, _)| *at == top).map(|(_, entry)| entry);
+        let wanted = chain.rename.as_ref().unwrap_or(&chain.entries.name);
+        let origin = |chain: &EntryChain| {
+            chain.steps.first().map_or_else(|| (top, chain.name.clone()), |(at, entry)| (*at, entry.name.clone()))
         };
         let others: Vec<_> = overlay
-            .flows()
+            .chains()
             .into_iter()
-            .filter(|flow| routes.iter().all(|ours| origin(&ours.flow) != origin(flow)))
+            .filter(|chain| image_chains.iter().all(|ours| origin(&ours.entries) != origin(chain)))
             .collect();
         for entry in at_top.chain([&entering]) {
             let index = entry.is_override.then_some(entry.index);
@@ -228,12 +242,12 @@ impl Kustomize<'_> {
                 if entry.name == *wanted && !spelt_out { wanted.clone() } else { format!("{}={wanted}", entry.name) };
             let mut trial = overlay.overrides.1.clone();
             trial.push(format!("{spelling}:{TRIAL_TAG}"));
-            let after = |flow: &Flow| {
-                let (start, name) = origin(flow);
+            let after = |chain: &EntryChain| {
+                let (start, name) = origin(chain);
                 overlay.follow(start, &name, &trial)
             };
-            if after(&route.flow).result() == (wanted, TRIAL_TAG.to_owned())
-                && others.iter().all(|flow| after(flow).result() == flow.result())
+            if after(&chain.entries).result() == (wanted, TRIAL_TAG.to_owned())
+                && others.iter().all(|chain| after(chain).result() == chain.result())
             {
                 return Ok((entry.name.clone(), spelling, index));
             }
@@ -245,21 +259,21 @@ impl Kustomize<'_> {
     }
 
     fn label(&self, (position, entry): &(usize, ImageEntry)) -> String {
-        let settings_file = match &self.overlay.kustomizations[*position].file {
+        let origin = match &self.overlay.kustomizations[*position].file {
             Some((file, _)) if !entry.is_override => file.path.to_string(),
             _ => format!("`kustomize.images` of {}", self.resolved.origin_label(self.overlay.overrides.0)),
         };
-        format!("the entry `{}` in {settings_file}", entry.name)
+        format!("the entry `{}` in {origin}", entry.name)
     }
 
-    fn table(&self, flow: &Flow) -> Table {
+    fn table(&self, chain: &EntryChain) -> Table {
         let row = |step: &(usize, ImageEntry)| {
             let (name, version) = (step.1.new_name.as_ref().map(|name| format!("renamed to {name}")), step.1.version());
             let value =
                 [(!version.is_empty()).then_some(version), name].into_iter().flatten().collect::<Vec<_>>().join(", ");
-            Row { layer: self.label(step), value, wins: flow.setter() == Some(step) }
+            Row { layer: self.label(step), value, wins: chain.setter() == Some(step) }
         };
-        let provenance = if flow.steps.is_empty() { "no entry is about it yet" } else { "found by the image's name" };
-        Table { key: format!("images: {}", flow.name), provenance, rows: flow.steps.iter().map(row).collect() }
+        let provenance = if chain.steps.is_empty() { "no entry is about it yet" } else { "found by the image's name" };
+        Table { key: format!("images: {}", chain.name), provenance, rows: chain.steps.iter().map(row).collect() }
     }
 }

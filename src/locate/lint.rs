@@ -3,7 +3,7 @@
 use super::plugin;
 use crate::model::{Application, Code, Problem, RepoPath, Shape, Source, SourceType, Transport, argo_cd_form};
 use crate::rules::{Rule, WriteBackTarget};
-use crate::source::{eaten_by_a_shell, referenced_source};
+use crate::source::{missing_ref_prefix, referenced_source};
 use crate::yaml::KeyPath;
 
 /// A problem, and the field of the Application that has it.
@@ -26,7 +26,8 @@ pub(super) fn obstacles(app: &Application) -> Vec<Fault> {
         for (position, entry) in source.value_files().iter().enumerate() {
             let problem = match referenced_source(app, entry) {
                 Err(problem) => Some(problem),
-                Ok(None) => eaten_by_a_shell(app, entry).filter(|_| source.is_from_chart_repository()),
+                Ok(None) if source.is_from_chart_repository() => missing_ref_prefix(app, entry),
+                Ok(None) => None,
                 Ok(Some((owner, _))) => {
                     let owner = &app.sources[owner];
                     let clash = |other: &&Source| {
@@ -91,34 +92,34 @@ pub fn lint(app: &Application) -> Vec<Fault> {
             plugin::ref_in_environment(app, source)
                 .map(|problem| (app.source_path(index).key("plugin").key("env"), problem)),
         );
-        let folder = RepoPath::root().join(source.path.as_deref().unwrap_or_default());
         for (position, entry) in source.value_files().iter().enumerate() {
-            let escapes = match referenced_source(app, entry) {
-                Ok(Some((_, rest))) => RepoPath::root().join(rest).is_none_or(|path| path.is_root()),
-                _ => source.chart.is_none() && folder.as_ref().is_some_and(|folder| folder.join(entry).is_none()),
-            };
-            let problem = match () {
-                () if escapes => Some(cannot_render(
-                    format!("the values file `{entry}` is not inside its repository"),
-                    "correct the path",
-                )),
-                () if entry.contains(", ")
-                    || entry.contains(",$")
-                        && app.shape == Shape::Multiple
-                        && !entry.contains(",$ARGOCD")
-                        && !entry.contains(",${") =>
-                {
-                    Some(cannot_render(
-                        format!("Helm takes what follows a comma in `{entry}` exactly as it stands"),
-                        "give each file an entry of its own",
-                    ))
-                }
-                () => eaten_by_a_shell(app, entry).filter(|_| !source.is_from_chart_repository()),
-            };
-            faults.extend(problem.map(|problem| (entry_path(app, index, position), problem)));
+            faults.extend(entry_problem(app, source, entry).map(|problem| (entry_path(app, index, position), problem)));
         }
     }
     faults
+}
+
+fn entry_problem(app: &Application, source: &Source, entry: &str) -> Option<Problem> {
+    let folder = RepoPath::root().join(source.path.as_deref().unwrap_or_default());
+    let escapes = match referenced_source(app, entry) {
+        Ok(Some((_, rest))) => RepoPath::root().join(rest).is_none_or(|path| path.is_root()),
+        _ => source.chart.is_none() && folder.is_some_and(|folder| folder.join(entry).is_none()),
+    };
+    if escapes {
+        return Some(cannot_render(
+            format!("the values file `{entry}` is not inside its repository"),
+            "correct the path",
+        ));
+    }
+    let has_variable = entry.contains(",$ARGOCD") || entry.contains(",${");
+    let has_ref_after_comma = app.shape == Shape::Multiple && entry.contains(",$") && !has_variable;
+    if entry.contains(", ") || has_ref_after_comma {
+        return Some(cannot_render(
+            format!("Helm takes what follows a comma in `{entry}` exactly as it stands"),
+            "give each file an entry of its own",
+        ));
+    }
+    if source.is_from_chart_repository() { None } else { missing_ref_prefix(app, entry) }
 }
 
 /// The index of the source that `<alias>.source` means.
@@ -126,8 +127,8 @@ pub(super) fn source_named(app: &Application, rule: &Rule, name: &str) -> Result
     let index =
         app.sources.iter().position(|source| source.name.as_deref() == Some(name)).or_else(|| name.parse().ok());
     index.filter(|&index| app.sources.get(index).is_some_and(Source::renders)).ok_or_else(|| {
-        let rendering = app.sources.iter().enumerate().filter(|(_, source)| source.renders());
-        let choices: Vec<_> = rendering
+        let candidates = app.sources.iter().enumerate().filter(|(_, source)| source.renders());
+        let choices: Vec<_> = candidates
             .map(|(index, source)| format!("`{}` ({source})", source.name.clone().unwrap_or_else(|| index.to_string())))
             .collect();
         let cause = format!("`{}` is `{name}`, which is no source that renders", rule.annotation("source"));

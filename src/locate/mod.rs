@@ -1,15 +1,20 @@
 //! Where an image's version is kept: a rule and its Application's sources in, a [`Binding`] out.
 //!
-//! `sources` picks the source, and `helm`, `kustomize` or `plugin` finds the places in it.
+//! `sources` reads the sources, `search` picks the one for an image, and
+//! `helm`, `kustomize` or `plugin` finds the places in it.
 
 mod bind;
 mod binding;
 mod helm;
+mod helm_layer;
+mod helm_version;
 mod hold;
 mod keys;
 mod kustomize;
 mod lint;
+mod no_source;
 mod plugin;
+mod search;
 mod settings_file;
 mod sources;
 mod trace;

@@ -1,4 +1,4 @@
-//! An image's site in a plugin's variables. There are no default names.
+//! An image's binding in a plugin's variables. There are no default names.
 
 use super::binding::{Binding, Form, Setter, read_version};
 use super::keys::WantedImage;

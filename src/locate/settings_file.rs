@@ -31,7 +31,7 @@ impl SettingsFile {
         })
     }
 
-    /// A slot in this holder, whose `scalar` tells it from the holder's other slots.
+    /// A place in this file, whose `scalar` tells it from the file's other places.
     pub(super) fn place(&self, label: String, scalar: String, setter: Setter, form: Form, now: Option<&str>) -> Place {
         Place {
             file: self.file.as_ref().map(|(file, ..)| file.path.clone()),
@@ -86,7 +86,7 @@ impl List<'_> {
         self.settings_file.path(&self.path.index(index), &[field])
     }
 
-    /// A slot for the item that goes by `name`.
+    /// A place for the item that goes by `name`.
     pub(super) fn place(&self, name: &str, setter: Setter, form: Form, now: Option<&str>) -> Place {
         let place = self.settings_file.place(name.to_owned(), format!("{}/{name}", self.path), setter, form, now);
         Place { seed: self.seed.clone(), ..place }

@@ -1,8 +1,8 @@
-//! What locating an image saw on its way, for `explain`.
+//! What locating an image found, for `explain`.
 
 use crate::model::Problem;
 
-/// What is found on the way, whether or not it ends in a site.
+/// What locating finds, whether or not it gives a binding.
 #[derive(Debug, Default)]
 pub struct Notes {
     pub warnings: Vec<Problem>,
@@ -21,7 +21,7 @@ pub struct Trace {
 #[derive(Debug)]
 pub struct Table {
     pub key: String,
-    /// How the key was arrived at.
+    /// How the key was found.
     pub provenance: &'static str,
     pub rows: Vec<Row>,
 }

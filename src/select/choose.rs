@@ -11,10 +11,10 @@ use crate::model::{Need, Tag, Version};
 const MAX_EXAMINED: usize = 1000;
 
 /// A fact that is lacking, and the position of the image that it is about.
-type Lack = (usize, Need);
+type MemberNeed = (usize, Need);
 
 /// Asks each member in turn.
-fn each<'a, T>(group: &[Query<'a>], ask: impl Fn(&Query<'a>) -> Result<T, Need>) -> Result<Vec<T>, Lack> {
+fn each<'a, T>(group: &[Query<'a>], ask: impl Fn(&Query<'a>) -> Result<T, Need>) -> Result<Vec<T>, MemberNeed> {
     group.iter().enumerate().map(|(index, member)| ask(member).map_err(|need| (index, need))).collect()
 }
 
@@ -28,7 +28,7 @@ enum End {
 }
 
 /// Decides what each image of a group should become: the best tag that qualifies for all. Most groups have one member.
-pub fn choose(group: &[Query<'_>]) -> Result<Vec<Choice>, Lack> {
+pub fn choose(group: &[Query<'_>]) -> Result<Vec<Choice>, MemberNeed> {
     let mut passed = Vec::new();
     let end = walk(group, &mut passed)?;
     let decide = |(index, member): (usize, &Query<'_>)| {
@@ -45,9 +45,9 @@ pub fn choose(group: &[Query<'_>]) -> Result<Vec<Choice>, Lack> {
             }
             End::At(tag, orders) => {
                 let ahead = orders.iter().position(|order| order.is_lt()).map(|at| &group[at]);
-                member.arrive(tag, orders[index], ahead, passed)
+                member.choice_at(tag, orders[index], ahead, passed)
             }
-            End::Exhausted => member.find_none(passed),
+            End::Exhausted => member.no_candidate(passed),
         };
         choice.map(with_waiting).map_err(|need| (index, need))
     };
@@ -55,7 +55,7 @@ pub fn choose(group: &[Query<'_>]) -> Result<Vec<Choice>, Lack> {
 }
 
 /// Nothing below the current tag is looked at. `passed` gets each tag that is passed over, with the member at fault.
-fn walk(group: &[Query<'_>], passed: &mut Vec<(Tag, usize, Rejection)>) -> Result<End, Lack> {
+fn walk(group: &[Query<'_>], passed: &mut Vec<(Tag, usize, Rejection)>) -> Result<End, MemberNeed> {
     let mut rankings = Vec::new();
     for (index, ranking) in each(group, Query::ranking)?.into_iter().enumerate() {
         match ranking {
@@ -66,8 +66,8 @@ fn walk(group: &[Query<'_>], passed: &mut Vec<(Tag, usize, Rejection)>) -> Resul
     let Some((ranking, others)) = rankings.split_first() else { return Ok(End::Exhausted) };
     let others: Vec<HashSet<_>> = others.iter().map(|ranking| ranking.iter().collect()).collect();
     let lacking = |tag: &Tag| others.iter().position(|theirs| !theirs.contains(tag)).map(|index| index + 1);
-    let obstacle = |tag: &Tag| {
-        let mut found = group.iter().enumerate().map(|(index, member)| match member.obstacle(tag) {
+    let rejection_of = |tag: &Tag| {
+        let mut found = group.iter().enumerate().map(|(index, member)| match member.rejection_of(tag) {
             Ok(rejection) => Ok(rejection.map(|rejection| (index, rejection))),
             Err(need) => Err((index, need)),
         });
@@ -79,18 +79,18 @@ fn walk(group: &[Query<'_>], passed: &mut Vec<(Tag, usize, Rejection)>) -> Resul
     let mut examined = 0;
     for (position, tag) in ranking.iter().enumerate() {
         let mut orders = Vec::new();
-        let standings =
-            if lacking(tag).is_none() { each(group, |member| member.versus_current(tag))? } else { Vec::new() };
-        for (index, order) in standings.into_iter().enumerate() {
+        let comparisons =
+            if lacking(tag).is_none() { each(group, |member| member.compare_with_current(tag))? } else { Vec::new() };
+        for (index, order) in comparisons.into_iter().enumerate() {
             match order {
                 Ok(order) => orders.push(order),
                 // A tag that does not qualify need not be compared.
-                Err(_) if obstacle(tag)?.is_some() => orders.push(Ordering::Greater),
+                Err(_) if rejection_of(tag)?.is_some() => orders.push(Ordering::Greater),
                 Err(choice) => return Ok(End::Halted(index, choice)),
             }
         }
         let advances = orders.is_empty() || (orders.contains(&Ordering::Greater) && !orders.contains(&Ordering::Less));
-        match if advances { obstacle(tag)? } else { None } {
+        match if advances { rejection_of(tag)? } else { None } {
             // How old it is cannot be known, and to go on to an older tag would be a guess.
             Some((index, Rejection::Undated)) => {
                 return Ok(End::Halted(index, waiting(Wait::Undated, tag, &Rejection::Undated)));
@@ -105,9 +105,9 @@ fn walk(group: &[Query<'_>], passed: &mut Vec<(Tag, usize, Rejection)>) -> Resul
                 passed.push((tag.clone(), index, rejection));
             }
             None => {
-                for rival in group[0].rivals(tag, &ranking[position + 1..]) {
-                    if obstacle(rival)?.is_none() {
-                        return Ok(End::Halted(0, group[0].tie(tag, rival)));
+                for other in group[0].tied_with(tag, &ranking[position + 1..]) {
+                    if rejection_of(other)?.is_none() {
+                        return Ok(End::Halted(0, group[0].tie(tag, other)));
                     }
                 }
                 return Ok(End::At(tag.clone(), orders));
@@ -134,7 +134,8 @@ fn with_waiting(mut choice: Choice) -> Choice {
     }
     match choice.decision {
         Decision::Stay | Decision::Ahead | Decision::NoCandidate => {
-            (choice.decision, choice.reason) = (held.decision, held.reason)
+            choice.decision = held.decision;
+            choice.reason = held.reason;
         }
         _ => choice.reason = format!("{}; {}", choice.reason, held.reason),
     }
@@ -143,24 +144,25 @@ fn with_waiting(mut choice: Choice) -> Choice {
 
 impl Query<'_> {
     /// The walk has ended at `tag`. `ahead` is a member for which that would be a step back.
-    fn arrive(
+    fn choice_at(
         &self,
         tag: &Tag,
         order: Ordering,
         ahead: Option<&Query<'_>>,
         passed: Vec<(Tag, Rejection)>,
     ) -> Result<Choice, Need> {
-        let (merit, now) = (self.merit(tag), Version { digest: None, ..self.current.clone() });
-        let merit = if passed.is_empty() { merit } else { format!("{merit} that qualifies") };
+        let now = Version { digest: None, ..self.current.clone() };
+        let why_best = self.why_best(tag);
+        let why_best = if passed.is_empty() { why_best } else { format!("{why_best} that qualifies") };
         let choice = match (order, ahead) {
-            (Ordering::Greater, None) => self.move_to(tag, merit)?,
+            (Ordering::Greater, None) => self.move_to(tag, why_best)?,
             (Ordering::Greater, Some(other)) => Decision::Wait(Wait::Group).because(format!(
                 "{tag} is the best tag for its whole group, but would be a step back for {}, which has {}",
                 other.name, other.current
             )),
-            (Ordering::Equal, _) => Decision::Stay.because(merit),
+            (Ordering::Equal, _) => Decision::Stay.because(why_best),
             (Ordering::Less, _) => {
-                Decision::Ahead.because(format!("{tag} is the {merit}, but would be a step back from {now}"))
+                Decision::Ahead.because(format!("{tag} is the {why_best}, but would be a step back from {now}"))
             }
         };
         let choice = Choice { passed, ..choice };
@@ -185,20 +187,21 @@ impl Query<'_> {
     /// The tag stays. If its digest is followed, a new one is taken on the same terms as a new tag.
     fn keep_pin(&self, mut choice: Choice) -> Result<Choice, Need> {
         let tracked = if let Strategy::Digest(tracked) = &self.policy.strategy { Some(tracked) } else { None };
-        let Some(tag) = tracked.or(self.current.tag.as_ref().filter(|_| self.policy.pins())) else { return Ok(choice) };
+        let pinned = if self.policy.pins() { self.current.tag.as_ref() } else { None };
+        let Some(tag) = tracked.or(pinned) else { return Ok(choice) };
         let Some(digest) = self.facts.digest(tag)? else { return Ok(choice) };
         if self.current.digest.as_ref() == Some(digest) {
             choice.reason = tracked.map_or(choice.reason, |tag| format!("{tag} still has this digest"));
             return Ok(choice);
         }
-        match self.obstacle(tag)? {
+        match self.rejection_of(tag)? {
             None => {
-                let news = if self.current.digest.is_some() || tracked.is_some() {
+                let state = if self.current.digest.is_some() || tracked.is_some() {
                     "has a new digest"
                 } else {
                     "is not pinned yet"
                 };
-                choice.reason = format!("{tag} {news}");
+                choice.reason = format!("{tag} {state}");
                 choice.decision = Decision::Move(Version::new(tag.clone(), Some(digest.clone())));
             }
             Some(rejection) => {
@@ -211,7 +214,7 @@ impl Query<'_> {
         Ok(choice)
     }
 
-    fn find_none(&self, passed: Vec<(Tag, Rejection)>) -> Result<Choice, Need> {
+    fn no_candidate(&self, passed: Vec<(Tag, Rejection)>) -> Result<Choice, Need> {
         let choice = match (&self.policy.strategy, passed.first()) {
             (Strategy::Digest(_), Some((tag, rejection))) => passed_over(tag, rejection),
             _ => Decision::NoCandidate.because(match self.facts.tags()?.count() {

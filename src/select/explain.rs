@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::query::misfit;
-use super::ranking::{Field, by_key};
+use super::query::build_rejection;
+use super::ranking::{VersionKinds, by_key};
 use super::{Choice, Decision, Query, Rejection, Strategy};
 use crate::model::Tag;
 
@@ -20,23 +20,31 @@ pub fn rejections(query: &Query<'_>, choice: &Choice) -> Vec<(Tag, Rejection)> {
     };
     let passed: HashMap<_, _> = choice.passed.iter().map(|(tag, rejection)| (tag, rejection)).collect();
     let judged = |tag: &Tag, otherwise: Option<Rejection>| {
-        let known = passed.get(tag).copied().cloned().or_else(|| misfit(facts.builds.get(tag)?.as_deref()));
-        Some((tag.clone(), policy.exclusion(tag).or(known).or(otherwise)?)).filter(|_| Some(tag) != kept)
+        if Some(tag) == kept {
+            return None;
+        }
+        let known = passed.get(tag).copied().cloned().or_else(|| build_rejection(facts.builds.get(tag)?.as_deref()));
+        Some((tag.clone(), policy.exclusion(tag).or(known).or(otherwise)?))
     };
     if !policy.strategy.goes_by_text() {
         let best = kept.and_then(|tag| facts.variant(tag));
         let outranked = |tag: &Tag| {
             let (own, best) = (facts.variant(tag)?, best?);
-            let earlier = own.created.filter(|_| own.created < best.created).map(Rejection::BuiltEarlier);
-            (own.id == best.id).then_some(Rejection::SameImage).or(earlier)
+            if own.id == best.id {
+                Some(Rejection::SameImage)
+            } else if own.created < best.created {
+                own.created.map(Rejection::BuiltEarlier)
+            } else {
+                None
+            }
         };
         return list.descending().filter_map(|tag| judged(tag, outranked(tag))).collect();
     }
     let (keyed, floor) = (by_key(policy, list.descending()), kept.and_then(|tag| policy.key(tag)));
     let passing = keyed.iter().filter(|(_, tag)| policy.exclusion(tag).is_none());
-    let field = Field::new(policy, current.tag.as_ref(), passing.map(|(key, _)| key));
+    let kinds = VersionKinds::new(policy, current.tag.as_ref(), passing.map(|(key, _)| key));
     let higher = keyed.iter().take_while(|(key, _)| Some(key) >= floor.as_ref()).filter_map(|(key, tag)| {
-        judged(tag, field.exclusion(key).or((Some(key) == floor.as_ref()).then_some(Rejection::SameVersion)))
+        judged(tag, kinds.exclusion(key).or((Some(key) == floor.as_ref()).then_some(Rejection::SameVersion)))
     });
     let unordered = if matches!(policy.strategy, Strategy::Semver(_)) {
         Rejection::NotAVersion

@@ -1,4 +1,4 @@
-//! One image in search of a tag, and the tests that take a request each. They are made from the best tag down.
+//! One image whose tag is to be chosen, and the tests that take a request each. They are made from the best tag down.
 
 use jiff::Timestamp;
 
@@ -23,7 +23,7 @@ pub struct Query<'a> {
 }
 
 /// Why a build cannot be deployed on the wanted platforms, if it cannot.
-pub(super) fn misfit(build: Option<&Build>) -> Option<Rejection> {
+pub(super) fn build_rejection(build: Option<&Build>) -> Option<Rejection> {
     match build {
         None => Some(Rejection::NoManifest),
         Some(build) => build.variant.is_none().then(|| Rejection::OtherPlatforms(build.platforms.clone())),
@@ -32,14 +32,14 @@ pub(super) fn misfit(build: Option<&Build>) -> Option<Rejection> {
 
 impl Query<'_> {
     /// Why the image under `tag` may not be deployed now, if it may not.
-    pub(super) fn obstacle(&self, tag: &Tag) -> Result<Option<Rejection>, Need> {
+    pub(super) fn rejection_of(&self, tag: &Tag) -> Result<Option<Rejection>, Need> {
         let (policy, facts) = (self.policy, self.facts);
         if (!policy.platforms.is_empty() || matches!(policy.strategy, Strategy::Digest(_)))
-            && let Some(rejection) = misfit(facts.build(tag)?)
+            && let Some(rejection) = build_rejection(facts.build(tag)?)
         {
             return Ok(Some(rejection));
         }
-        if let Some(rejection) = self.youth(tag)? {
+        if let Some(rejection) = self.age_rejection(tag)? {
             return Ok(Some(rejection));
         }
         if !policy.signed {
@@ -49,14 +49,16 @@ impl Query<'_> {
         Ok((!facts.is_signed(digest)?).then_some(Rejection::Unsigned))
     }
 
-    fn youth(&self, tag: &Tag) -> Result<Option<Rejection>, Need> {
+    fn age_rejection(&self, tag: &Tag) -> Result<Option<Rejection>, Need> {
         let Some(age) = self.policy.min_age else { return Ok(None) };
         let pushed = self.facts.tags.as_ref().and_then(|list| list.pushed(tag)).filter(|&time| is_credible(time));
         let since = if pushed.is_some() {
             pushed
         } else {
             let build = self.facts.build(tag)?;
-            let Some(variant) = build.and_then(|build| build.variant.as_ref()) else { return Ok(misfit(build)) };
+            let Some(variant) = build.and_then(|build| build.variant.as_ref()) else {
+                return Ok(build_rejection(build));
+            };
             variant.created.filter(|&time| is_credible(time))
         };
         let Some(since) = since else { return Ok(Some(Rejection::Undated)) };

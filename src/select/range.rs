@@ -67,9 +67,9 @@ impl Term {
         let wild = |part: &str| matches!(part, "x" | "X" | "*");
         let given = parts.iter().take_while(|part| !wild(part)).count();
         let mut numbers = [0; 3];
-        for (index, (slot, part)) in numbers.iter_mut().zip(&parts).enumerate() {
+        for (index, (value, part)) in numbers.iter_mut().zip(&parts).enumerate() {
             let number = if wild(part) { 0 } else { semver::number(part)? };
-            *slot = if index < given { number } else { 0 };
+            *value = if index < given { number } else { 0 };
         }
         Some(Self { operator, bound: SemVer::new(numbers, pre), given })
     }

@@ -11,11 +11,11 @@ use super::query::is_credible;
 use super::{Choice, Decision, Policy, Query, Rejection, SemVer, Strategy};
 use crate::model::{Need, Tag, TagList, Variant};
 
-/// What is sought, or the choice to make when it cannot be had.
-pub(super) type Settled<T> = Result<T, Choice>;
+/// An answer, or the choice to make when there is none.
+pub(super) type OrChoice<T> = Result<T, Choice>;
 
 /// Which kinds of version compete under `semver`.
-pub(super) struct Field {
+pub(super) struct VersionKinds {
     bare_numbers: bool,
     prereleases: bool,
 }
@@ -28,7 +28,7 @@ fn is_on_a_number(policy: &Policy, current: Option<&Tag>) -> bool {
     current.and_then(|tag| policy.key(tag)).as_ref().and_then(version).is_some_and(|now| !now.is_dotted())
 }
 
-impl Field {
+impl VersionKinds {
     /// `passing` are the keys of the tags that the user's filters admit.
     pub(super) fn new<'a>(
         policy: &Policy,
@@ -63,12 +63,12 @@ pub(super) fn by_key<'a>(policy: &Policy, tags: impl Iterator<Item = &'a Tag>) -
 
 impl Query<'_> {
     /// The tags that compete, best first.
-    pub(super) fn ranking(&self) -> Result<Settled<Arc<[Tag]>>, Need> {
+    pub(super) fn ranking(&self) -> Result<OrChoice<Arc<[Tag]>>, Need> {
         let (policy, current) = (self.policy, self.current.tag.as_ref());
         let by_text = |list: &TagList| {
             let keyed = by_key(policy, list.descending().filter(|tag| policy.exclusion(tag).is_none()));
-            let field = Field::new(policy, current, keyed.iter().map(|(key, _)| key));
-            keyed.into_iter().filter(|(key, _)| field.exclusion(key).is_none()).map(|(_, tag)| tag.clone()).collect()
+            let kinds = VersionKinds::new(policy, current, keyed.iter().map(|(key, _)| key));
+            keyed.into_iter().filter(|(key, _)| kinds.exclusion(key).is_none()).map(|(_, tag)| tag.clone()).collect()
         };
         Ok(match &policy.strategy {
             Strategy::Digest(tracked) => match policy.exclusion(tracked) {
@@ -83,7 +83,7 @@ impl Query<'_> {
         })
     }
 
-    fn by_build_time(&self) -> Result<Settled<Arc<[Tag]>>, Need> {
+    fn by_build_time(&self) -> Result<OrChoice<Arc<[Tag]>>, Need> {
         let candidates = self.facts.tags()?.descending().filter(|tag| self.policy.exclusion(tag).is_none());
         let unread: Vec<_> = candidates.clone().filter(|tag| !self.facts.builds.contains_key(tag)).cloned().collect();
         if !unread.is_empty() {
@@ -101,29 +101,32 @@ impl Query<'_> {
     }
 
     fn built(&self, tag: &Tag) -> Option<(&Variant, Timestamp)> {
-        let variant = self.facts.variant(tag).filter(|_| matches!(self.policy.strategy, Strategy::NewestBuild))?;
+        if !matches!(self.policy.strategy, Strategy::NewestBuild) {
+            return None;
+        }
+        let variant = self.facts.variant(tag)?;
         Some((variant, variant.created?))
     }
 
     /// Those of `later` in the ranking that the strategy cannot really put after `tag`.
-    pub(super) fn rivals<'t>(&self, tag: &Tag, later: &'t [Tag]) -> impl Iterator<Item = &'t Tag> {
+    pub(super) fn tied_with<'t>(&self, tag: &Tag, later: &'t [Tag]) -> impl Iterator<Item = &'t Tag> {
         let best = self.built(tag);
         let unordered = later.iter().map_while(move |other| {
             let ((best, created), (variant, time)) = best.zip(self.built(other))?;
-            (time == created || !is_credible(created)).then(|| (variant.id != best.id).then_some(other))
+            (time == created || !is_credible(created)).then_some((other, variant.id != best.id))
         });
-        unordered.flatten()
+        unordered.filter_map(|(other, is_another_image)| is_another_image.then_some(other))
     }
 
-    pub(super) fn tie(&self, tag: &Tag, rival: &Tag) -> Choice {
+    pub(super) fn tie(&self, tag: &Tag, other: &Tag) -> Choice {
         let created = self.built(tag).map(|(_, created)| created).unwrap_or_default();
         let reason =
-            format!("{tag} and {rival} are different images, and their build time ({created:.0}) does not order them");
+            format!("{tag} and {other} are different images, and their build time ({created:.0}) does not order them");
         Decision::Tie.because(reason)
     }
 
-    /// `Greater` unless the current tag is as good, and has a right to stay.
-    pub(super) fn versus_current(&self, tag: &Tag) -> Result<Settled<Ordering>, Need> {
+    /// `Greater` unless the current tag is as good, and is still allowed and in the registry.
+    pub(super) fn compare_with_current(&self, tag: &Tag) -> Result<OrChoice<Ordering>, Need> {
         let (policy, facts) = (self.policy, self.facts);
         let now = match &self.current.tag {
             // Under `digest`, a pin with no tag or another tag is as good, if it is the same digest.
@@ -162,7 +165,7 @@ impl Query<'_> {
     }
 
     /// What makes `tag` the best.
-    pub(super) fn merit(&self, tag: &Tag) -> String {
+    pub(super) fn why_best(&self, tag: &Tag) -> String {
         match &self.policy.strategy {
             Strategy::Semver(None) => "highest version".into(),
             Strategy::Semver(Some(range)) => format!("highest version in {range}"),

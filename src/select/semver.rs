@@ -16,8 +16,8 @@ impl SemVer {
     pub fn parse(text: &str) -> Option<Self> {
         let (parts, pre) = split(text)?;
         let mut numbers = [0; 3];
-        for (slot, part) in numbers.iter_mut().zip(&parts) {
-            *slot = number(part)?;
+        for (value, part) in numbers.iter_mut().zip(&parts) {
+            *value = number(part)?;
         }
         Some(Self { numbers, pre, dotted: parts.len() > 1 })
     }

@@ -20,7 +20,7 @@ pub struct Checkout {
     pub source: Option<usize>,
 }
 
-/// A place in a checkout, after links.
+/// A path in a checkout, after links.
 #[derive(Clone)]
 pub struct File {
     pub checkout: Checkout,
@@ -47,10 +47,11 @@ impl Checkout {
         };
         let mut wanted = folder.join(path).ok_or_else(|| outside("leads out of"))?;
         for _ in 0..=MAX_LINKS {
-            match self.first_obstacle(&wanted)? {
+            match self.nearest_entry(&wanted)? {
                 (link, Some(Entry::Link(target))) => {
                     let rest = &wanted.as_str()[link.as_str().len()..];
-                    let next = link.parent().join(&format!("{target}{rest}")).filter(|_| !target.starts_with('/'));
+                    let next =
+                        if target.starts_with('/') { None } else { link.parent().join(&format!("{target}{rest}")) };
                     wanted = next.ok_or_else(|| outside("is a link that leads out of"))?;
                 }
                 (at, entry) => {
@@ -63,7 +64,7 @@ impl Checkout {
     }
 
     /// The entry at `path` or, if there is none, the first thing on the way that is no folder.
-    fn first_obstacle(&self, path: &RepoPath) -> Result<(RepoPath, Option<Entry>), Problem> {
+    fn nearest_entry(&self, path: &RepoPath) -> Result<(RepoPath, Option<Entry>), Problem> {
         let mut at = path.clone();
         loop {
             match self.snapshot.entry(&at)? {
@@ -74,7 +75,7 @@ impl Checkout {
     }
 
     /// The files that match, a folder's own before those of its subfolders, each sorted by name.
-    pub fn glob(&self, pattern: &RepoPath) -> Result<Vec<File>, Problem> {
+    pub(super) fn glob(&self, pattern: &RepoPath) -> Result<Vec<File>, Problem> {
         let unusable = |why: String| {
             Code::CannotRender.problem(format!("the glob `{pattern}` {why}"), "correct it in `valueFiles`")
         };
@@ -133,7 +134,7 @@ impl File {
         }
     }
 
-    pub fn unusable(&self, why: impl fmt::Display) -> Problem {
+    pub(super) fn unusable(&self, why: impl fmt::Display) -> Problem {
         Code::CannotRender.problem(format!("{self} cannot be used: {why}"), "correct the file; it was left as it is")
     }
 }

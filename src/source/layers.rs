@@ -138,8 +138,8 @@ impl Stack {
         Ok(stack)
     }
 
-    /// A file that the user vouches for, under whatever Helm settings the source has.
-    pub fn obeying(file: File, resolved: &ResolvedSource<'_>) -> Result<Self, Problem> {
+    /// A file that `write-back-target` names though the source is not seen to read it, under whatever Helm settings the source has.
+    pub fn of_named_file(file: File, resolved: &ResolvedSource<'_>) -> Result<Self, Problem> {
         let mut stack = Self::default();
         stack.add(Rank::File { through_ref: false }, "", Content::File { file, absence: None })?;
         stack.add_settings(resolved)?;
@@ -158,7 +158,8 @@ impl Stack {
         let first = self.layers.len();
         self.add_yaml(rank, &file.path.to_string(), &file.read()?).map_err(|why| file.unusable(why))?;
         for layer in &mut self.layers[first..] {
-            (layer.file, layer.absence) = (Some(file.clone()), absence.clone());
+            layer.file = Some(file.clone());
+            layer.absence.clone_from(&absence);
         }
         Ok(())
     }
@@ -171,7 +172,9 @@ impl Stack {
         let mut filled: Vec<_> =
             document.roots().enumerate().filter(|(_, root)| root.is_map()).map(|(index, _)| index).collect();
         let several = filled.len() > 1;
-        filled.extend(filled.is_empty().then(|| document.roots().len().saturating_sub(1)));
+        if filled.is_empty() {
+            filled.push(document.roots().len().saturating_sub(1));
+        }
         for index in filled {
             let label = if several { format!("{label} (document {})", index + 1) } else { label.to_owned() };
             self.layers.push(Layer::new(rank, label, Body::Yaml(document.clone(), index)));
@@ -198,10 +201,9 @@ impl Stack {
             }
         }
         // `valuesObject`, even an empty one, makes Argo CD ignore `values`.
-        let text = resolved
-            .setting(|settings| settings.helm.as_ref()?.values.as_ref())
-            .filter(|_| self.layers.len() == before);
-        if let Some((origin, text)) = text {
+        if self.layers.len() == before
+            && let Some((origin, text)) = resolved.setting(|settings| settings.helm.as_ref()?.values.as_ref())
+        {
             self.add_inline(Rank::Values(origin), &format!("`values` of {}", resolved.origin_label(origin)), text)?;
         }
         let (origin, parameters) = resolved.pairs(|settings| settings.helm.as_ref()?.parameters.as_ref());
@@ -224,11 +226,11 @@ impl Stack {
         Ok(())
     }
 
-    fn assign(&mut self, rank: Rank, kind: &str, name: Option<String>, value: Option<String>, holder: &str) {
+    fn assign(&mut self, rank: Rank, kind: &str, name: Option<String>, value: Option<String>, origin: &str) {
         if let Some(path) = name.and_then(|name| name.parse::<KeyPath>().ok()) {
             self.layers.push(Layer::new(
                 rank,
-                format!("the {kind} `{path}` of {holder}"),
+                format!("the {kind} `{path}` of {origin}"),
                 Body::Assignment(path, value),
             ));
         }
@@ -240,7 +242,7 @@ impl Stack {
             .iter()
             .map(|layer| layer.value_at(key))
             .enumerate()
-            .rfind(|(_, value_at)| *value_at != LayerValue::Nothing)
+            .rfind(|(_, value)| *value != LayerValue::Nothing)
     }
 
     /// The text that Helm gets at `key`, unless it is empty.
@@ -252,10 +254,10 @@ impl Stack {
     }
 
     /// Whether the key is written out, but empty.
-    pub fn is_vacant(&self, key: &KeyPath) -> bool {
-        self.winner(key).is_some_and(|(position, value_at)| {
-            value_at == LayerValue::Text("")
-                || (value_at == LayerValue::Unset && self.layers[position].reach(key) == key.steps().len())
+    pub fn is_empty_at(&self, key: &KeyPath) -> bool {
+        self.winner(key).is_some_and(|(position, value)| {
+            value == LayerValue::Text("")
+                || (value == LayerValue::Unset && self.layers[position].reach(key) == key.steps().len())
         })
     }
 

@@ -61,12 +61,13 @@ pub fn kustomization(
 /// Whether some kustomization mentions `file`: as a resource, a patch, or a chart's values.
 pub fn is_read_by(overlay: &Overlay, file: &File) -> bool {
     overlay.kustomizations.iter().filter_map(|known| known.file.as_ref()).any(|(own, document)| {
-        let (folder, mut found) = (own.path.parent(), false);
-        document.roots().for_each(|root| {
+        let folder = own.path.parent();
+        let mut found = false;
+        for root in document.roots() {
             root.walk(&mut |_, node| {
                 found |= node.text().and_then(|path| folder.join(path)).as_ref() == Some(&file.path)
-            })
-        });
+            });
+        }
         found && own.checkout.is(&file.checkout)
     })
 }

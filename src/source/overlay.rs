@@ -1,4 +1,4 @@
-//! A Kustomize source's kustomizations and overrides, and what their `images` do to a name on its way through.
+//! A Kustomize source's kustomizations and overrides, and what their `images` entries do to a name.
 
 use std::sync::Arc;
 
@@ -65,13 +65,13 @@ impl ImageEntry {
 
 /// The entries that act on one name in turn, each with the position of its kustomization.
 #[derive(Debug, Clone)]
-pub struct Flow {
+pub struct EntryChain {
     pub steps: Vec<(usize, ImageEntry)>,
     /// The name that comes out.
     pub name: String,
 }
 
-impl Flow {
+impl EntryChain {
     /// The step whose tag or digest comes out.
     pub fn setter(&self) -> Option<&(usize, ImageEntry)> {
         self.steps.iter().rfind(|(_, entry)| entry.sets_version())
@@ -178,34 +178,34 @@ impl Overlay {
     }
 
     /// Follows `name` from the kustomization at `start` to the top.
-    pub fn follow(&self, start: usize, name: &str, overrides: &[String]) -> Flow {
+    pub fn follow(&self, start: usize, name: &str, overrides: &[String]) -> EntryChain {
         self.follow_through(start, name, &self.top_entries(overrides))
     }
 
-    fn follow_through(&self, start: usize, name: &str, top: &[ImageEntry]) -> Flow {
-        let mut flow = Flow { steps: Vec::new(), name: name.to_owned() };
+    fn follow_through(&self, start: usize, name: &str, top: &[ImageEntry]) -> EntryChain {
+        let mut chain = EntryChain { steps: Vec::new(), name: name.to_owned() };
         for position in (start..=self.top()).filter(|&position| self.covers(position, start)) {
             for entry in if position == self.top() { top } else { &self.kustomizations[position].entries } {
-                if entry.name == flow.name {
-                    flow.name = entry.new_name.clone().unwrap_or(flow.name);
-                    flow.steps.push((position, entry.clone()));
+                if entry.name == chain.name {
+                    chain.name = entry.new_name.clone().unwrap_or(chain.name);
+                    chain.steps.push((position, entry.clone()));
                 }
             }
         }
-        flow
+        chain
     }
 
-    /// One flow for each entry that no earlier flow passes through.
-    pub fn flows(&self) -> Vec<Flow> {
+    /// One chain for each entry that no earlier chain passes through.
+    pub fn chains(&self) -> Vec<EntryChain> {
         let top = self.top_entries(&self.overrides.1);
-        let mut flows: Vec<Flow> = Vec::new();
+        let mut chains: Vec<EntryChain> = Vec::new();
         for position in 0..=self.top() {
             for entry in if position == self.top() { &top } else { &self.kustomizations[position].entries } {
-                if !flows.iter().flat_map(|flow| &flow.steps).any(|(at, step)| *at == position && step == entry) {
-                    flows.push(self.follow_through(position, &entry.name, &top));
+                if !chains.iter().flat_map(|chain| &chain.steps).any(|(at, step)| *at == position && step == entry) {
+                    chains.push(self.follow_through(position, &entry.name, &top));
                 }
             }
         }
-        flows
+        chains
     }
 }

@@ -29,7 +29,9 @@ fn replay(before: &str, after: &str, onto: &str) -> Option<String> {
     for (tag, old, new) in
         capture_diff_slices(Algorithm::Patience, &before, &base).iter().map(similar::DiffOp::as_tag_tuple)
     {
-        kept.extend(old.zip(new).filter(|_| tag == DiffTag::Equal));
+        if tag == DiffTag::Equal {
+            kept.extend(old.zip(new));
+        }
     }
     for line in (0..before.len()).filter(|&line| before[line] != after[line]) {
         match kept.get(&line) {

@@ -2,7 +2,7 @@
 
 use crate::model::{Application, Code, Problem, Shape, Source};
 
-pub(super) fn broken(entry: &str, why: &str, remedy: impl Into<String>) -> Problem {
+pub(super) fn unreadable_entry(entry: &str, why: &str, remedy: impl Into<String>) -> Problem {
     Code::CannotRender.problem(format!("Argo CD cannot read the values file `{entry}`: {why}"), remedy.into())
 }
 
@@ -10,12 +10,15 @@ pub(super) fn broken(entry: &str, why: &str, remedy: impl Into<String>) -> Probl
 pub fn referenced_source<'e>(app: &Application, entry: &'e str) -> Result<Option<(usize, &'e str)>, Problem> {
     if entry.starts_with("\\$") {
         let why = "the backslash is stored as part of the name, so this is no `$ref`";
-        return Err(broken(entry, why, "remove the backslash; it belongs only inside a shell heredoc"));
+        return Err(unreadable_entry(entry, why, "remove the backslash; it belongs only inside a shell heredoc"));
     }
-    let Some(named) = entry.strip_prefix('$').filter(|_| app.shape == Shape::Multiple) else { return Ok(None) };
+    if app.shape != Shape::Multiple {
+        return Ok(None);
+    }
+    let Some(named) = entry.strip_prefix('$') else { return Ok(None) };
     let (name, rest) = named.split_at(named.find('/').unwrap_or(named.len()));
     match app.sources.iter().position(|source| source.ref_name.as_deref() == Some(name)) {
-        Some(index) if app.sources[index].is_from_chart_repository() => Err(broken(
+        Some(index) if app.sources[index].is_from_chart_repository() => Err(unreadable_entry(
             entry,
             &format!("`${name}` is a chart, and only git can serve files"),
             "put the `ref` on a git source",
@@ -31,13 +34,13 @@ pub fn referenced_source<'e>(app: &Application, entry: &'e str) -> Result<Option
             } else {
                 format!("use {}", known.join(" or "))
             };
-            Err(broken(entry, &format!("no source has the ref `${name}`"), remedy))
+            Err(unreadable_entry(entry, &format!("no source has the ref `${name}`"), remedy))
         }
     }
 }
 
 /// An entry that starts with `/` while a ref is unused: a shell has most likely expanded `$values` to nothing.
-pub fn eaten_by_a_shell(app: &Application, entry: &str) -> Option<Problem> {
+pub fn missing_ref_prefix(app: &Application, entry: &str) -> Option<Problem> {
     let entries = || app.sources.iter().flat_map(Source::value_files);
     let used = |name: &&str| {
         entries().any(|entry| entry.strip_prefix('$').and_then(|rest| rest.split('/').next()) == Some(name))
@@ -47,5 +50,9 @@ pub fn eaten_by_a_shell(app: &Application, entry: &str) -> Option<Problem> {
     let why = format!(
         "it is sought in the chart's own files while `${name}` is unused, as happens when a shell heredoc eats `${name}`"
     );
-    Some(broken(entry, &why, format!("write `${name}{entry}`, and quote the heredoc's delimiter (`<<'EOF'`)")))
+    Some(unreadable_entry(
+        entry,
+        &why,
+        format!("write `${name}{entry}`, and quote the heredoc's delimiter (`<<'EOF'`)"),
+    ))
 }

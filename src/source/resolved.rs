@@ -11,7 +11,7 @@ use crate::model::{Code, Entry, Parameter, Problem, RepoPath, Source, SourceSett
 use crate::rules::is_kustomization_name;
 use crate::yaml::Document;
 
-/// Who says what a setting is. Later ones beat earlier ones.
+/// Where a setting comes from. Later ones beat earlier ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SettingsOrigin {
     Spec,
@@ -112,13 +112,16 @@ impl<'a> ResolvedSource<'a> {
     }
 
     /// The spec's settings, then each override file's.
-    pub fn settings(&self) -> impl DoubleEndedIterator<Item = (SettingsOrigin, &SourceSettings)> {
+    pub(super) fn settings(&self) -> impl DoubleEndedIterator<Item = (SettingsOrigin, &SourceSettings)> {
         let files = self.overrides.iter().map(|file| (file.origin, &file.settings));
         std::iter::once((SettingsOrigin::Spec, &self.source.settings)).chain(files)
     }
 
     /// A list or a string is replaced whole, so the last that sets it counts.
-    pub fn setting<'s, T>(&'s self, field: impl Fn(&'s SourceSettings) -> Option<T>) -> Option<(SettingsOrigin, T)> {
+    pub(super) fn setting<'s, T>(
+        &'s self,
+        field: impl Fn(&'s SourceSettings) -> Option<T>,
+    ) -> Option<(SettingsOrigin, T)> {
         self.settings().rev().find_map(|(origin, settings)| Some((origin, field(settings)?)))
     }
 

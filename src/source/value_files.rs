@@ -1,7 +1,7 @@
 //! From the entries of `valueFiles` to the files that Helm is given, in its order.
 
 use super::files::{Checkout, File};
-use super::refs::{broken, eaten_by_a_shell, referenced_source};
+use super::refs::{missing_ref_prefix, referenced_source, unreadable_entry};
 use super::resolved::ResolvedSource;
 use super::variables::Variables;
 use super::view::{Halt, Tree, Unread, View};
@@ -9,8 +9,8 @@ use crate::model::{Entry, Problem, RepoPath, Shape};
 
 pub struct Input {
     /// The entry as written.
-    pub entry: String,
-    pub through_ref: bool,
+    pub(super) entry: String,
+    pub(super) through_ref: bool,
     pub content: Content,
 }
 
@@ -36,25 +36,25 @@ fn is_url(path: &str) -> bool {
 pub fn inputs(view: &View<'_>, source: &ResolvedSource<'_>) -> Result<Vec<Input>, Halt> {
     let entries =
         source.setting(|settings| settings.helm.as_ref()?.value_files.as_deref()).map_or(&[][..], |(_, list)| list);
-    let lenient =
+    let ignore_missing =
         source.setting(|settings| settings.helm.as_ref()?.ignore_missing_value_files).is_some_and(|(_, on)| on);
-    let resolver = Resolver { view, source, lenient };
+    let resolver = Resolver { view, source, ignore_missing };
     let mut resolved = Vec::new();
     for entry in entries {
-        let (contents, how) = match resolver.entry(entry) {
+        let (contents, kind) = match resolver.entry(entry) {
             Ok(found) => found,
-            Err(Halt::Failed(problem)) => (vec![Content::Broken(problem)], How::Literal),
+            Err(Halt::Failed(problem)) => (vec![Content::Broken(problem)], EntryKind::Literal),
             Err(needs) => return Err(needs),
         };
         let through_ref = entry.starts_with('$') && view.app.shape == Shape::Multiple;
         resolved
-            .extend(contents.into_iter().map(|content| (how, Input { entry: entry.clone(), through_ref, content })));
+            .extend(contents.into_iter().map(|content| (kind, Input { entry: entry.clone(), through_ref, content })));
     }
     Ok(without_repeats(resolved))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum How {
+enum EntryKind {
     Literal,
     Glob,
     /// Split by Helm, so Argo CD never sees the pieces.
@@ -62,17 +62,18 @@ enum How {
 }
 
 /// A file keeps its first position, but a literal mention beats one by a glob.
-fn without_repeats(resolved: Vec<(How, Input)>) -> Vec<Input> {
+fn without_repeats(resolved: Vec<(EntryKind, Input)>) -> Vec<Input> {
     let identity = |input: &Input| match &input.content {
         Content::File { file, .. } => Some((file.checkout.url.id().clone(), file.path.clone())),
         _ => None,
     };
-    let literal = resolved.iter().filter(|(how, _)| *how == How::Literal).filter_map(|(_, input)| identity(input));
+    let literal =
+        resolved.iter().filter(|(kind, _)| *kind == EntryKind::Literal).filter_map(|(_, input)| identity(input));
     let literal: std::collections::HashSet<_> = literal.collect();
     let mut seen = std::collections::HashSet::new();
-    let kept = resolved.into_iter().filter(|(how, input)| match (how, identity(input)) {
-        (How::Joined, _) | (_, None) => true,
-        (how, Some(file)) => (*how == How::Literal || !literal.contains(&file)) && seen.insert(file),
+    let kept = resolved.into_iter().filter(|(kind, input)| match (kind, identity(input)) {
+        (EntryKind::Joined, _) | (_, None) => true,
+        (kind, Some(file)) => (*kind == EntryKind::Literal || !literal.contains(&file)) && seen.insert(file),
     });
     kept.map(|(_, input)| input).collect()
 }
@@ -80,11 +81,11 @@ fn without_repeats(resolved: Vec<(How, Input)>) -> Vec<Input> {
 struct Resolver<'a> {
     view: &'a View<'a>,
     source: &'a ResolvedSource<'a>,
-    lenient: bool,
+    ignore_missing: bool,
 }
 
 impl Resolver<'_> {
-    fn entry(&self, entry: &str) -> Result<(Vec<Content>, How), Halt> {
+    fn entry(&self, entry: &str) -> Result<(Vec<Content>, EntryKind), Halt> {
         let (app, own) = (self.view.app, self.source);
         let reference = referenced_source(app, entry)?;
         let revision =
@@ -93,32 +94,41 @@ impl Resolver<'_> {
         let path = variables.substitute(reference.map_or(entry, |(_, rest)| rest));
         let (tree, folder) = match reference {
             Some((owner, _)) => (self.view.tree(owner)?, RepoPath::root()),
-            None if is_url(&path) => return Ok((vec![Content::Unread(Unread::Opaque("a URL"))], How::Literal)),
+            None if is_url(&path) => return Ok((vec![Content::Unread(Unread::Opaque("a URL"))], EntryKind::Literal)),
             None => (own.tree.clone(), own.folder.clone()),
         };
         let checkout = match tree {
             Tree::Git(checkout) => checkout,
-            Tree::Unread(unread) => return Ok((vec![Content::Unread(unread)], How::Literal)),
+            Tree::Unread(unread) => return Ok((vec![Content::Unread(unread)], EntryKind::Literal)),
         };
         let path = folder.join(&path).filter(|path| !path.is_root());
-        let path = path.ok_or_else(|| broken(entry, "it names no file inside the repository", "correct the path"))?;
+        let path =
+            path.ok_or_else(|| unreadable_entry(entry, "it names no file inside the repository", "correct the path"))?;
         if path.as_str().contains(['*', '?', '[']) {
             let files = checkout.glob(&path)?;
-            if files.is_empty() && !self.lenient {
-                return Err(broken(entry, "no file matches it", "correct it, or set `ignoreMissingValueFiles`").into());
+            if files.is_empty() && !self.ignore_missing {
+                return Err(unreadable_entry(
+                    entry,
+                    "no file matches it",
+                    "correct it, or set `ignoreMissingValueFiles`",
+                )
+                .into());
             }
-            return Ok((files.into_iter().map(|file| Content::File { file, absence: None }).collect(), How::Glob));
+            return Ok((
+                files.into_iter().map(|file| Content::File { file, absence: None }).collect(),
+                EntryKind::Glob,
+            ));
         }
         match path.as_str().split_once(',') {
-            None => Ok((vec![self.file(entry, &checkout, &RepoPath::root(), path.as_str())?], How::Literal)),
+            None => Ok((vec![self.file(entry, &checkout, &RepoPath::root(), path.as_str())?], EntryKind::Literal)),
             // Argo CD looks for one file of the whole name, and drops the entry.
-            Some(_) if self.lenient => Ok((Vec::new(), How::Joined)),
+            Some(_) if self.ignore_missing => Ok((Vec::new(), EntryKind::Joined)),
             Some((first, rest)) => {
                 let mut pieces = vec![self.file(entry, &checkout, &RepoPath::root(), first)?];
                 for piece in rest.split(',') {
                     pieces.push(self.later_piece(entry, piece)?);
                 }
-                Ok((pieces, How::Joined))
+                Ok((pieces, EntryKind::Joined))
             }
         }
     }
@@ -127,7 +137,7 @@ impl Resolver<'_> {
     fn later_piece(&self, entry: &str, piece: &str) -> Result<Content, Problem> {
         if piece.starts_with(['/', ' ']) {
             let why = format!("after the comma, Helm looks for `{piece}` exactly as it stands");
-            return Err(broken(entry, &why, "give each file an entry of its own"));
+            return Err(unreadable_entry(entry, &why, "give each file an entry of its own"));
         }
         match &self.source.tree {
             Tree::Git(checkout) => self.file(entry, checkout, &self.source.folder, piece),
@@ -140,10 +150,10 @@ impl Resolver<'_> {
         if file.entry == Some(Entry::Submodule) {
             return Ok(Content::Unread(Unread::Opaque("in a submodule")));
         }
-        let absence = (file.entry.is_none() && !self.lenient).then(|| {
+        let absence = (file.entry.is_none() && !self.ignore_missing).then(|| {
             let remedy = "add the file, correct the entry, or set `ignoreMissingValueFiles`";
-            eaten_by_a_shell(self.view.app, entry)
-                .unwrap_or_else(|| broken(entry, &format!("there is no {file}"), remedy))
+            missing_ref_prefix(self.view.app, entry)
+                .unwrap_or_else(|| unreadable_entry(entry, &format!("there is no {file}"), remedy))
         });
         Ok(Content::File { file, absence })
     }

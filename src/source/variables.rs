@@ -2,7 +2,7 @@
 
 use crate::model::{Application, Source};
 
-pub struct Variables<'a> {
+pub(super) struct Variables<'a> {
     pub app: &'a Application,
     pub source: &'a Source,
     pub instance_name: &'a str,
@@ -12,7 +12,7 @@ pub struct Variables<'a> {
 
 impl Variables<'_> {
     /// `$NAME` and `${NAME}` become their value, or nothing if unknown; `$$` is one `$`.
-    pub fn substitute(&self, text: &str) -> String {
+    pub(super) fn substitute(&self, text: &str) -> String {
         let (mut out, mut rest) = (String::new(), text);
         while let Some((before, after)) = rest.split_once('$') {
             out.push_str(before);

@@ -99,16 +99,22 @@ impl View<'_> {
         let mut address = SnapshotAddress {
             url: source.url.clone(),
             revision: source.revision.clone(),
-            tag_prefix: source.tag_prefix.clone().filter(|_| source.renders()),
+            tag_prefix: if source.renders() { source.tag_prefix.clone() } else { None },
             role: self.role(index),
         };
         if let Some(git) = self.git {
             if self.foreign().is_some() && matches!(git.target, WriteBackTarget::HelmValues(Some(_))) {
                 return Ok(Tree::Unread(Unread::Opaque("not in `git-repository`")));
             }
-            if let Some(url) = git.repository.as_ref().filter(|_| address.role == Role::Write) {
+            if address.role == Role::Write
+                && let Some(url) = &git.repository
+            {
                 address.url = url.clone();
-                address.revision = git.branch.clone().filter(|_| self.foreign().is_some()).unwrap_or(address.revision);
+                if self.foreign().is_some()
+                    && let Some(branch) = &git.branch
+                {
+                    address.revision.clone_from(branch);
+                }
             }
         }
         match (self.fetch(&address, Some(index))?, self.moved) {

@@ -41,7 +41,7 @@ impl Case<'_> {
         let platforms = vec![if year < 0 { "linux/arm64" } else { "linux/amd64" }.parse().unwrap()];
         Some(Arc::new(Build {
             digest: id.clone(),
-            variant: (year >= 0).then_some(Variant { id, created: created.filter(|_| year != 0) }),
+            variant: (year >= 0).then_some(Variant { id, created: if year == 0 { None } else { created } }),
             platforms,
         }))
     }
@@ -156,7 +156,7 @@ fn semver_prefers_dotted_releases_and_never_steps_back() {
 }
 
 #[test]
-fn a_tag_that_the_list_omits_but_the_registry_has_holds_its_ground() {
+fn a_tag_that_the_list_omits_but_the_registry_has_stays() {
     let lagging = Case { unlisted: &[("2.0.0", "b", 2024)], ..case(semver(""), &[("1.9.0", "a", 2024)]) };
     assert_eq!(lagging.decide("2.0.0"), "Ahead");
 }

@@ -1,0 +1,187 @@
+//! Which of an Application's sources an image belongs to, and its binding there.
+
+use super::binding::Binding;
+use super::helm::Helm;
+use super::helm_layer::WriteTo;
+use super::keys::{Mentions, WantedImage};
+use super::kustomize::{self, Kustomize};
+use super::no_source::none_fits;
+use super::sources::{LoadedSource, Sources, Tool};
+use super::trace::Notes;
+use super::{lint, plugin};
+use crate::model::{Code, Problem};
+use crate::rules::WriteBackTarget;
+use crate::source::{EntryChain, Tree, Unread, named};
+
+/// A source, and where its Helm layers name the image.
+struct Candidate<'a> {
+    source: &'a LoadedSource<'a>,
+    mentions: Mentions,
+}
+
+pub(super) struct Search<'a> {
+    sources: &'a Sources<'a>,
+    wanted_image: &'a WantedImage<'a>,
+    candidates: Vec<Candidate<'a>>,
+}
+
+impl<'a> Search<'a> {
+    pub(super) fn new(sources: &'a Sources<'a>, wanted_image: &'a WantedImage<'a>) -> Result<Self, Problem> {
+        let sets_tag = |chain: &EntryChain| wanted_image.rule.image.is(&chain.name) && chain.setter().is_some();
+        if let Some(source) = sources.all.iter().find(|source| source.later_entries.iter().any(sets_tag)) {
+            let cause =
+                format!("an `images` entry of {} sets the tag after the values file is read", source.resolved.label());
+            return Err(Code::Masked.problem(cause, "remove that entry, or set `write-back-target: kustomization`"));
+        }
+        if let Some(problem) = &sources.problem {
+            return Err(problem.clone());
+        }
+        let candidate = |source: &'a LoadedSource<'a>| Candidate {
+            source,
+            mentions: source.stack().map(|stack| wanted_image.mentions(stack)).unwrap_or_default(),
+        };
+        Ok(Self { sources, wanted_image, candidates: sources.all.iter().map(candidate).collect() })
+    }
+
+    fn names_image(&self, candidate: &Candidate<'_>) -> bool {
+        match &candidate.source.tool {
+            Tool::Helm(_) => candidate.mentions.any,
+            Tool::Kustomize(overlay) => kustomize::names(overlay, self.wanted_image.rule),
+            Tool::Plugin => plugin::names(&candidate.source.resolved, &self.wanted_image.rule.image),
+            Tool::Other => false,
+        }
+    }
+
+    /// Fails where a source that could name the image cannot be read.
+    pub(super) fn is_image_named(&self) -> Result<bool, Problem> {
+        if self.candidates.iter().any(|candidate| self.names_image(candidate)) {
+            return Ok(true);
+        }
+        self.sources.all.iter().find_map(LoadedSource::read_failure).map_or(Ok(false), |problem| Err(problem.clone()))
+    }
+
+    /// Whether the target's kind and path suit this source. One that could not be read might.
+    fn fits(&self, source: &LoadedSource<'_>) -> Result<bool, Problem> {
+        let (rule, resolved) = (self.wanted_image.rule, &source.resolved);
+        Ok(match (rule.target(), &source.tool) {
+            (_, Tool::Other) => resolved.kind.is_none() && source.read_failure().is_some(),
+            (Some(WriteBackTarget::HelmValues(Some(_))), _) => !source.named.is_empty(),
+            (Some(WriteBackTarget::HelmValues(None)), tool) => matches!(tool, Tool::Helm(..)),
+            (Some(WriteBackTarget::Kustomization(folder)), Tool::Kustomize(overlay)) => {
+                named::kustomization(resolved, overlay, folder.as_deref())?.is_some()
+            }
+            (Some(WriteBackTarget::Kustomization(_)), _) => false,
+            (_, Tool::Plugin) if !rule.plugin.any() => false,
+            (Some(WriteBackTarget::OverrideFile(_)), _) => {
+                source.read_failure().is_some() || self.sources.override_origin(resolved).is_some()
+            }
+            _ => true,
+        })
+    }
+
+    /// Whether the rule has annotations for this source's tool, which then say what kind of source is meant.
+    fn is_annotated(&self, source: &LoadedSource<'_>) -> bool {
+        let rule = self.wanted_image.rule;
+        match source.tool {
+            Tool::Helm(_) => rule.helm.any(),
+            Tool::Kustomize(_) => rule.kustomize_name.is_some(),
+            Tool::Plugin => rule.plugin.any(),
+            Tool::Other => true,
+        }
+    }
+
+    /// The sources that the image could belong to, and why those.
+    fn narrow(&self) -> Result<(Vec<&Candidate<'a>>, &'static str), Problem> {
+        let WantedImage { app, rule, .. } = self.wanted_image;
+        let given = rule.source.as_deref().map(|name| lint::source_named(app, rule, name)).transpose()?;
+        let mut fitting = Vec::new();
+        for candidate in &self.candidates {
+            if given.is_none_or(|index| index == candidate.source.resolved.index) && self.fits(candidate.source)? {
+                fitting.push(candidate);
+            }
+        }
+        let any_names_image =
+            |candidates: &[&Candidate<'_>]| candidates.iter().any(|candidate| self.names_image(candidate));
+        let annotated: Vec<_> =
+            fitting.iter().copied().filter(|candidate| self.is_annotated(candidate.source)).collect();
+        if !annotated.is_empty() && (any_names_image(&annotated) || !any_names_image(&fitting)) {
+            fitting = annotated;
+        }
+        if fitting.len() > 1 {
+            if let Some(problem) = fitting.iter().find_map(|candidate| candidate.source.read_failure()) {
+                return Err(problem.clone());
+            }
+            if any_names_image(&fitting) {
+                fitting.retain(|candidate| self.names_image(candidate));
+                return Ok((fitting, "its layers name the image"));
+            }
+        }
+        Ok((fitting, if given.is_some() { "named by an annotation" } else { "the only one that fits the target" }))
+    }
+
+    /// The image's binding, and the source that it is in.
+    pub(super) fn binding(&self, notes: &mut Notes) -> Result<(Binding, &'a LoadedSource<'a>), Problem> {
+        let rule = self.wanted_image.rule;
+        let (fitting, why) = self.narrow()?;
+        let (&first, others) = fitting.split_first().ok_or_else(|| none_fits(self.sources, rule))?;
+        if others.is_empty()
+            && let Some(trace) = &mut notes.trace
+        {
+            trace.source = Some((first.source.resolved.label(), why));
+        }
+        let binding = self.binding_in(first, notes);
+        // Several sources that read the tag from one place leave nothing to guess.
+        let same = |other: &&Candidate<'_>| match (&binding, self.binding_in(other, &mut Notes::default())) {
+            (Ok(ours), Ok(theirs)) => ours.is(&theirs),
+            _ => false,
+        };
+        if !others.iter().all(same) {
+            let labels: Vec<_> = fitting.iter().map(|candidate| candidate.source.resolved.label()).collect();
+            let cause = format!("the image could belong to {}", labels.join(" or to "));
+            return Err(Code::UnclearSource.problem(
+                cause,
+                format!("say which with `{}`: a source's name, or its index from 0", rule.annotation("source")),
+            ));
+        }
+        Ok((binding?, first.source))
+    }
+
+    fn binding_in(&self, candidate: &Candidate<'_>, notes: &mut Notes) -> Result<Binding, Problem> {
+        let (wanted_image, source) = (self.wanted_image, candidate.source);
+        let resolved = &source.resolved;
+        if let Tree::Unread(Unread::Failed(problem)) = &resolved.tree {
+            return Err(problem.clone());
+        }
+        let binding = match (&source.tool, self.sources.target()) {
+            (Tool::Helm(stack), _) => Helm { wanted_image, resolved, stack, write_to: &self.write_to(source)? }
+                .locate(&candidate.mentions, notes)?,
+            (Tool::Kustomize(overlay), Some(WriteBackTarget::Kustomization(folder))) => {
+                let kustomize = Kustomize { wanted_image, resolved, overlay };
+                let position = named::kustomization(resolved, overlay, folder.as_deref())?;
+                kustomize.in_kustomization(position.ok_or_else(|| kustomize.no_kustomization())?, notes)?
+            }
+            (Tool::Kustomize(overlay), _) => Kustomize { wanted_image, resolved, overlay }
+                .in_overrides(&self.sources.settings_file(resolved)?, notes)?,
+            (Tool::Plugin, _) => {
+                plugin::binding(wanted_image, resolved, &self.sources.settings_file(resolved)?, notes)?
+            }
+            (Tool::Other, _) => return Err(none_fits(self.sources, wanted_image.rule)),
+        };
+        Ok(Binding { unchecked: source.unchecked.map(str::to_owned).or(binding.unchecked), ..binding })
+    }
+
+    /// Which kind of layer of a Helm source the target means.
+    fn write_to(&self, source: &LoadedSource<'_>) -> Result<WriteTo, Problem> {
+        let Sources { view, manifest, .. } = self.sources;
+        let repository = || Some(view.git?.repository.as_ref()?.id().clone());
+        Ok(match self.sources.target() {
+            Some(WriteBackTarget::HelmValues(Some(_))) => WriteTo::Named(source.named.clone()),
+            Some(WriteBackTarget::HelmValues(None)) => WriteTo::Inferred(repository()),
+            Some(WriteBackTarget::Inferred) if source.resolved.source.is_from_chart_repository() => {
+                WriteTo::Inferred(repository())
+            }
+            _ if manifest.is_some() => WriteTo::Manifest(self.sources.settings_file(&source.resolved)?),
+            _ => WriteTo::Parameters(self.sources.settings_file(&source.resolved)?),
+        })
+    }
+}
