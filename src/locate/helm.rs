@@ -6,7 +6,7 @@ use super::helm_version::VersionReader;
 use super::hold;
 use super::keys::{KeyOrigin, Mentions, VersionKey, WantedImage};
 use super::trace::{Notes, Row, Table};
-use crate::model::{Code, Problem};
+use crate::model::{Code, Problem, hide_logins};
 use crate::source::{Body, Layer, LayerValue, ResolvedSource, Stack, Unread};
 use crate::yaml::KeyPath;
 
@@ -71,7 +71,7 @@ impl Helm<'_> {
                 (_, LayerValue::Nothing) => "(not set)".to_owned(),
                 (_, LayerValue::Unset | LayerValue::Text("")) => "(empty)".to_owned(),
                 (_, LayerValue::Obstacle(obstacle)) => format!("({obstacle})"),
-                (_, LayerValue::Text(text)) => text.to_owned(),
+                (_, LayerValue::Text(text)) => hide_logins(text),
             };
             Some(Row { layer: layer.label.clone(), value, wins: winner == Some(position) })
         };

@@ -2,7 +2,7 @@
 
 use super::binding::{Form, read_version};
 use super::keys::{VersionKey, WantedImage, registry_beside};
-use crate::model::{Code, Digest, Problem, Version, split_reference};
+use crate::model::{Code, Digest, Problem, Version, hide_logins, split_reference};
 use crate::source::{Body, LayerValue, Stack, Unread};
 use crate::yaml::KeyPath;
 
@@ -92,7 +92,7 @@ impl VersionReader<'_> {
                 None => {
                     let cause = format!(
                         "`{pin}` holds `{}`, which is no digest that can be kept up with the tag",
-                        text.escape_debug()
+                        hide_logins(text).escape_debug()
                     );
                     return Err(Code::UnclearKey.problem(cause, "put a digest there, or empty it"));
                 }
@@ -130,8 +130,10 @@ impl VersionReader<'_> {
         let rest = image.as_str().strip_prefix(host).and_then(|rest| rest.strip_prefix('/'));
         rest.or(image.is(&format!("{host}/{}", image.path())).then(|| image.path())).map(str::to_owned).ok_or_else(
             || {
-                let cause =
-                    format!("the `registry` beside `{key}` is {host}, so no name written there would give {image}");
+                let cause = format!(
+                    "the `registry` beside `{key}` is {}, so no name written there would give {image}",
+                    hide_logins(host)
+                );
                 Code::UnclearKey.problem(cause, format!("set that key to {}, or empty it", image.registry()))
             },
         )

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Application, Code, ImageName, Problem, Version, split_reference};
+use crate::model::{Application, Code, ImageName, Problem, Version, hide_logins, split_reference};
 use crate::rules::Rule;
 use crate::source::{Body, Stack};
 use crate::yaml::{KeyPath, Step};
@@ -62,6 +62,13 @@ pub(super) fn registry_beside<'s>(stack: &'s Stack, key: &KeyPath) -> Option<&'s
 pub(super) fn name_at(stack: &Stack, key: &KeyPath) -> Option<String> {
     let name = split_reference(stack.text(key)?).0;
     Some(registry_beside(stack, key).map_or_else(|| name.to_owned(), |host| format!("{host}/{name}")))
+}
+
+/// The same for a message. A URL with a login is shown whole, since cut at its `@` it would keep the password.
+fn shown_name_at(stack: &Stack, key: &KeyPath) -> Option<String> {
+    let text = stack.text(key)?;
+    let hidden = hide_logins(text);
+    if hidden == text { name_at(stack, key).map(|name| hide_logins(&name)) } else { Some(hidden) }
 }
 
 impl WantedImage<'_> {
@@ -142,10 +149,11 @@ impl WantedImage<'_> {
         if beside().any(|name_key| self.rule.helm.name.as_ref() == Some(&name_key)) {
             return None;
         }
-        let names: Vec<_> = beside().filter_map(|name_key| name_at(stack, &name_key)).collect();
-        if !names.is_empty() {
-            let is_ours = names.iter().any(|name| self.image().ends_like(name));
-            return if is_ours { None } else { names.into_iter().next() };
+        if beside().filter_map(|name_key| name_at(stack, &name_key)).any(|name| self.image().ends_like(&name)) {
+            return None;
+        }
+        if let Some(name) = beside().find_map(|name_key| shown_name_at(stack, &name_key)) {
+            return Some(name);
         }
         let tag = stack.text(key).filter(|tag| !self.live.iter().any(|live| live.to_string() == *tag))?;
         self.app.live_images().find(|(_, runs)| *runs == tag).map(|(name, _)| format!("{name}, which runs as {tag}"))

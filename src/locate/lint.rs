@@ -1,7 +1,9 @@
 //! Mistakes that the spec alone shows. `run` refuses on them, and `check` lists them.
 
 use super::plugin;
-use crate::model::{Application, Code, Problem, RepoPath, Shape, Source, SourceType, Transport, argo_cd_form};
+use crate::model::{
+    Application, Code, Problem, RepoPath, Shape, Source, SourceType, Transport, argo_cd_form, hide_logins,
+};
 use crate::rules::{Rule, WriteBackTarget};
 use crate::source::{missing_ref_prefix, referenced_source};
 use crate::yaml::KeyPath;
@@ -76,7 +78,7 @@ fn source_obstacle(app: &Application, index: usize, source: &Source) -> Option<P
     let name = source.ref_name.as_deref()?;
     if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')) {
         return Some(cannot_render(
-            format!("the ref `{name}` has an illegal character"),
+            format!("the ref `{}` has an illegal character", hide_logins(name)),
             "use only letters, digits, `_` and `-`",
         ));
     }
@@ -107,7 +109,7 @@ fn entry_problem(app: &Application, source: &Source, entry: &str) -> Option<Prob
     };
     if escapes {
         return Some(cannot_render(
-            format!("the values file `{entry}` is not inside its repository"),
+            format!("the values file `{}` is not inside its repository", hide_logins(entry)),
             "correct the path",
         ));
     }
@@ -115,7 +117,7 @@ fn entry_problem(app: &Application, source: &Source, entry: &str) -> Option<Prob
     let has_ref_after_comma = app.shape == Shape::Multiple && entry.contains(",$") && !has_variable;
     if entry.contains(", ") || has_ref_after_comma {
         return Some(cannot_render(
-            format!("Helm takes what follows a comma in `{entry}` exactly as it stands"),
+            format!("Helm takes what follows a comma in `{}` exactly as it stands", hide_logins(entry)),
             "give each file an entry of its own",
         ));
     }
@@ -131,7 +133,8 @@ pub(super) fn source_named(app: &Application, rule: &Rule, name: &str) -> Result
         let choices: Vec<_> = candidates
             .map(|(index, source)| format!("`{}` ({source})", source.name.clone().unwrap_or_else(|| index.to_string())))
             .collect();
-        let cause = format!("`{}` is `{name}`, which is no source that renders", rule.annotation("source"));
+        let cause =
+            format!("`{}` is `{}`, which is no source that renders", rule.annotation("source"), hide_logins(name));
         Code::InvalidAnnotation.problem(cause, format!("use {}", choices.join(" or ")))
     })
 }
@@ -162,7 +165,7 @@ pub fn lint_rule(app: &Application, rule: &Rule) -> Vec<(&'static str, Problem)>
         WriteBackTarget::HelmValues(Some(path)) if path.starts_with('$') => {
             referenced_source(app, path).err().map(|problem| {
                 Code::InvalidAnnotation.problem(
-                    format!("`write-back-target` names `{path}`, but no git source has that ref"),
+                    format!("`write-back-target` names `{}`, but no git source has that ref", hide_logins(path)),
                     problem.remedy,
                 )
             })
@@ -208,7 +211,7 @@ fn escape(app: Option<&Application>, path: &str) -> Option<Problem> {
     let inside = folders.chain([RepoPath::root()]).any(|folder| folder.join(path).is_some());
     (!inside).then(|| {
         Code::NotPermitted.problem(
-            format!("`{path}` leads out of the repository"),
+            format!("`{}` leads out of the repository", hide_logins(path)),
             "use a path that stays inside it and out of `.git`",
         )
     })

@@ -2,7 +2,7 @@
 
 use super::plugin;
 use super::sources::{LoadedSource, Sources, Tool};
-use crate::model::{Code, Problem};
+use crate::model::{Code, Problem, hide_logins};
 use crate::rules::{Rule, WriteBackTarget};
 
 pub(super) fn none_fits(sources: &Sources<'_>, rule: &Rule) -> Problem {
@@ -16,14 +16,14 @@ pub(super) fn none_fits(sources: &Sources<'_>, rule: &Rule) -> Problem {
     let labels: Vec<_> = sources.all.iter().map(|source| source.resolved.label()).collect();
     let (needed, remedy) = match rule.target() {
         Some(WriteBackTarget::HelmValues(Some(path))) => {
-            (format!("reads the values file `{path}`"), values_files_remedy(sources))
+            (format!("reads the values file `{}`", hide_logins(path)), values_files_remedy(sources))
         }
         Some(WriteBackTarget::OverrideFile(path)) => (
-            format!("reads the override file `{path}`"),
+            format!("reads the override file `{}`", hide_logins(path)),
             "remove `write-back-target` to have the right one written".into(),
         ),
         Some(WriteBackTarget::Kustomization(Some(folder))) => (
-            format!("builds on a kustomization in `{folder}`"),
+            format!("builds on a kustomization in `{}`", hide_logins(folder)),
             "correct the folder, which counts from the source's `path`".into(),
         ),
         Some(WriteBackTarget::Kustomization(None)) => {

@@ -4,7 +4,9 @@ use super::binding::{Binding, Form, Setter, read_version};
 use super::keys::WantedImage;
 use super::settings_file::{SettingsFile, pair_values};
 use super::trace::{Notes, Row, Table};
-use crate::model::{Application, Code, ImageName, Parameter, Problem, Source, SourceSettings, split_reference};
+use crate::model::{
+    Application, Code, ImageName, Parameter, Problem, Source, SourceSettings, hide_logins, split_reference,
+};
 use crate::source::ResolvedSource;
 
 fn env(settings: &SourceSettings) -> Option<&Vec<Parameter>> {
@@ -52,7 +54,7 @@ pub(super) fn binding(
     })?;
     let text = value(variable).unwrap_or_default();
     if let Some(trace) = &mut notes.trace {
-        let shown = value(variable).unwrap_or("(not set)").to_owned();
+        let shown = hide_logins(value(variable).unwrap_or("(not set)"));
         let row = Row {
             layer: format!("`plugin.env` of {}", resolved.origin_label(origin)),
             value: shown,

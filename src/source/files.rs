@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::model::{BranchId, Code, Entry, Problem, RepoPath, RepoUrl, Snapshot};
+use crate::model::{BranchId, Code, Entry, Problem, RepoPath, RepoUrl, Snapshot, hide_logins};
 use crate::yaml::Document;
 
 /// Argo CD's own limit.
@@ -42,7 +42,7 @@ impl Checkout {
     /// Follows `path` from `folder`, and every link on the way, without leaving the repository.
     pub fn find(&self, folder: &RepoPath, path: &str) -> Result<File, Problem> {
         let outside = |how: &str| {
-            let cause = format!("`{}` {how} {}", path.escape_debug(), self.url);
+            let cause = format!("`{}` {how} {}", hide_logins(path).escape_debug(), self.url);
             Code::NotPermitted.problem(cause, "use a path that stays inside the repository and out of `.git`")
         };
         let mut wanted = folder.join(path).ok_or_else(|| outside("leads out of"))?;
@@ -75,10 +75,11 @@ impl Checkout {
     }
 
     /// The files that match, a folder's own before those of its subfolders, each sorted by name.
-    pub(super) fn glob(&self, pattern: &RepoPath) -> Result<Vec<File>, Problem> {
-        let unusable = |why: String| {
-            Code::CannotRender.problem(format!("the glob `{pattern}` {why}"), "correct it in `valueFiles`")
-        };
+    ///
+    /// Messages call the pattern `shown`.
+    pub(super) fn glob(&self, pattern: &RepoPath, shown: &str) -> Result<Vec<File>, Problem> {
+        let unusable =
+            |why: String| Code::CannotRender.problem(format!("the glob `{shown}` {why}"), "correct it in `valueFiles`");
         let glob = globset::GlobBuilder::new(pattern.as_str()).literal_separator(true).build();
         let matcher = glob.map_err(|error| unusable(format!("is malformed ({})", error.kind())))?.compile_matcher();
         let fixed: Vec<_> = pattern.segments().take_while(|segment| !segment.contains(['*', '?', '[', '{'])).collect();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::files::File;
+use super::refs::shown_part;
 use super::resolved::{ResolvedSource, SettingsOrigin};
 use super::value_files::{self, Content};
 use super::view::{Halt, Tree, Unread, View};
@@ -156,7 +157,8 @@ impl Stack {
             }
         };
         let first = self.layers.len();
-        self.add_yaml(rank, &file.path.to_string(), &file.read()?).map_err(|why| file.unusable(why))?;
+        let label = if file.exists() { file.path.to_string() } else { shown_part(entry, &file.path) };
+        self.add_yaml(rank, &label, &file.read()?).map_err(|why| file.unusable(why))?;
         for layer in &mut self.layers[first..] {
             layer.file = Some(file.clone());
             layer.absence.clone_from(&absence);

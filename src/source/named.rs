@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::files::{Checkout, File};
 use super::overlay::{Overlay, kustomization_in};
-use super::refs::referenced_source;
+use super::refs::{referenced_source, shown_part};
 use super::resolved::ResolvedSource;
 use super::view::{Halt, Tree, Unread, View};
-use crate::model::{Application, Code, Metadata, Problem, RepoPath};
+use crate::model::{Application, Code, Metadata, Problem, RepoPath, hide_logins};
 use crate::yaml::{Document, KeyPath, Node};
 
 fn checkout(view: &View<'_>, index: usize) -> Result<Option<Checkout>, Halt> {
@@ -22,8 +22,8 @@ fn checkout(view: &View<'_>, index: usize) -> Result<Option<Checkout>, Halt> {
 pub fn values_files(view: &View<'_>, resolved: &ResolvedSource<'_>, path: &str) -> Result<Vec<File>, Halt> {
     let sources = &view.app.sources;
     let reference = referenced_source(view.app, path).map_err(|problem| {
-        Code::InvalidAnnotation
-            .problem(format!("`write-back-target` names `{path}`, but no git source has that ref"), problem.remedy)
+        let cause = format!("`write-back-target` names `{}`, but no git source has that ref", hide_logins(path));
+        Code::InvalidAnnotation.problem(cause, problem.remedy)
     })?;
     let in_archive = resolved.source.is_from_chart_repository();
     let refs = (0..sources.len())
@@ -97,7 +97,7 @@ pub fn manifest(view: &View<'_>, path: &str) -> Result<Manifest, Halt> {
     let found: Vec<_> = Application::manifests_in(&document).into_iter().filter(|(.., node)| is_ours(node)).collect();
     let [(index, prefix, node)] = &found[..] else {
         let cause = match found.len() {
-            0 if !file.exists() => format!("there is no {file}"),
+            0 if !file.exists() => format!("there is no {} in {url}", shown_part(path, &file.path)),
             0 => format!("{file} holds no Application named {id}"),
             _ => format!("{file} holds the Application {id} more than once"),
         };

@@ -1,9 +1,19 @@
 //! Entries of `valueFiles` that start with `$name`, and the source that has this `ref`.
 
-use crate::model::{Application, Code, Problem, Shape, Source};
+use std::fmt::Display;
+
+use crate::model::{Application, Code, Problem, Shape, Source, hide_logins};
 
 pub(super) fn unreadable_entry(entry: &str, why: &str, remedy: impl Into<String>) -> Problem {
-    Code::CannotRender.problem(format!("Argo CD cannot read the values file `{entry}`: {why}"), remedy.into())
+    let cause = format!("Argo CD cannot read the values file `{}`: {why}", hide_logins(entry));
+    Code::CannotRender.problem(cause, remedy.into())
+}
+
+/// For messages: a path or a piece that was made from `entry`.
+///
+/// Cleaning and cutting make a URL unrecognisable, so nothing is shown of an entry that holds a login.
+pub(super) fn shown_part(entry: &str, part: impl Display) -> String {
+    if hide_logins(entry) == entry { part.to_string() } else { "[hidden]".to_owned() }
 }
 
 /// For `$name/rest`: the index of the source with that `ref`, and the rest.
@@ -53,6 +63,6 @@ pub fn missing_ref_prefix(app: &Application, entry: &str) -> Option<Problem> {
     Some(unreadable_entry(
         entry,
         &why,
-        format!("write `${name}{entry}`, and quote the heredoc's delimiter (`<<'EOF'`)"),
+        format!("write `${name}{}`, and quote the heredoc's delimiter (`<<'EOF'`)", hide_logins(entry)),
     ))
 }

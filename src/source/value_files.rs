@@ -1,7 +1,7 @@
 //! From the entries of `valueFiles` to the files that Helm is given, in its order.
 
 use super::files::{Checkout, File};
-use super::refs::{missing_ref_prefix, referenced_source, unreadable_entry};
+use super::refs::{missing_ref_prefix, referenced_source, shown_part, unreadable_entry};
 use super::resolved::ResolvedSource;
 use super::variables::Variables;
 use super::view::{Halt, Tree, Unread, View};
@@ -105,7 +105,7 @@ impl Resolver<'_> {
         let path =
             path.ok_or_else(|| unreadable_entry(entry, "it names no file inside the repository", "correct the path"))?;
         if path.as_str().contains(['*', '?', '[']) {
-            let files = checkout.glob(&path)?;
+            let files = checkout.glob(&path, &shown_part(entry, &path))?;
             if files.is_empty() && !self.ignore_missing {
                 return Err(unreadable_entry(
                     entry,
@@ -136,7 +136,7 @@ impl Resolver<'_> {
     /// After a comma, Helm counts from the chart's folder, and nothing resolves a `$ref`.
     fn later_piece(&self, entry: &str, piece: &str) -> Result<Content, Problem> {
         if piece.starts_with(['/', ' ']) {
-            let why = format!("after the comma, Helm looks for `{piece}` exactly as it stands");
+            let why = format!("after the comma, Helm looks for `{}` exactly as it stands", shown_part(entry, piece));
             return Err(unreadable_entry(entry, &why, "give each file an entry of its own"));
         }
         match &self.source.tree {
@@ -152,8 +152,13 @@ impl Resolver<'_> {
         }
         let absence = (file.entry.is_none() && !self.ignore_missing).then(|| {
             let remedy = "add the file, correct the entry, or set `ignoreMissingValueFiles`";
-            missing_ref_prefix(self.view.app, entry)
-                .unwrap_or_else(|| unreadable_entry(entry, &format!("there is no {file}"), remedy))
+            missing_ref_prefix(self.view.app, entry).unwrap_or_else(|| {
+                unreadable_entry(
+                    entry,
+                    &format!("there is no {} in {}", shown_part(entry, &file.path), checkout.url),
+                    remedy,
+                )
+            })
         });
         Ok(Content::File { file, absence })
     }

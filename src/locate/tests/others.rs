@@ -142,3 +142,29 @@ fn mistakes_in_the_spec_are_found_without_any_file() {
         scene.fails("cannot-render", words);
     }
 }
+
+#[test]
+fn no_message_shows_the_password_of_a_url() {
+    const URL: &str = "https://user:hunter2@files.example/v.yaml";
+    let files = [("app/Chart.yaml", ""), ("app/a.yaml", "")];
+    let mut scenes = Vec::new();
+    for form in
+        ["a.yaml,URL", "a.yaml, URL", " URL", "/URL", "\\$values/URL", "$other/URL", "$values/../URL", "$values/URL["]
+    {
+        let helm = json!({"valueFiles": [form.replace("URL", URL)]});
+        scenes.push(Scene::new(&json!([folder("app", &json!({"helm": helm})), reference()]), &files));
+    }
+    let plain = || Scene::new(&folder("app", &json!({})), &files);
+    for form in ["helmvalues:URL", "helmvalues:../../URL", "kustomization:URL"] {
+        scenes.push(plain().target(&form.replace("URL", URL)));
+    }
+    scenes.push(plain().annotate("web.source", URL));
+    scenes.push(through_ref(&[("v.yaml", &format!("image:\n  repository: {URL}\n"))]));
+    for scene in scenes {
+        let tracked = scene.tracked();
+        let (app, rule) = (tracked.app.as_ref().unwrap(), tracked.images()[0].rule.as_ref().unwrap());
+        let outcome = scene.outcome();
+        let all = format!("{outcome} {:?} {:?}", lint(app), lint_rule(app, rule));
+        assert!(outcome.contains("[hidden]") && !all.contains("hunter2"), "{all}");
+    }
+}
