@@ -8,7 +8,7 @@ use super::search::Search;
 use super::sources::{LoadedSource, Sources};
 use super::trace::Notes;
 use crate::model::{Application, Code, Glob, Problem, RepoPath, Source, argo_cd_form};
-use crate::rules::{Rule, WriteBackTarget};
+use crate::rules::{GitRule, Rule, WriteBackTarget};
 use crate::source::{
     Checkout, Fetched, Halt, Manifest, ResolvedSource, SettingsOrigin, SnapshotAddress, Tree, View, named,
     referenced_source,
@@ -27,52 +27,87 @@ pub fn locate(
     context: &Context<'_>,
     notes: &mut Notes,
 ) -> Result<Option<Binding>, Halt> {
-    let instance_name = app.instance_name(context.argocd_namespace);
-    let view = View { app, instance_name: &instance_name, git: rule.git(), supply: context.supply, moved: None };
-    if let Some(WriteBackTarget::Application(path)) = rule.target() {
-        let manifest = named::manifest(&view, path)?;
-        let binding = binding_in(&View { app: &manifest.app, ..view }, rule, Some(&manifest), notes)?;
-        // The commits of the sources do not show whether the parent has applied this manifest.
-        let applied = manifest.app.sources.iter().map(Source::value).eq(app.sources.iter().map(Source::value));
-        return binding
-            .map(|binding| writable(&view, Binding { settled: binding.settled && applied, ..binding }))
-            .transpose();
-    }
-    let Some(tracked) = binding_in(&view, rule, None, notes)? else { return Ok(None) };
-    let branch = view.git.and_then(|git| git.branch.as_deref());
-    let binding = match tracked.checkout.as_ref().zip(branch) {
-        Some((checkout, branch)) if checkout.snapshot.branch() != Some(branch) && view.foreign().is_none() => {
-            notes.warnings.clear();
-            let Some(binding) = binding_in(&View { moved: Some((checkout, branch)), ..view }, rule, None, notes)?
-            else {
-                return Ok(None);
-            };
-            Binding {
-                tracked: Some(tracked.current.clone()),
-                settled: false,
-                hold: tracked.hold.or(binding.hold),
-                ..binding
-            }
-        }
-        _ => tracked,
-    };
-    writable(&view, binding).map(Some)
+    with_sources(app, rule.git(), context, |locator| locator.bind(rule, notes))?
 }
 
-fn binding_in(
-    view: &View<'_>,
-    rule: &Rule,
-    manifest: Option<&Manifest>,
-    notes: &mut Notes,
-) -> Result<Option<Binding>, Halt> {
-    let app = view.app;
-    if let Some((_, problem)) = lint::obstacles(app).into_iter().next() {
-        return Err(problem.into());
+/// Reads the sources once under these git settings, so that `work` can bind many rules.
+///
+/// An error is one that [`locate`] would give for each of them.
+pub fn with_sources<T>(
+    app: &Application,
+    git: Option<&GitRule>,
+    context: &Context<'_>,
+    work: impl FnOnce(&Locator<'_>) -> T,
+) -> Result<T, Halt> {
+    let instance_name = app.instance_name(context.argocd_namespace);
+    let live = View { app, instance_name: &instance_name, git, supply: context.supply, moved: None };
+    let manifest = match git.map(|git| &git.target) {
+        Some(WriteBackTarget::Application(path)) => Some(named::manifest(&live, path)?),
+        _ => None,
+    };
+    let view = View { app: manifest.as_ref().map_or(app, |manifest| &manifest.app), ..live };
+    let sources = read_sources(&view, manifest.as_ref())?;
+    Ok(work(&Locator { context, live, sources }))
+}
+
+/// An Application whose sources have been read.
+pub struct Locator<'a> {
+    context: &'a Context<'a>,
+    /// Of the Application in the cluster. With `application:FILE`, the sources are those of that manifest.
+    live: View<'a>,
+    sources: Sources<'a>,
+}
+
+impl Locator<'_> {
+    /// What [`locate`] gives. For a rule with another repository, branch or target, the sources are read again.
+    pub fn bind(&self, rule: &Rule, notes: &mut Notes) -> Result<Option<Binding>, Halt> {
+        if !read_alike(rule.git(), self.live.git) {
+            return locate(self.live.app, rule, self.context, notes);
+        }
+        let Some(mut binding) = binding_in(&self.sources, rule, notes)? else { return Ok(None) };
+        if let Some(manifest) = self.sources.manifest {
+            // The commits of the sources do not show whether the parent has applied this manifest.
+            let in_cluster = self.live.app.sources.iter().map(Source::value);
+            binding.settled &= manifest.app.sources.iter().map(Source::value).eq(in_cluster);
+        } else if let Some(branch) = self.live.git.and_then(|git| git.branch.as_deref())
+            && let Some(checkout) = &binding.checkout
+            && checkout.snapshot.branch() != Some(branch)
+            && self.live.foreign().is_none()
+        {
+            // The write goes to another branch than Argo CD follows, so the places are those of that branch.
+            notes.warnings.clear();
+            let view = View { moved: Some((checkout, branch)), ..self.live };
+            let Some(written) = binding_in(&read_sources(&view, None)?, rule, notes)? else { return Ok(None) };
+            let hold = binding.hold.or(written.hold);
+            binding = Binding { tracked: Some(binding.current), settled: false, hold, ..written };
+        }
+        writable(&self.live, binding).map(Some)
     }
+}
+
+/// Whether the sources are the same under both settings.
+fn read_alike(one: Option<&GitRule>, other: Option<&GitRule>) -> bool {
+    match (one, other) {
+        (Some(one), Some(other)) => {
+            one.repository == other.repository && one.branch == other.branch && one.target == other.target
+        }
+        _ => one.is_none() && other.is_none(),
+    }
+}
+
+fn read_sources<'a>(view: &'a View<'a>, manifest: Option<&'a Manifest>) -> Result<Sources<'a>, Halt> {
+    match lint::obstacles(view.app).into_iter().next() {
+        Some((_, problem)) => Err(problem.into()),
+        None => Sources::load(view, manifest),
+    }
+}
+
+fn binding_in(sources: &Sources<'_>, rule: &Rule, notes: &mut Notes) -> Result<Option<Binding>, Halt> {
+    let Sources { view, manifest, .. } = sources;
+    let app = view.app;
     let live = app.live(&rule.image);
     let wanted_image = WantedImage { app, rule, live: &live };
-    let sources = Sources::load(view, manifest)?;
-    let search = Search::new(&sources, &wanted_image)?;
+    let search = Search::new(sources, &wanted_image)?;
     check_one_commit(view)?;
     let runs_under_old_name = || {
         rule.kustomize_name.as_ref().and_then(|name| name.parse().ok()).map(|name| app.live(&name)).unwrap_or_default()

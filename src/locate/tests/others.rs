@@ -168,3 +168,29 @@ fn no_message_shows_the_password_of_a_url() {
         assert!(outcome.contains("[hidden]") && !all.contains("hunter2"), "{all}");
     }
 }
+
+#[test]
+fn rules_with_the_same_git_settings_share_one_reading() {
+    let text = format!("{}job:\n  repository: reg.example/job\n  tag: 3.0.0\n", values("1.0.0"));
+    let scene = through_ref(&[("v.yaml", &text)])
+        .annotate("image-list", &format!("web={WEB},job=reg.example/job,own={WEB}"))
+        .annotate("own.write-back-target", "helmvalues:$values/other.yaml");
+    let fetches = std::cell::Cell::new(0);
+    let supply = |_: &SnapshotAddress| {
+        fetches.set(fetches.get() + 1);
+        Some(Fetched::Read(Arc::new(Memory { files: scene.files.clone(), revision: "main".into() })))
+    };
+    let tracked = scene.tracked();
+    let rule = |index: usize| tracked.images()[index].rule.as_ref().unwrap();
+    let context = Context { argocd_namespace: "argocd", supply: &supply };
+    let work = |locator: &bind::Locator<'_>| {
+        let current = |index| {
+            locator.bind(rule(index), &mut Notes::default()).ok().flatten().map(|found| found.current.to_string())
+        };
+        assert_eq!([current(0), current(1)], [Some("1.0.0".into()), Some("3.0.0".into())]);
+        assert_eq!(fetches.get(), 1);
+        // Under its own target, which no source reads, the third rule fails.
+        assert_eq!(current(2), None);
+    };
+    bind::with_sources(tracked.app.as_ref().unwrap(), rule(0).git(), &context, work).unwrap();
+}
