@@ -1,6 +1,7 @@
 //! New content, and its text in block or flow style.
 
-use super::layout::Habits;
+use super::Node;
+use super::formatting::Formatting;
 use super::scalar::spell;
 use super::tree::{Style, TypeTag};
 
@@ -27,7 +28,7 @@ impl Value {
     }
 
     /// What a node holds, with aliases and merges expanded.
-    pub(super) fn of(node: super::Node<'_>) -> Self {
+    pub(super) fn of(node: Node<'_>) -> Self {
         match (node.string(), node.scalar()) {
             (Some(text), _) => Self::text(text),
             (None, Some(_)) => Self::Bare(node.text().unwrap_or("null").to_owned()),
@@ -38,7 +39,7 @@ impl Value {
 
     /// A collection as a file of its own.
     pub fn to_text(&self) -> String {
-        self.lines(0, &Habits::of(&super::Document::default())).join("\n") + "\n"
+        self.lines(0, Formatting::DEFAULT).join("\n") + "\n"
     }
 
     /// Whether block style gives it lines of its own.
@@ -48,6 +49,11 @@ impl Value {
             Self::List(items) => !items.is_empty(),
             _ => false,
         }
+    }
+
+    /// How far right of its key a collection stands.
+    pub(super) fn offset(&self, formatting: Formatting) -> usize {
+        if matches!(self, Self::List(_)) { formatting.dash_indent } else { formatting.indent }
     }
 
     /// On one line. With `Style::Double` the result is JSON.
@@ -72,7 +78,7 @@ impl Value {
     }
 
     /// A collection's entries or items as lines whose keys or dashes stand in `column`.
-    pub(super) fn lines(&self, column: usize, habits: &Habits) -> Vec<String> {
+    pub(super) fn lines(&self, column: usize, formatting: Formatting) -> Vec<String> {
         let (indent, mut lines) = (" ".repeat(column), Vec::new());
         match self {
             Self::Map(entries) => {
@@ -80,7 +86,7 @@ impl Value {
                     let key = spell(key, Style::Plain, TypeTag::None);
                     if value.has_lines() {
                         lines.push(format!("{indent}{key}:"));
-                        lines.extend(value.lines(column + habits.offset_of(value), habits));
+                        lines.extend(value.lines(column + value.offset(formatting), formatting));
                     } else {
                         lines.push(format!("{indent}{key}: {}", value.flow(Style::Plain)));
                     }
@@ -88,7 +94,7 @@ impl Value {
             }
             Self::List(items) => {
                 for item in items {
-                    let mut own = item.lines(column + 2, habits).into_iter();
+                    let mut own = item.lines(column + 2, formatting).into_iter();
                     let first = own.next().unwrap_or_else(|| item.flow(Style::Plain));
                     lines.push(format!("{indent}- {}", first.trim_start()));
                     lines.extend(own);

@@ -1,37 +1,25 @@
 //! Where things stand in a file's text, and how its author indents and ends lines.
 
-use super::tree::{Id, Kind, Style};
-use super::{Document, Node, Value};
+use super::formatting::Formatting;
+use super::tree::{Id, Kind};
+use super::{Document, Node};
 
-pub(super) struct Habits {
-    pub line_end: &'static str,
-    /// From a key to the keys below it.
-    indent: usize,
-    /// From a key to the dashes below it.
-    dash_indent: usize,
-}
-
-impl Habits {
-    pub(super) fn of(file: &Document) -> Self {
-        let text = file.text();
-        let offset = |is_kind: fn(&Kind) -> bool| {
-            let maps = (0..file.tree.items.len()).map(|id| Node::new(&file.tree, id)).filter(|node| is_block(*node));
-            maps.flat_map(|map| map.written().map(move |(_, child)| (map, child))).find_map(|(map, child)| {
-                let nested = is_kind(child.kind()) && is_block(child) && child.id > map.id;
-                nested.then(|| column(file, child).checked_sub(column(file, map)))?
-            })
-        };
-        let first_break = &text[line_end(text, 0)..];
-        Self {
-            line_end: ["\r\n", "\r"].into_iter().find(|end| first_break.starts_with(end)).unwrap_or("\n"),
-            indent: offset(|kind| matches!(kind, Kind::Map(_))).filter(|&width| width > 0).unwrap_or(2),
-            dash_indent: offset(|kind| matches!(kind, Kind::List(_))).unwrap_or(0),
-        }
-    }
-
-    /// How far right of its key a collection stands.
-    pub(super) fn offset_of(&self, value: &Value) -> usize {
-        if matches!(value, Value::List(_)) { self.dash_indent } else { self.indent }
+/// The first example of each thing counts.
+pub(super) fn formatting(file: &Document) -> Formatting {
+    let text = file.text();
+    let offset = |is_kind: fn(&Kind) -> bool| {
+        let maps = (0..file.tree.items.len()).map(|id| Node::new(&file.tree, id)).filter(|node| is_block(*node));
+        maps.flat_map(|map| map.written().map(move |(_, child)| (map, child))).find_map(|(map, child)| {
+            let nested = is_kind(child.kind()) && is_block(child) && child.id > map.id;
+            if nested { column(file, child).checked_sub(column(file, map)) } else { None }
+        })
+    };
+    let first_break = &text[line_end(text, 0)..];
+    let default = Formatting::DEFAULT;
+    Formatting {
+        line_end: ["\r\n", "\r"].into_iter().find(|end| first_break.starts_with(end)).unwrap_or(default.line_end),
+        indent: offset(|kind| matches!(kind, Kind::Map(_))).filter(|&width| width > 0).unwrap_or(default.indent),
+        dash_indent: offset(|kind| matches!(kind, Kind::List(_))).unwrap_or(default.dash_indent),
     }
 }
 
@@ -61,7 +49,7 @@ pub(super) fn key_column(text: &str, at: usize) -> usize {
 pub(super) fn column(file: &Document, node: Node<'_>) -> usize {
     let text = file.text();
     let Some(&first) = node.collection().and_then(|collection| collection.children.first()) else { return 0 };
-    let mut at = file.tree.items[first].span.start;
+    let mut at = file.tree.span(first).start;
     if node.is_map() {
         return key_column(text, at);
     }
@@ -78,15 +66,15 @@ pub(super) fn column(file: &Document, node: Node<'_>) -> usize {
 
 /// Where the last thing written inside a node ends.
 pub(super) fn content_end(file: &Document, id: Id) -> usize {
-    let item = &file.tree.items[id];
-    match &item.kind {
+    let span = file.tree.span(id);
+    match &file.tree.items[id].kind {
         Kind::Map(block) | Kind::List(block) if !block.flow => {
             // The last value may be empty, and then its key is the last thing.
             let tail = block.children.iter().rev().take(2);
-            tail.map(|&child| content_end(file, child)).max().unwrap_or(item.span.start)
+            tail.map(|&child| content_end(file, child)).max().unwrap_or(span.start)
         }
-        Kind::Scalar(scalar) if matches!(scalar.style, Style::Literal | Style::Folded) => {
-            let before = &file.text()[..item.span.end];
+        Kind::Scalar(scalar) if scalar.style.is_block() => {
+            let before = &file.text()[..span.end];
             let keeps_blank_lines = scalar.text.ends_with("\n\n");
             if keeps_blank_lines {
                 before.rfind('\n').map_or(0, |end| before[..end].trim_end_matches('\r').len())
@@ -94,7 +82,7 @@ pub(super) fn content_end(file: &Document, id: Id) -> usize {
                 before.trim_end().len()
             }
         }
-        _ => item.span.end,
+        _ => span.end,
     }
 }
 

@@ -47,7 +47,7 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn span(self) -> Range<usize> {
-        self.tree.items[self.id].span.clone()
+        self.tree.span(self.id)
     }
 
     pub(super) fn scalar(self) -> Option<&'a Scalar> {
@@ -72,7 +72,7 @@ impl<'a> Node<'a> {
 
     /// A scalar as it is spelt, so that `1.10` stays `1.10`. Null has no text.
     pub fn text(self) -> Option<&'a str> {
-        self.scalar().filter(|_| !self.is_null()).map(|scalar| &*scalar.text)
+        if self.is_null() { None } else { self.scalar().map(|scalar| &*scalar.text) }
     }
 
     /// A scalar that every YAML reader takes for a string.

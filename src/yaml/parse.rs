@@ -4,18 +4,17 @@ use std::borrow::Cow;
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StructureStyle};
 
+use super::limits::MAX_BYTES;
 use super::tree::{Builder, Kind, Scalar, Style, Tree, TypeTag};
 use super::{Error, KeyPath, Node};
 
-/// The largest file that is read.
-pub const MAX_BYTES: usize = 16 << 20;
 /// Each comment that touches its value costs one more parse.
 const MAX_TOUCHING_COMMENTS: usize = 64;
 
 /// A parsed file, which may hold several YAML documents or none.
 #[derive(Debug, Default)]
 pub struct Document {
-    text: String,
+    pub(super) text: String,
     pub(super) tree: Tree,
 }
 
@@ -41,9 +40,11 @@ impl Document {
                 Err(Stop::Limit(error)) => return Err(error),
                 Err(Stop::Scan(error)) => error,
             };
-            match touching_comment(&readable, &error).filter(|_| blanked < MAX_TOUCHING_COMMENTS) {
-                Some(comment) => readable.to_mut().replace_range(comment.clone(), &" ".repeat(comment.len())),
-                None => return Err(syntax(&text, &error)),
+            match touching_comment(&readable, &error) {
+                Some(comment) if blanked < MAX_TOUCHING_COMMENTS => {
+                    readable.to_mut().replace_range(comment.clone(), &" ".repeat(comment.len()))
+                }
+                _ => return Err(syntax(&text, &error)),
             }
             blanked += 1;
         }
@@ -59,7 +60,7 @@ impl Document {
     }
 
     pub fn root(&self, index: usize) -> Option<Node<'_>> {
-        self.roots().nth(index)
+        self.tree.roots.get(index).map(|&id| Node::new(&self.tree, id))
     }
 
     /// The line, from 1, on which a node of this file starts.
@@ -99,7 +100,15 @@ fn touching_comment(text: &str, error: &ScanError) -> Option<std::ops::Range<usi
     matches!(error.kind(), ErrorKind::CommentNotSeparated).then_some(start..start + length)
 }
 
+#[cfg(test)]
+thread_local! {
+    /// What this thread has given to the editor's parser, by which tests measure the work done.
+    pub(super) static PARSED_BYTES: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
 fn build(text: &str) -> Result<Tree, Stop> {
+    #[cfg(test)]
+    PARSED_BYTES.set(PARSED_BYTES.get() + text.len());
     let options = granit_parser::options! { emit_comments: false };
     let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(text, options) {

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::limits::MAX_DEPTH;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Step {
     Key(String),
@@ -99,7 +101,7 @@ impl FromStr for KeyPath {
     type Err = InvalidPath;
 
     fn from_str(text: &str) -> Result<Self, InvalidPath> {
-        let steps = steps(text).filter(|steps| steps.len() <= super::tree::MAX_DEPTH);
+        let steps = steps(text).filter(|steps| steps.len() <= MAX_DEPTH);
         steps.map(|steps| Self::from(&steps[..])).ok_or_else(|| InvalidPath(text.to_owned()))
     }
 }

@@ -25,7 +25,7 @@ enum Model {
 }
 
 #[derive(Debug, Clone)]
-struct Habits {
+struct Formatting {
     indent: usize,
     indent_dashes: bool,
     line_end: &'static str,
@@ -48,7 +48,7 @@ fn model() -> impl Strategy<Value = Model> {
     map(node.boxed()).prop_map(|entries| Model::Map { entries, flow: false })
 }
 
-fn habits() -> impl Strategy<Value = Habits> {
+fn formatting() -> impl Strategy<Value = Formatting> {
     let pick = |choices: &'static [&'static str]| prop::sample::select(choices);
     (
         2..5_usize,
@@ -57,7 +57,7 @@ fn habits() -> impl Strategy<Value = Habits> {
         pick(&["", "\u{feff}", "# 🚀\n\n", "---\n"]),
         pick(&["", " # a: b", "   #é"]),
     )
-        .prop_map(|(indent, indent_dashes, line_end, head, comment)| Habits {
+        .prop_map(|(indent, indent_dashes, line_end, head, comment)| Formatting {
             indent,
             indent_dashes,
             line_end,
@@ -83,30 +83,30 @@ impl Model {
     }
 
     /// What follows a key or a dash that stands in `column`.
-    fn after_indicator(&self, column: usize, habits: &Habits, comment: &str) -> String {
+    fn after_indicator(&self, column: usize, formatting: &Formatting, comment: &str) -> String {
         match self {
-            Self::Block(text) => format!(" |{comment}\n{}{text}\n", " ".repeat(column + habits.indent)),
+            Self::Block(text) => format!(" |{comment}\n{}{text}\n", " ".repeat(column + formatting.indent)),
             Self::Map { flow: false, .. } | Self::List { flow: false, .. } => {
-                format!("{comment}\n{}", self.block(column + habits.indent, habits))
+                format!("{comment}\n{}", self.block(column + formatting.indent, formatting))
             }
             _ => format!(" {}{comment}\n", self.inline()),
         }
     }
 
-    fn block(&self, column: usize, habits: &Habits) -> String {
+    fn block(&self, column: usize, formatting: &Formatting) -> String {
         let margin = " ".repeat(column);
         let entry = |(key, value): &(String, Self)| match value {
-            Self::List { flow: false, .. } if !habits.indent_dashes => {
-                format!("{margin}{key}:\n{}", value.block(column, habits))
+            Self::List { flow: false, .. } if !formatting.indent_dashes => {
+                format!("{margin}{key}:\n{}", value.block(column, formatting))
             }
             _ => format!(
                 "{margin}{key}:{}",
-                value.after_indicator(column, habits, if key == ADDED { "" } else { habits.comment })
+                value.after_indicator(column, formatting, if key == ADDED { "" } else { formatting.comment })
             ),
         };
         let item = |item: &Self| match item {
-            Self::Map { flow: false, .. } => format!("{margin}- {}", item.block(column + 2, habits).trim_start()),
-            _ => format!("{margin}-{}", item.after_indicator(column, habits, habits.comment)),
+            Self::Map { flow: false, .. } => format!("{margin}- {}", item.block(column + 2, formatting).trim_start()),
+            _ => format!("{margin}-{}", item.after_indicator(column, formatting, formatting.comment)),
         };
         match self {
             Self::Map { entries, .. } => entries.iter().map(entry).collect(),
@@ -115,8 +115,8 @@ impl Model {
         }
     }
 
-    fn print(&self, habits: &Habits) -> String {
-        format!("{}{}", habits.head, self.block(0, habits)).replace('\n', habits.line_end)
+    fn print(&self, formatting: &Formatting) -> String {
+        format!("{}{}", formatting.head, self.block(0, formatting)).replace('\n', formatting.line_end)
     }
 
     /// Sets some scalar below to `new`, or adds a key to some mapping, and gives its path.
@@ -156,15 +156,15 @@ proptest! {
     #[test]
     fn an_edit_gives_the_text_of_the_edited_model(
         model in model(),
-        habits in habits(),
+        formatting in formatting(),
         turns in prop::collection::vec(any::<Index>(), 8),
         (new, numeric) in prop_oneof![("v[0-9]\\.[0-9]{1,2}", Just(false)), ("[0-9]{1,8}(\\.[0-9]{1,2}|e[0-9])?", Just(true))],
     ) {
         let mut wanted = model.clone();
         let Some(path) = wanted.change(KeyPath::default(), &mut turns.into_iter(), &new, numeric) else { return Ok(()) };
-        let before = Document::parse(model.print(&habits)).unwrap();
+        let before = Document::parse(model.print(&formatting)).unwrap();
         let after = apply(&before, 0, &Op::Set(path, Value::text(new))).unwrap().unwrap();
-        prop_assert_eq!(after.text(), wanted.print(&habits));
+        prop_assert_eq!(after.text(), wanted.print(&formatting));
     }
 
     #[test]

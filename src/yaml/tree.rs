@@ -1,32 +1,60 @@
 //! The nodes of a file as written, aliases unexpanded. Either parser can fill it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use super::Error;
-
-/// Nesting, counted through aliases. It also bounds every recursion over a tree.
-pub(super) const MAX_DEPTH: usize = 128;
-/// Nodes that aliases may add to a file, were they expanded.
-const MAX_ALIASED_NODES: usize = 1_000_000;
+use super::limits::{MAX_ALIASED_NODES, MAX_DEPTH};
+use super::splice::Shift;
 
 /// A node's position in document order, so two parsers that agree give the same ids.
+/// The nodes that a draft adds come after all others.
 pub(super) type Id = usize;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Tree {
     pub items: Vec<Item>,
     /// One per document.
     pub roots: Vec<Id>,
+    /// How many nodes the aliases would add, were they expanded.
+    pub aliased: usize,
+    /// The splices since the text was parsed. Only a draft has any.
+    shifts: Vec<Shift>,
+    /// For each node that a draft has written, how many of the shifts its span already allows for.
+    written_after: BTreeMap<Id, usize>,
 }
 
-#[derive(Debug)]
+impl Tree {
+    /// A node's bytes in the present text. They are worked out on demand, so that a splice need not visit every node.
+    pub(super) fn span(&self, id: Id) -> Range<usize> {
+        let item = &self.items[id];
+        let shifts = &self.shifts[self.written_after.get(&id).copied().unwrap_or(0)..];
+        let is_scalar = matches!(item.kind, Kind::Scalar(_));
+        shifts.iter().fold(item.span.clone(), |span, shift| shift.apply(span, is_scalar))
+    }
+
+    /// Records that the text was spliced.
+    pub(super) fn shift(&mut self, shift: Shift) {
+        self.shifts.push(shift);
+    }
+
+    /// Replaces a node, or adds one if `id` is the next free one. `span` is in the present text.
+    pub(super) fn put(&mut self, id: Id, kind: Kind, span: Range<usize>) {
+        match self.items.get_mut(id) {
+            Some(item) => *item = Item { kind, span },
+            None => self.items.push(Item { kind, span }),
+        }
+        self.written_after.insert(id, self.shifts.len());
+    }
+}
+
+#[derive(Debug, Clone)]
 pub(super) struct Item {
     pub kind: Kind,
-    pub span: Range<usize>,
+    span: Range<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) enum Kind {
     Scalar(Scalar),
     /// Keys and values alternate.
@@ -35,13 +63,13 @@ pub(super) enum Kind {
     Alias(Id),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Collection {
     pub children: Vec<Id>,
     pub flow: bool,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Scalar {
     /// Empty for a value that is left out.
     pub text: Box<str>,
@@ -56,6 +84,12 @@ pub(super) enum Style {
     Double,
     Literal,
     Folded,
+}
+
+impl Style {
+    pub(super) fn is_block(self) -> bool {
+        matches!(self, Self::Literal | Self::Folded)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -80,7 +114,6 @@ pub(super) struct Builder {
     tree: Tree,
     open: Vec<(Id, usize, Extent)>,
     anchors: HashMap<usize, (Id, Extent)>,
-    aliased: usize,
 }
 
 impl Builder {
@@ -93,8 +126,8 @@ impl Builder {
         // An anchor is known once its node is complete, so a node cannot contain itself.
         let &(target, extent) =
             self.anchors.get(&anchor).ok_or_else(|| Error::Limit("an anchor contains itself".into()))?;
-        self.aliased += extent.nodes;
-        if self.aliased > MAX_ALIASED_NODES {
+        self.tree.aliased += extent.nodes;
+        if self.tree.aliased > MAX_ALIASED_NODES {
             return Err(Error::Limit(format!("its aliases expand to more than {MAX_ALIASED_NODES} nodes")));
         }
         let id = self.add(Kind::Alias(target), span);

@@ -26,8 +26,7 @@ pub(super) fn verify(
 ) -> bool {
     let agrees = |old: &Tree, new: &Tree| {
         let result = new.roots.get(document).and_then(|&root| Node::new(new, root).at(path));
-        result.is_some_and(|node| Value::of(node) == *value)
-            && Comparison { old, new, expected, twins: Vec::new() }.files()
+        result.is_some_and(|node| Value::of(node) == *value) && Comparison::new(old, new, Some(expected)).files()
     };
     let again = read(after.text());
     let confirms = |old: &Tree| again.as_ref().is_some_and(|new| agrees(old, new));
@@ -38,6 +37,47 @@ pub(super) fn verify(
             .filter(|old| old.items.len() == before.tree.items.len())
             .is_none_or(|old| confirms(&old));
     second_opinion && agrees(&before.tree, &after.tree)
+}
+
+/// Whether both parsers read `after` as `expected`, which is the tree of `before` with a draft's changes.
+///
+/// It accepts no more than [`verify`] does, also where the parsers differ over the original.
+pub(super) fn verify_tree(before: &Document, after: &Document, expected: &Tree) -> bool {
+    if !same(expected, &after.tree) {
+        return false;
+    }
+    let again = read(after.text()).filter(|new| new.items.len() == after.tree.items.len());
+    if again.as_ref().is_some_and(|new| same(expected, new)) {
+        return true;
+    }
+    match (read(before.text()).filter(|old| old.items.len() == before.tree.items.len()), again) {
+        (None, None) => true,
+        (Some(old), Some(new)) => with_reading(expected, &before.tree, &old).is_some_and(|own| same(&own, &new)),
+        _ => false,
+    }
+}
+
+/// `expected`, with the values that `second` reads differently from `first`. `None` if one was edited, or a key differs.
+fn with_reading(expected: &Tree, first: &Tree, second: &Tree) -> Option<Tree> {
+    let mut tree = expected.clone();
+    for id in 0..first.items.len() {
+        let (ours, theirs) = (Node::new(first, id), Node::new(second, id));
+        if !ours.written().map(|(key, _)| key.scalar()).eq(theirs.written().map(|(key, _)| key.scalar())) {
+            return None;
+        }
+        if ours.id == id && ours.scalar() != theirs.scalar() {
+            if Node::new(expected, id).scalar() != ours.scalar() {
+                return None;
+            }
+            tree.items[id].kind = Kind::Scalar(theirs.scalar()?.clone());
+        }
+    }
+    Some(tree)
+}
+
+/// Whether both have the same nodes, styles and aliases.
+pub(super) fn same(old: &Tree, new: &Tree) -> bool {
+    Comparison::new(old, new, None).files()
 }
 
 /// The tree by `yaml-rust2`, without positions. Its events keep duplicate keys, which its loader refuses.
@@ -72,16 +112,20 @@ pub(super) fn read(text: &str) -> Option<Tree> {
 struct Comparison<'a> {
     old: &'a Tree,
     new: &'a Tree,
-    expected: &'a ExpectedChange,
+    expected: Option<&'a ExpectedChange>,
     /// For each old node compared so far, its id in the new tree.
-    twins: Vec<Id>,
+    new_ids: Vec<Option<Id>>,
 }
 
-impl Comparison<'_> {
+impl<'a> Comparison<'a> {
+    fn new(old: &'a Tree, new: &'a Tree, expected: Option<&'a ExpectedChange>) -> Self {
+        Self { old, new, expected, new_ids: vec![None; old.items.len()] }
+    }
+
     fn files(mut self) -> bool {
         let (old, new) = (&self.old.roots, &self.new.roots);
         match self.expected {
-            ExpectedChange::Start(content) => {
+            Some(ExpectedChange::Start(content)) => {
                 old.is_empty() && matches!(new[..], [root] if self.value(root) == *content)
             }
             _ => old.len() == new.len() && self.all(old, new),
@@ -97,16 +141,16 @@ impl Comparison<'_> {
     }
 
     fn nodes(&mut self, old: Id, new: Id) -> bool {
-        self.twins.push(new);
+        self.new_ids[old] = Some(new);
         match (self.expected, &self.old.items[old].kind, &self.new.items[new].kind) {
-            (ExpectedChange::Replace(id, value), ..) if *id == old => self.value(new) == *value,
+            (Some(ExpectedChange::Replace(id, value)), ..) if *id == old => self.value(new) == *value,
             (_, Kind::Scalar(was), Kind::Scalar(is)) => was == is,
-            (_, Kind::Alias(was), Kind::Alias(is)) => self.twins.get(*was) == Some(is),
+            (_, Kind::Alias(was), Kind::Alias(is)) => self.new_ids[*was] == Some(*is),
             (expected, Kind::Map(was), Kind::Map(is)) | (expected, Kind::List(was), Kind::List(is)) => {
                 let Some(extra) = is.children.get(was.children.len()..) else { return false };
                 let wanted = match expected {
-                    ExpectedChange::Extend(id, Value::List(items)) if *id == old => items.clone(),
-                    ExpectedChange::Extend(id, Value::Map(entries)) if *id == old => {
+                    Some(ExpectedChange::Extend(id, Value::List(items))) if *id == old => items.clone(),
+                    Some(ExpectedChange::Extend(id, Value::Map(entries))) if *id == old => {
                         entries.iter().flat_map(|(key, value)| [Value::text(key), value.clone()]).collect()
                     }
                     _ => Vec::new(),
