@@ -1,6 +1,6 @@
 //! tagwright keeps the container images of Argo CD Applications up to date.
 //!
-//! `docs/architecture.md` says how the modules fit together. Each may import only those above it here.
+//! `docs/architecture.md` says how the modules fit together. `tests/structure.rs` has what each may import.
 
 // Pure: no I/O.
 mod yaml;
@@ -15,9 +15,13 @@ mod source;
 
 mod locate;
 
+mod decide;
+
 mod judge;
 
 // The outside world.
+mod runtime;
+
 mod net;
 
 mod credentials;
@@ -29,6 +33,10 @@ mod registry;
 mod forge;
 
 // The pipeline, and the ways to start it.
+mod deliver;
+
+mod observe;
+
 mod cycle;
 
 mod daemon;

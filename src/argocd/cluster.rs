@@ -10,7 +10,7 @@ use kube::core::Request;
 use kube::runtime::watcher;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::model::{AppId, Code, Problem, ProblemKind};
 use crate::net::Tally;
@@ -126,10 +126,14 @@ impl Cluster {
         self.client.default_namespace()
     }
 
+    pub(super) async fn wait_to_write(&self) -> Option<SemaphorePermit<'_>> {
+        self.writes.acquire().await.ok()
+    }
+
     /// Writes take turns.
     pub(super) async fn call(&self, request: HttpRequest) -> Result<String, ApiError> {
         let reads = request.as_ref().is_ok_and(|request| request.method() == http::Method::GET);
-        let _turn = if reads { None } else { self.writes.acquire().await.ok() };
+        let _turn = if reads { None } else { self.wait_to_write().await };
         self.call_now(request).await
     }
 

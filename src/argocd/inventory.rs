@@ -7,12 +7,12 @@ use futures::future::try_join_all;
 use tokio::sync::{Notify, watch};
 
 use super::AppBackend;
-use super::watch::News;
+use super::watch::{WatchEnd, WatchUpdate};
 use crate::model::{AppId, Problem};
 use crate::net::lock;
 use crate::rules::{Resource, TrackedApp};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RulesFrom {
     Annotations,
     Resources,
@@ -34,17 +34,17 @@ struct State {
     resources: Option<Vec<Arc<Resource>>>,
     changed: BTreeMap<AppId, Changed>,
     /// A resource is new, changed or deleted, whether or not that changes an Application.
-    has_resource_news: bool,
+    has_resource_changes: bool,
     polled: Vec<WatchKey>,
 }
 
 pub struct Inventory {
     backend: AppBackend,
     state: Mutex<State>,
-    /// Feeds whose first list is still to come.
+    /// Watches whose first list is still to come.
     unlisted: watch::Sender<usize>,
     /// For a single run: only new rules and sources are taken in. Our own refreshes would put a second fleet in memory.
-    is_brief: bool,
+    is_single_run: bool,
     pub on_change: Notify,
 }
 
@@ -56,20 +56,22 @@ fn watch_keys(namespaces: &[Option<String>], rules_from: RulesFrom) -> impl Iter
 }
 
 impl Inventory {
-    fn new(backend: AppBackend, rules_from: RulesFrom, is_brief: bool) -> Arc<Self> {
+    fn new(backend: AppBackend, rules_from: RulesFrom, is_single_run: bool) -> Arc<Self> {
         let state =
             Mutex::new(State { resources: (rules_from == RulesFrom::Resources).then(Vec::new), ..State::default() });
-        Arc::new(Self { backend, state, unlisted: watch::Sender::new(0), is_brief, on_change: Notify::new() })
+        Arc::new(Self { backend, state, unlisted: watch::Sender::new(0), is_single_run, on_change: Notify::new() })
     }
 
-    /// For a daemon. `None` among `namespaces` stands for all.
-    pub fn start(backend: AppBackend, namespaces: &[Option<String>], rules_from: RulesFrom) -> Arc<Self> {
+    /// For a daemon, which must run each of the watches for good. `None` among `namespaces` stands for all.
+    pub fn start(
+        backend: AppBackend,
+        namespaces: &[Option<String>],
+        rules_from: RulesFrom,
+    ) -> (Arc<Self>, Vec<impl Future<Output = String> + use<>>) {
         let inventory = Self::new(backend, rules_from, false);
-        for watch_key in watch_keys(namespaces, rules_from) {
-            inventory.unlisted.send_modify(|count| *count += 1);
-            tokio::spawn(inventory.clone().follow(watch_key));
-        }
-        inventory
+        let watches: Vec<_> = watch_keys(namespaces, rules_from).map(|key| inventory.clone().follow(key)).collect();
+        inventory.unlisted.send_replace(watches.len());
+        (inventory, watches)
     }
 
     /// For one cycle. A list that fails is an error, and what changes after it is seen as far as a watch is allowed.
@@ -89,11 +91,13 @@ impl Inventory {
                 let (Some(cluster), namespace) = (inventory.backend.cluster(), namespace.as_deref()) else { return };
                 match kind {
                     RulesFrom::Annotations => {
-                        cluster.follow_from(namespace, version, |news| inventory.hear(namespace, news, false)).await
+                        cluster
+                            .follow_from(namespace, version, |update| inventory.apply(namespace, update, false))
+                            .await
                     }
                     RulesFrom::Resources => {
                         cluster
-                            .follow_from(namespace, version, |news| inventory.hear_of_resources(namespace, news))
+                            .follow_from(namespace, version, |update| inventory.apply_to_resources(namespace, update))
                             .await
                     }
                 }
@@ -107,30 +111,47 @@ impl Inventory {
         let namespace = namespace.as_deref();
         Ok(if *kind == RulesFrom::Resources {
             let (listed, version) = self.backend.resources(namespace).await?;
-            self.hear_of_resources(namespace, News::All(listed));
+            self.apply_to_resources(namespace, WatchUpdate::All(listed));
             version
         } else {
             let (listed, version) = self.backend.applications(namespace).await?;
-            self.hear(namespace, News::All(listed), false);
+            self.apply(namespace, WatchUpdate::All(listed), false);
             version
         })
     }
 
-    async fn follow(self: Arc<Self>, watch_key: WatchKey) {
-        let (namespace, mut first) = (watch_key.1.as_deref(), true);
-        let mut note =
-            || self.unlisted.send_if_modified(|count| std::mem::take(&mut first).then(|| *count -= 1).is_some());
-        match (watch_key.0, &self.backend, self.backend.cluster()) {
+    /// What may not be watched is listed for each cycle from then on. Should it end, it gives the reason.
+    async fn follow(self: Arc<Self>, key: WatchKey) -> String {
+        let (namespace, mut is_listed) = (key.1.as_deref(), false);
+        let mut mark_listed = || {
+            if !is_listed {
+                is_listed = true;
+                self.unlisted.send_modify(|count| *count -= 1);
+            }
+        };
+        let ended = match (key.0, &self.backend, self.backend.cluster()) {
             (RulesFrom::Annotations, AppBackend::Cluster(cluster), _) => {
-                cluster.follow(namespace, |news| (self.hear(namespace, news, self.is_ready()), note()).0).await
+                let apply = |update| {
+                    self.apply(namespace, update, self.is_ready());
+                    mark_listed();
+                };
+                cluster.follow(namespace, apply).await
             }
             (RulesFrom::Resources, _, Some(cluster)) => {
-                cluster.follow(namespace, |news| (self.hear_of_resources(namespace, news), note()).0).await
+                let apply = |update| {
+                    self.apply_to_resources(namespace, update);
+                    mark_listed();
+                };
+                cluster.follow(namespace, apply).await
             }
-            _ => {}
+            _ => WatchEnd::NotPermitted,
+        };
+        if ended == WatchEnd::Broken {
+            return "its stream has ended".to_owned();
         }
-        lock(&self.state).polled.push(watch_key.clone());
-        note();
+        lock(&self.state).polled.push(key.clone());
+        mark_listed();
+        std::future::pending().await
     }
 
     pub fn is_ready(&self) -> bool {
@@ -151,6 +172,20 @@ impl Inventory {
         lock(&self.state).applications.get(id).cloned()
     }
 
+    /// Reads one Application anew, since a watch lags and may not be allowed at all.
+    pub async fn reload(&self, id: &AppId) -> Option<Arc<TrackedApp>> {
+        let before = self.get(id)?;
+        let read = self.backend.application(id).await;
+        let state = &mut *lock(&self.state);
+        // What the watch has brought meanwhile may be newer.
+        if let Some(read) = read
+            && Arc::ptr_eq(state.applications.get(id)?, &before)
+        {
+            self.put(state, Arc::new(read), !self.is_single_run);
+        }
+        state.applications.get(id).cloned()
+    }
+
     pub fn resources(&self) -> Vec<Arc<Resource>> {
         lock(&self.state).resources.clone().unwrap_or_default()
     }
@@ -160,16 +195,16 @@ impl Inventory {
         std::mem::take(&mut lock(&self.state).changed)
     }
 
-    pub fn take_resource_news(&self) -> bool {
-        std::mem::take(&mut lock(&self.state).has_resource_news)
+    pub fn take_resource_changes(&self) -> bool {
+        std::mem::take(&mut lock(&self.state).has_resource_changes)
     }
 
-    fn hear(&self, namespace: Option<&str>, news: News<Arc<TrackedApp>>, announce: bool) {
+    fn apply(&self, namespace: Option<&str>, update: WatchUpdate<Arc<TrackedApp>>, announce: bool) {
         let state = &mut *lock(&self.state);
-        match news {
-            News::Gone(id) => drop(state.applications.remove(&id)),
-            News::Put(tracked) => self.put(state, tracked, announce),
-            News::All(listed) => {
+        match update {
+            WatchUpdate::Gone(id) => drop(state.applications.remove(&id)),
+            WatchUpdate::Put(tracked) => self.put(state, tracked, announce),
+            WatchUpdate::All(listed) => {
                 let present: HashSet<_> = listed.iter().map(|tracked| &tracked.id).collect();
                 state.applications.retain(|id, _| is_elsewhere(id, namespace) || present.contains(id));
                 for tracked in listed {
@@ -179,22 +214,22 @@ impl Inventory {
         }
     }
 
-    fn hear_of_resources(&self, namespace: Option<&str>, news: News<Arc<Resource>>) {
+    fn apply_to_resources(&self, namespace: Option<&str>, update: WatchUpdate<Arc<Resource>>) {
         let state = &mut *lock(&self.state);
         let Some(resources) = &mut state.resources else { return };
         let gist = |resources: &[Arc<Resource>]| {
             resources.iter().map(|one| (one.id.clone(), one.fingerprint)).collect::<Vec<_>>()
         };
         let before = gist(resources);
-        resources.retain(|known| match &news {
-            News::All(_) => is_elsewhere(&known.id, namespace),
-            News::Put(new) => new.id != known.id,
-            News::Gone(id) => *id != known.id,
+        resources.retain(|known| match &update {
+            WatchUpdate::All(_) => is_elsewhere(&known.id, namespace),
+            WatchUpdate::Put(new) => new.id != known.id,
+            WatchUpdate::Gone(id) => *id != known.id,
         });
-        let arrived = match news {
-            News::All(listed) => listed,
-            News::Put(one) => vec![one],
-            News::Gone(_) => Vec::new(),
+        let arrived = match update {
+            WatchUpdate::All(listed) => listed,
+            WatchUpdate::Put(one) => vec![one],
+            WatchUpdate::Gone(_) => Vec::new(),
         };
         let argocd_namespace = self.backend.cluster().map_or("", |cluster| &cluster.argocd_namespace);
         resources.extend(arrived.into_iter().map(|one| one.confined_unless_in(argocd_namespace)));
@@ -203,7 +238,7 @@ impl Inventory {
             for tracked in state.applications.values().cloned().collect::<Vec<_>>() {
                 self.put(state, tracked, self.is_ready());
             }
-            state.has_resource_news = true;
+            state.has_resource_changes = true;
             self.on_change.notify_one();
         }
     }
@@ -215,12 +250,15 @@ impl Inventory {
             Some(old) if old.rules_fingerprint == tracked.rules_fingerprint => Some(Changed::Sources),
             _ => Some(Changed::Rules),
         };
-        if let Some(changed) = changed.filter(|_| announce && tracked.rules.is_some()) {
+        if announce
+            && tracked.rules.is_some()
+            && let Some(changed) = changed
+        {
             let known = state.changed.entry(tracked.id.clone()).or_insert(changed);
             *known = changed.max(*known);
             self.on_change.notify_one();
         }
-        if changed.is_some() || !self.is_brief {
+        if changed.is_some() || !self.is_single_run {
             state.applications.insert(tracked.id.clone(), tracked);
         }
     }

@@ -23,8 +23,10 @@ pub struct Manifest {
 }
 
 pub enum SaveError {
-    /// Someone changed the Application meanwhile; this is it now.
-    Moved(Box<TrackedApp>),
+    /// Someone changed the Application's sources meanwhile.
+    Moved,
+    /// It was no longer wanted when its turn came, and was not sent.
+    CalledOff,
     Failed(Problem),
 }
 
@@ -85,14 +87,24 @@ impl AppBackend {
         Ok(Manifest { name, text, document: origin.document, prefix: origin.prefix.clone(), _turn: Some(turn) })
     }
 
+    /// `is_wanted` is asked after any queue, just before the change is sent.
     pub async fn save(
         &self,
         tracked: &TrackedApp,
         app: &Application,
-        manifest: Manifest,
+        manifest: &Manifest,
         text: &str,
+        is_wanted: &(dyn Fn() -> bool + Sync),
     ) -> Result<(), SaveError> {
-        let patch = || patch(app, &manifest, text).map_err(SaveError::Failed);
+        let patch = || patch(app, manifest, text).map_err(SaveError::Failed);
+        let turn = match self {
+            Self::Cluster(cluster) => cluster.wait_to_write().await,
+            Self::Server(server, _) => server.wait_for_turn().await,
+            Self::Files(_) => None,
+        };
+        if !is_wanted() {
+            return Err(SaveError::CalledOff);
+        }
         let saved = match self {
             Self::Cluster(cluster) => cluster.patch(&tracked.id, patch()?).await,
             Self::Server(server, _) => server.patch(&tracked.id, &patch()?).await,
@@ -101,12 +113,11 @@ impl AppBackend {
                 return written.map_err(|error| SaveError::Failed(unwritable(&manifest.name, error)));
             }
         };
+        drop(turn);
         let Err(problem) = saved else { return Ok(()) };
         // A failed test and a refused change have one status. Whether the sources have moved tells them apart.
         match self.application(&tracked.id).await {
-            Some(now) if now.app.as_ref().is_ok_and(|now| sources(now) != sources(app)) => {
-                Err(SaveError::Moved(Box::new(now)))
-            }
+            Some(now) if now.app.as_ref().is_ok_and(|now| sources(now) != sources(app)) => Err(SaveError::Moved),
             _ => Err(SaveError::Failed(problem)),
         }
     }
@@ -127,11 +138,12 @@ fn patch(app: &Application, manifest: &Manifest, text: &str) -> Result<String, P
 }
 
 impl Cluster {
+    /// The caller has waited for its turn.
     async fn patch(&self, id: &AppId, patch: String) -> Result<(), Problem> {
         // The library would write the patch anew, without Go's escapes.
         let empty = Patch::<()>::Json(json_patch::Patch::default());
         let request = applications(Some(&id.namespace)).patch_metadata(&id.name, &PatchParams::default(), &empty);
         let request = request.map(|request| request.map(|_| patch.into_bytes()));
-        self.call(request).await.map(drop).map_err(|error| error.problem("patch the Application"))
+        self.call_now(request).await.map(drop).map_err(|error| error.problem("patch the Application"))
     }
 }

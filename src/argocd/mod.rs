@@ -19,6 +19,6 @@ pub use backend::AppBackend;
 pub use cluster::{ApiError, Cluster};
 pub use files::Files;
 pub use inventory::{Changed, Inventory, RulesFrom};
-pub use manifest::SaveError;
+pub use manifest::{Manifest, SaveError};
 pub use project::Projects;
 pub use server::Server;

@@ -43,8 +43,14 @@ fn glob_matches(glob: &str, text: &str) -> bool {
             '?' => expression.push_str("[^/]"),
             '[' if rest.next_if_eq(&'!').is_some() => expression.push_str("[^"),
             '[' | ']' | '-' => expression.push(character),
-            '{' => (braces += 1, expression.push('(')).1,
-            '}' if braces > 0 => (braces -= 1, expression.push(')')).1,
+            '{' => {
+                braces += 1;
+                expression.push('(');
+            }
+            '}' if braces > 0 => {
+                braces -= 1;
+                expression.push(')');
+            }
             ',' if braces > 0 => expression.push('|'),
             other => expression.push_str(&regex::escape(&other.to_string())),
         }
@@ -87,7 +93,7 @@ impl Projects {
 
     /// Whether `app` may use this repository. `Ok(Some(…))` is a warning that nobody could check.
     pub fn check(&self, app: &Application, url: &RepoUrl, secrets: &[Secret]) -> Result<Option<Problem>, Problem> {
-        let (name, at_home) = (&app.project, *app.id.namespace == self.argocd_namespace);
+        let (name, is_in_argocd_namespace) = (&app.project, *app.id.namespace == self.argocd_namespace);
         let refused = |cause: String, remedy: &str| Code::NotPermitted.problem(cause, remedy);
         let Some(project) = self.by_name.get(name) else {
             if self.is_whole {
@@ -100,9 +106,9 @@ impl Projects {
             );
             let problem =
                 refused(cause, "let the updater list `appprojects` or, through Argo CD's API, `get` `projects`");
-            return if at_home { Ok(Some(problem)) } else { Err(problem) };
+            return if is_in_argocd_namespace { Ok(Some(problem)) } else { Err(problem) };
         };
-        if !at_home && !project.admits(&app.id.namespace) {
+        if !is_in_argocd_namespace && !project.admits(&app.id.namespace) {
             return Err(refused(
                 format!("the AppProject {name} does not admit Applications of the namespace {}", app.id.namespace),
                 "add it to `sourceNamespaces`",

@@ -13,12 +13,13 @@ const AT_ONCE: usize = 8;
 
 impl Cluster {
     /// One that is being deleted is let go, and any other gets its status if one is given. Gives what failed.
-    pub async fn tend(&self, resources: Vec<(&Resource, Option<Status>)>) -> Vec<Problem> {
-        let calls: Vec<_> = resources.into_iter().map(|(resource, status)| self.tend_one(resource, status)).collect();
+    pub async fn update_resources(&self, resources: Vec<(&Resource, Option<Status>)>) -> Vec<Problem> {
+        let calls: Vec<_> =
+            resources.into_iter().map(|(resource, status)| self.update_resource(resource, status)).collect();
         futures::stream::iter(calls).buffer_unordered(AT_ONCE).filter_map(std::future::ready).collect().await
     }
 
-    async fn tend_one(&self, resource: &Resource, status: Option<Status>) -> Option<Problem> {
+    async fn update_resource(&self, resource: &Resource, status: Option<Status>) -> Option<Problem> {
         let (id, options) = (&resource.id, PatchParams::default());
         let all = objects::<Resource>(Some(&id.namespace));
         let (request, attempt) = if resource.is_deleted() {

@@ -8,7 +8,7 @@ use http::{HeaderValue, Method};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use url::Url;
 
 use super::Projects;
@@ -20,7 +20,7 @@ use crate::rules::TrackedApp;
 /// It renders an Application before it accepts a patch, and a list has no pages.
 const TIMEOUT: Duration = Duration::from_mins(2);
 /// It answers a refresh only when that is done, and does it whether or not we wait.
-const REFRESH_PATIENCE: Duration = Duration::from_secs(3);
+const REFRESH_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_BODY: usize = 512 << 20;
 const REQUESTS_AT_ONCE: usize = 8;
 
@@ -91,7 +91,6 @@ impl Server {
         timeout: Duration,
         attempt: &str,
     ) -> Result<Option<Vec<u8>>, Problem> {
-        let _turn = self.turns.acquire().await;
         let reply = match net::exchange(request, timeout, MAX_BODY).await {
             Ok(reply) => reply,
             Err(net::Error::Timeout) => return Ok(None),
@@ -124,7 +123,16 @@ impl Server {
         Err(problem.of_kind(ProblemKind::of_status(reply.status.as_u16())))
     }
 
+    pub(super) async fn wait_for_turn(&self) -> Option<SemaphorePermit<'_>> {
+        self.turns.acquire().await.ok()
+    }
+
     async fn call(&self, request: reqwest::RequestBuilder, attempt: &str) -> Result<String, Problem> {
+        let _turn = self.wait_for_turn().await;
+        self.call_now(request, attempt).await
+    }
+
+    async fn call_now(&self, request: reqwest::RequestBuilder, attempt: &str) -> Result<String, Problem> {
         let body = self.send(request, TIMEOUT, attempt).await?;
         let body = body.ok_or_else(|| {
             self.problem(attempt, net::Error::Timeout, "it is tried again in the next cycle")
@@ -168,13 +176,15 @@ impl Server {
         TrackedApp::from_json(&json, &id.namespace).map_err(|error| self.problem(attempt, error, "check the address"))
     }
 
+    /// The caller has waited for its turn.
     pub(super) async fn patch(&self, id: &AppId, patch: &str) -> Result<(), Problem> {
         let body = json!({"name": &*id.name, "appNamespace": &*id.namespace, "patchType": "json", "patch": patch});
-        self.call(self.about(Method::PATCH, id).json(&body), "patch the Application").await.map(drop)
+        self.call_now(self.about(Method::PATCH, id).json(&body), "patch the Application").await.map(drop)
     }
 
     pub(super) async fn request_refresh(&self, id: &AppId) -> Result<(), Problem> {
         let request = self.about(Method::GET, id).query(&[("appNamespace", &*id.namespace), ("refresh", "normal")]);
-        self.send(request, REFRESH_PATIENCE, "ask for a refresh").await.map(drop)
+        let _turn = self.wait_for_turn().await;
+        self.send(request, REFRESH_TIMEOUT, "ask for a refresh").await.map(drop)
     }
 }

@@ -62,11 +62,18 @@ pub(super) fn objects<T: Kind>(namespace: Option<&str>) -> kube::core::Request {
     collection(&format!("/apis/{}/{VERSION}", T::GROUP), namespace, T::PLURAL)
 }
 
-pub(super) enum News<T> {
+pub(super) enum WatchUpdate<T> {
     /// Of the namespace that is followed.
     All(Vec<T>),
     Put(T),
     Gone(AppId),
+}
+
+#[derive(PartialEq, Eq)]
+pub(super) enum WatchEnd {
+    /// It may list, but not watch.
+    NotPermitted,
+    Broken,
 }
 
 /// An object, with enough metadata to resume from.
@@ -133,8 +140,12 @@ impl Cluster {
         self.list_with_version(&objects::<T>(namespace), None, |json| T::read(json).ok().map(Arc::new)).await
     }
 
-    /// Lists, watches, and lists again whenever it must. It ends only if it may list but not watch.
-    pub(super) async fn follow<T: Kind>(&self, namespace: Option<&str>, mut hear: impl FnMut(News<Arc<T>>)) {
+    /// Lists, watches, and lists again whenever it must.
+    pub(super) async fn follow<T: Kind>(
+        &self,
+        namespace: Option<&str>,
+        mut apply: impl FnMut(WatchUpdate<Arc<T>>),
+    ) -> WatchEnd {
         let config = watcher::Config::default().page_size(PAGE_SIZE);
         let mut events = watcher(self.api::<T>(namespace), config).default_backoff().boxed();
         let (mut listing, mut failing) = (Vec::new(), false);
@@ -142,25 +153,35 @@ impl Cluster {
             match event {
                 Ok(watcher::Event::Init) => listing.clear(),
                 Ok(watcher::Event::InitApply(watched)) => listing.push(watched.object),
-                Ok(watcher::Event::InitDone) => (hear(News::All(std::mem::take(&mut listing))), failing = false).0,
-                Ok(watcher::Event::Apply(watched)) => (hear(News::Put(watched.object)), failing = false).0,
-                Ok(watcher::Event::Delete(watched)) => hear(News::Gone(watched.object.identity().0.clone())),
+                Ok(watcher::Event::InitDone) => {
+                    apply(WatchUpdate::All(std::mem::take(&mut listing)));
+                    failing = false;
+                }
+
+                Ok(watcher::Event::Apply(watched)) => {
+                    apply(WatchUpdate::Put(watched.object));
+                    failing = false;
+                }
+
+                Ok(watcher::Event::Delete(watched)) => apply(WatchUpdate::Gone(watched.object.identity().0.clone())),
                 Err(error) => {
                     let listed = !matches!(error, watcher::Error::InitialListFailed(_));
                     let error = ApiError::from(error);
                     if listed && error.status == Some(403) {
-                        return tracing::info!("{}s may not be watched, so they are listed for each cycle", T::NAME);
+                        tracing::info!("{}s may not be watched, so they are listed for each cycle", T::NAME);
+                        return WatchEnd::NotPermitted;
                     }
                     // An expired watch is routine, and is followed by a new list.
                     if error.status != Some(410) && !std::mem::replace(&mut failing, true) {
                         tracing::error!("{}", error.problem(&format!("list and watch {}s", T::NAME)));
                     }
                     if T::IS_OPTIONAL && matches!(error.status, Some(403 | 404)) {
-                        hear(News::All(Vec::new()));
+                        apply(WatchUpdate::All(Vec::new()));
                     }
                 }
             }
         }
+        WatchEnd::Broken
     }
 
     /// What has changed since a list, for as long as the server lets us see it.
@@ -168,7 +189,7 @@ impl Cluster {
         &self,
         namespace: Option<&str>,
         mut version: String,
-        mut hear: impl FnMut(News<Arc<T>>),
+        mut apply: impl FnMut(WatchUpdate<Arc<T>>),
     ) {
         while let Ok(events) = self.api::<T>(namespace).watch(&WatchParams::default(), &version).await {
             let mut events = events.boxed();
@@ -176,9 +197,9 @@ impl Cluster {
                 match event {
                     Ok(WatchEvent::Added(watched) | WatchEvent::Modified(watched)) => {
                         version = watched.metadata.resource_version.unwrap_or_default();
-                        hear(News::Put(watched.object));
+                        apply(WatchUpdate::Put(watched.object));
                     }
-                    Ok(WatchEvent::Deleted(watched)) => hear(News::Gone(watched.object.identity().0.clone())),
+                    Ok(WatchEvent::Deleted(watched)) => apply(WatchUpdate::Gone(watched.object.identity().0.clone())),
                     Ok(WatchEvent::Bookmark(bookmark)) => version = bookmark.metadata.resource_version,
                     Ok(WatchEvent::Error(_)) | Err(_) => return,
                 }

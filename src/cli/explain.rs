@@ -5,12 +5,15 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
+use tracing::Instrument;
 
 use super::run::{self, Output};
 use super::terminal::{self, printable};
 use super::{Stop, exit_code};
-use crate::cycle::{Case, CycleSettings, Engine, Explanation, Progress, Report};
+use crate::cycle::{CycleSettings, Engine, Progress, cycle_span};
+use crate::decide::{Explanation, Finished};
 use crate::model::{ANNOTATION_PREFIX, Application, Code, Outcome, Tag};
+use crate::observe::Report;
 use crate::rules::{Review, Rule, TrackedApp, WriteBackTarget};
 use crate::select::{Rejection, Strategy};
 
@@ -34,16 +37,15 @@ pub(super) struct Args {
 pub(super) async fn run(Args { application, run: args }: Args) -> Result<ExitCode, Stop> {
     let setup = args.set_up(false).await?;
     let (engine, progress) = (Engine::new(setup.backend.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
-    let settings =
-        CycleSettings { dry_run: true, explain: true, ..args.settings(&setup, &engine).map_err(Stop::Usage)? };
+    let settings = CycleSettings { dry_run: true, explain: true, ..args.settings(&setup).map_err(Stop::Usage)? };
     let everyone = setup.list().await?.everyone;
     let tracked = pick(&everyone, &application)?;
     let key = tracked.key();
     let cycle = engine.cycle(settings, everyone, Arc::new(move |other, _| other.key() == key), progress.clone());
-    let report = terminal::with_progress(progress, async { Ok(cycle.await) }).await?;
+    let report = terminal::with_progress(progress, async { Ok(cycle.instrument(cycle_span()).await) }).await?;
     match args.output {
         Output::Json => terminal::print_json(&report)?,
-        Output::Text => terminal::print(&tell(&tracked, &report).map_err(std::io::Error::other)?)?,
+        Output::Text => terminal::print(&render(&tracked, &report).map_err(std::io::Error::other)?)?,
     }
     Ok(exit_code(report.counts().errors == 0))
 }
@@ -108,7 +110,7 @@ impl Page {
     }
 }
 
-pub(super) fn tell(tracked: &TrackedApp, report: &Report) -> Result<String, fmt::Error> {
+pub(super) fn render(tracked: &TrackedApp, report: &Report) -> Result<String, fmt::Error> {
     let mut page = Page::default();
     writeln!(page.0, "{BOLD}Application {}{BOLD:#}", printable(&tracked.id.to_string()))?;
     if let Ok(app) = &tracked.app {
@@ -121,7 +123,7 @@ pub(super) fn tell(tracked: &TrackedApp, report: &Report) -> Result<String, fmt:
         )?;
         tracked.warnings.iter().try_for_each(|warning| page.section("Warning", &warning.problem))?;
     }
-    report.cases.iter().try_for_each(|case| image(&mut page, case, report.dry_run))?;
+    report.finished.iter().try_for_each(|finished| image(&mut page, finished, report.dry_run))?;
     Ok(page.0)
 }
 
@@ -134,8 +136,8 @@ fn sources(page: &mut Page, app: &Application) -> fmt::Result {
     Ok(())
 }
 
-fn image(page: &mut Page, case: &Case, dry_run: bool) -> fmt::Result {
-    let result = &case.result;
+fn image(page: &mut Page, finished: &Finished, dry_run: bool) -> fmt::Result {
+    let result = &finished.result;
     let title =
         [result.alias.as_deref(), result.image.as_deref()].into_iter().flatten().collect::<Vec<_>>().join(" = ");
     writeln!(
@@ -144,8 +146,8 @@ fn image(page: &mut Page, case: &Case, dry_run: bool) -> fmt::Result {
         if title.is_empty() { "All images".to_owned() } else { format!("Image {}", printable(&title)) }
     )?;
     result.resource.iter().try_for_each(|id| page.section("From", format!("the ImageUpdater {id}")))?;
-    if let Some((rule, app)) = case.rule().zip(case.tracked.app.as_ref().ok()) {
-        rules(page, rule, case.group())?;
+    if let Some((rule, app)) = finished.subject.rule().zip(finished.subject.tracked.app.as_ref().ok()) {
+        rules(page, rule, finished.subject.group())?;
         let live: Vec<_> = app
             .live(&rule.image)
             .iter()
@@ -154,7 +156,7 @@ fn image(page: &mut Page, case: &Case, dry_run: bool) -> fmt::Result {
         let absent = if app.status.is_some() { "no Pod runs it" } else { "unknown, since there is no status" };
         page.section("Running", if live.is_empty() { absent.to_owned() } else { live.join(", ") })?;
     }
-    if let Some(explanation) = &case.explanation {
+    if let Some(explanation) = &finished.explanation {
         layers(page, explanation)?;
         tags(page, explanation)?;
     }
@@ -175,7 +177,7 @@ fn image(page: &mut Page, case: &Case, dry_run: bool) -> fmt::Result {
     let colour = colour.on_default().bold();
     writeln!(page.0, "  {BOLD}{:<10}{BOLD:#} {colour}{headline}{colour:#} {DIM}({}){DIM:#}", "Outcome", result.code)?;
     result.reason.split("; ").try_for_each(|part| page.line(part))?;
-    let others = case.listed().and_then(|listed| listed.rule.as_ref().err()).into_iter().flatten().skip(1);
+    let others = finished.subject.entry().and_then(|listed| listed.rule.as_ref().err()).into_iter().flatten().skip(1);
     others.into_iter().try_for_each(|finding| page.section("Also", &finding.problem))?;
     result
         .warnings

@@ -8,7 +8,8 @@ use clap::Args;
 use super::logging::{self, Format, Verbosity};
 use super::setup::Setup;
 use crate::credentials::Trust;
-use crate::cycle::{CommitMethod, CommitPer, CommitTemplate, CycleSettings};
+use crate::cycle::CycleSettings;
+use crate::deliver::{CommitMethod, CommitPer, CommitSettings, CommitTemplate};
 use crate::git::{Author, SigningKey};
 use crate::registry;
 
@@ -74,18 +75,20 @@ impl Access {
             dry_run: false,
             explain: false,
             events: true,
-            author,
-            sign_off: self.git_commit_sign_off,
-            template: Arc::new(configuration(&self.git_commit_message_path, CommitTemplate::parse)?),
-            commit_per: self.commit_per,
-            commit_method: self.git_commit_method,
+            commits: CommitSettings {
+                author,
+                sign_off: self.git_commit_sign_off,
+                template: Arc::new(configuration(&self.git_commit_message_path, CommitTemplate::parse)?),
+                per: self.commit_per,
+                method: self.git_commit_method,
+            },
             trust: Trust {
                 argocd_namespace: setup.argocd_namespace.clone(),
                 allowed,
                 own_manifests: setup.backend.is_files(),
             },
             registries: Arc::new(configuration(&self.registries_conf_path, registry::Config::parse)?),
-            guard: None,
+            live: None,
             repeats: false,
         })
     }

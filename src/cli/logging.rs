@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write};
 
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
@@ -60,9 +60,13 @@ pub(super) fn start(verbosity: Verbosity, format: Format) {
         }
     };
     // Libraries stay silent at every level: their logs can hold headers and bodies.
+    let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+    // A line of text already names its Application, so there spans are only for those who debug.
+    let has_spans = format == Format::Json || level >= Level::DEBUG;
     let _ = tracing_subscriber::registry()
         .with(layer)
-        .with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), level))
+        .with(own)
+        .with(filter_fn(move |metadata| has_spans || !metadata.is_span()))
         .try_init();
 }
 
@@ -76,6 +80,8 @@ fn text_field(
     match field.name() {
         "message" => write!(writer, "{text}"),
         "application" | "image" => Ok(()),
+        // The one field of each span.
+        "number" | "to" | "id" => write!(writer, "{text}"),
         name => write!(writer, " {name}={}", text.trim_matches('"')),
     }
 }

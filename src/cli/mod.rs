@@ -16,13 +16,17 @@ mod selector;
 mod serving;
 mod setup;
 mod small;
+mod stop;
 mod table;
 mod terminal;
 mod test;
+mod values;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::stop::{Stop, exit_code};
 
 /// Keeps the container images of Argo CD Applications up to date.
 #[derive(Parser)]
@@ -53,29 +57,6 @@ enum Command {
     Version(small::VersionArgs),
     /// Print a shell's completion script
     Completion(small::CompletionArgs),
-}
-
-/// Why a command ended early.
-enum Stop {
-    /// Bad usage or configuration.
-    Usage(String),
-    Failed(String),
-}
-
-impl From<crate::model::Problem> for Stop {
-    fn from(problem: crate::model::Problem) -> Self {
-        Self::Failed(problem.to_string())
-    }
-}
-
-impl From<std::io::Error> for Stop {
-    fn from(error: std::io::Error) -> Self {
-        Self::Failed(error.to_string())
-    }
-}
-
-fn exit_code(all_well: bool) -> ExitCode {
-    ExitCode::from(u8::from(!all_well))
 }
 
 fn command() -> clap::Command {
@@ -125,7 +106,10 @@ pub fn main() -> ExitCode {
     let result = tokio::runtime::Runtime::new().map_err(Stop::from).and_then(|runtime| {
         let result = runtime.block_on(async {
             match command {
-                Command::Run(args) => run::run(args).await,
+                Command::Run(args) => match args.cadence()? {
+                    Some(cadence) => daemon::run(args, cadence, false).await,
+                    None => run::run(args).await,
+                },
                 Command::Webhook(args) => daemon::run(args, crate::daemon::Cadence::WebhooksOnly, true).await,
                 Command::Explain(args) => explain::run(args).await,
                 Command::Check(args) => check::run(args).await,

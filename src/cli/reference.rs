@@ -3,7 +3,8 @@
 use clap::{Arg, Command};
 
 fn row(arg: &Arg) -> String {
-    let value = arg.get_value_names().and_then(|names| names.first()).filter(|_| !arg.is_require_equals_set());
+    let is_switch = arg.is_require_equals_set();
+    let value = if is_switch { None } else { arg.get_value_names().and_then(|names| names.first()) };
     let name = match (arg.get_long(), value) {
         (Some(long), Some(value)) => format!("--{long} {value}"),
         (Some(long), None) => format!("--{long}"),
@@ -16,12 +17,8 @@ fn row(arg: &Arg) -> String {
     let default = told
         .or_else(|| arg.get_default_values().first().map(|value| format!("`{}`", value.display())))
         .unwrap_or_default();
-    let choices: Vec<_> = arg
-        .get_possible_values()
-        .iter()
-        .filter(|_| !arg.is_require_equals_set())
-        .map(|value| format!("`{}`", value.get_name()))
-        .collect();
+    let choices = if is_switch { Vec::new() } else { arg.get_possible_values() };
+    let choices: Vec<_> = choices.iter().map(|value| format!("`{}`", value.get_name())).collect();
     let choices = if choices.is_empty() { String::new() } else { format!(": {}", choices.join(", ")) };
     let variable = arg.get_env().map(|name| format!("`{}`", name.display())).unwrap_or_default();
     format!("| `{name}` | {variable} | {default} | {help}{choices} |\n")

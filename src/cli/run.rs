@@ -4,12 +4,17 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use tracing::Instrument;
+
 use super::flags::{Access, Logs};
 use super::serving::Serving;
 use super::setup::{Applications, Listing, Setup};
-use super::{Stop, daemon, exit_code, table, terminal};
-use crate::cycle::{CycleSettings, Engine, Progress, Report};
+use super::{Stop, exit_code, table, terminal};
+use crate::cycle::{CycleSettings, Engine, Progress, cycle_span};
+use crate::daemon::Cadence;
 use crate::model::SubjectResult;
+use crate::observe::{Report, log_counts, log_result, update_status};
+use crate::runtime::warn_once;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Output {
@@ -45,48 +50,57 @@ pub(super) struct Args {
 }
 
 impl Args {
+    /// `None` for a single cycle.
+    pub(super) fn cadence(&self) -> Result<Option<Cadence>, Stop> {
+        let cadence = self.serving.cadence()?;
+        Ok(if self.once { None } else { cadence })
+    }
+
     pub(super) async fn set_up(&self, is_daemon: bool) -> Result<Setup, Stop> {
         self.applications.set_up(self.serving.is_v1(), is_daemon).await
     }
 
     /// Reads the configuration files as they are now.
-    pub(super) fn settings(&self, setup: &Setup, engine: &Engine) -> Result<CycleSettings, String> {
+    pub(super) fn settings(&self, setup: &Setup) -> Result<CycleSettings, String> {
         let settings = self.access.settings(setup)?;
-        settings.registries.notices.iter().for_each(|notice| engine.warn_once(notice));
+        settings.registries.notices.iter().for_each(warn_once);
         Ok(CycleSettings { dry_run: self.dry_run, events: !self.disable_kube_events, ..settings })
     }
 }
 
 pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
-    if let Some(cadence) = args.serving.cadence()?.filter(|_| !args.once) {
-        return daemon::run(args, cadence, false).await;
-    }
     let setup = args.set_up(false).await?;
     let (engine, progress) = (Engine::new(setup.backend.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
-    let settings = args.settings(&setup, &engine).map_err(Stop::Usage)?;
+    let settings = args.settings(&setup).map_err(Stop::Usage)?;
     let cycle = async {
         let (listing, ()) = tokio::join!(setup.list(), setup.mention_resources());
-        let Listing { everyone, resources, guard } = listing?;
+        let Listing { everyone, resources, live } = listing?;
         let mut report =
-            engine.cycle(CycleSettings { guard, ..settings }, everyone, setup.scope.clone(), progress.clone()).await;
-        engine.tend(&resources, &report, &report, |_| true).await;
+            engine.cycle(CycleSettings { live, ..settings }, everyone, setup.scope.clone(), progress.clone()).await;
+        if !report.dry_run
+            && let Some(cluster) = setup.backend.cluster()
+        {
+            let results: Vec<_> = report.results().collect();
+            update_status(cluster, &resources, &results, &results, |_| true).await;
+        }
         let unusable = resources
             .iter()
             .filter_map(|resource| Some(SubjectResult::failed(resource.id.clone(), resource.problem()?)));
         report.others = unusable.chain(setup.unreadable_manifests()).collect();
         Ok(report)
     };
-    let report = terminal::with_progress(progress.clone(), cycle).await?;
-    present(&report, args.output)?;
+    let span = cycle_span();
+    let report = terminal::with_progress(progress.clone(), cycle.instrument(span.clone())).await?;
+    span.in_scope(|| present(&report, args.output))?;
     Ok(exit_code(report.counts().errors == 0))
 }
 
 fn present(report: &Report, output: Output) -> Result<(), Stop> {
     let at_terminal = output == Output::Text && std::io::stdout().is_terminal();
     if !(at_terminal && std::io::stderr().is_terminal()) {
-        report.results().for_each(|result| report.log(result));
+        report.results().for_each(|result| log_result(result, report.dry_run));
     }
-    report.counts().log();
+    log_counts(report.counts());
     let diffs: String = report.results().filter_map(|result| result.diff.as_deref()).collect();
     match output {
         Output::Json => terminal::print_json(report)?,

@@ -228,9 +228,10 @@ impl Serving {
 
     pub(super) fn webhooks(&self, webhooks_only: bool) -> Option<Webhooks> {
         let flags = &self.webhooks;
-        let address = self
-            .address(None, flags.webhook_port.unwrap_or(if webhooks_only { 8080 } else { 8082 }))
-            .filter(|_| flags.enable_webhook || webhooks_only)?;
+        if !flags.enable_webhook && !webhooks_only {
+            return None;
+        }
+        let address = self.address(None, flags.webhook_port.unwrap_or(if webhooks_only { 8080 } else { 8082 }))?;
         let secrets = [
             (WebhookKind::Docker, &flags.docker_webhook_secret),
             (WebhookKind::Ghcr, &flags.ghcr_webhook_secret),

@@ -11,7 +11,7 @@ use kube::core::{Selector, SelectorExt};
 use super::Stop;
 use super::serving::pod_namespace;
 use crate::argocd::{AppBackend, Cluster, Files, Inventory, RulesFrom, Server};
-use crate::cycle::{Guard, Scope};
+use crate::cycle::{LiveInventory, Scope};
 use crate::model::{AppId, Glob, SubjectResult};
 use crate::rules::{Resource, TrackedApp};
 
@@ -93,7 +93,7 @@ pub(super) struct Listing {
     pub everyone: Vec<Arc<TrackedApp>>,
     /// Those that rules come from.
     pub resources: Vec<Arc<Resource>>,
-    pub guard: Option<Guard>,
+    pub live: Option<Arc<LiveInventory>>,
 }
 
 impl Applications {
@@ -130,8 +130,12 @@ impl Applications {
         let (backend, argocd_namespace) = self.backend(is_daemon).await.map_err(Stop::Usage)?;
         let given = self.watch_namespaces.iter().chain(&self.application_namespace).map(|name| name.trim().to_owned());
         let mut given: BTreeSet<_> = given.filter(|name| !name.is_empty()).collect();
-        let own = backend.cluster().filter(|_| is_v1 && given.is_empty());
-        given.extend(own.map(|cluster| pod_namespace().unwrap_or_else(|| cluster.own_namespace().to_owned())));
+        if is_v1
+            && given.is_empty()
+            && let Some(cluster) = backend.cluster()
+        {
+            given.insert(pod_namespace().unwrap_or_else(|| cluster.own_namespace().to_owned()));
+        }
         let namespaces: Vec<_> =
             if given.is_empty() || given.contains("*") { vec![None] } else { given.into_iter().map(Some).collect() };
         let rules_from = self.rules_from.unwrap_or(if is_v1 { RulesFrom::Resources } else { RulesFrom::Annotations });
@@ -151,7 +155,11 @@ impl Setup {
         let AppBackend::Files(files) = &self.backend else {
             let inventory = Inventory::list(self.backend.clone(), &self.namespaces, self.rules_from).await?;
             let (everyone, resources) = (inventory.everyone().await?, inventory.resources());
-            return Ok(Listing { everyone, resources, guard: Some(Guard { inventory, may_write: Arc::new(|| true) }) });
+            return Ok(Listing {
+                everyone,
+                resources,
+                live: Some(Arc::new(LiveInventory { inventory, may_write: Box::new(|| true) })),
+            });
         };
         if files.documents.is_empty() && files.unreadable.is_empty() {
             tracing::warn!("--file: no Application was found; check the paths, and render templates first");
@@ -161,7 +169,7 @@ impl Setup {
             resources.clone_from(&files.resources);
             everyone = everyone.iter().map(|tracked| Arc::new(tracked.under(&resources))).collect();
         }
-        Ok(Listing { everyone, resources, guard: None })
+        Ok(Listing { everyone, resources, live: None })
     }
 
     /// A file stands where the Application's name would.

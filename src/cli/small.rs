@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::{Stop, terminal};
-use crate::cycle::CommitTemplate;
+use crate::deliver::CommitTemplate;
 
 /// Set by the release build.
 const COMMIT: Option<&str> = option_env!("TAGWRIGHT_COMMIT");

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
 
 use super::terminal::printable;
-use crate::cycle::Report;
 use crate::model::{Code, Outcome, SubjectResult, Version};
+use crate::observe::Report;
 
 const NARROWEST: u16 = 60;
 

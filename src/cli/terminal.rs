@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::Stop;
 use crate::cycle::Progress;
@@ -16,13 +17,24 @@ const BAR_TICK: Duration = Duration::from_millis(100);
 
 pub(super) static PROGRESS: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
 
+/// Ready at SIGTERM or SIGINT. From the call on, neither kills the process.
+pub(super) fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
 /// Shows a bar on standard error while `work` runs, if that is a terminal. A signal ends it early, so that
 /// the mirrors are still removed.
 pub(super) async fn with_progress<T>(
     progress: Arc<Progress>,
     work: impl Future<Output = Result<T, Stop>>,
 ) -> Result<T, Stop> {
-    let interrupted = super::daemon::interrupted()?;
+    let interrupted = interrupted()?;
     let ticker = tokio::spawn(async move {
         tokio::time::sleep(BAR_AFTER).await;
         PROGRESS.set_style(

@@ -8,8 +8,9 @@ use super::Stop;
 use super::logging::{self, Format, Verbosity};
 use crate::argocd::Cluster;
 use crate::credentials::{Keyring, LoginCache, Store};
+use crate::cycle::{Question, choose};
 use crate::model::{CredentialSource, Version, split_reference};
-use crate::registry::{Config, Question, Registries, Session};
+use crate::registry::{Config, Registries, Session};
 use crate::rules::RuleFlags;
 use crate::select::{self, Decision};
 
@@ -82,8 +83,8 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         .map_err(Stop::Usage)?
         .with_limit(args.rate_limit);
     let source = rule.pull_secret.as_deref().cloned().or_else(|| config.credentials(&rule.image));
-    let store = match source.filter(|_| !args.disable_kubernetes) {
-        Some(CredentialSource::Secret(..) | CredentialSource::PullSecret(_)) => {
+    let store = match source {
+        Some(CredentialSource::Secret(..) | CredentialSource::PullSecret(_)) if !args.disable_kubernetes => {
             Some(Arc::new(Cluster::connect(args.kubeconfig.as_deref(), None).await.map_err(Stop::Failed)?)
                 as Arc<dyn Store>)
         }
@@ -93,7 +94,7 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let keyring = Keyring::new(store, Arc::new(LoginCache::new(http.clone())));
     let session = Session::new(Arc::new(Registries::new(http)), Arc::new(config), Arc::new(keyring));
     let (mut questions, now) = ([Question::new(name, &rule, &current, None)], jiff::Timestamp::now());
-    let Some(choice) = session.choose(&mut questions, now).await.pop().transpose()? else {
+    let Some(choice) = choose(&session, &mut questions, now).await.pop().transpose()? else {
         return Ok(ExitCode::FAILURE);
     };
     let kept = if let Decision::Move(to) = &choice.decision { to } else { &current };

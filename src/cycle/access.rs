@@ -2,14 +2,28 @@
 
 use std::sync::Arc;
 
-use super::engine::Cycle;
-use crate::credentials::{GitAccess, GitRequest};
+use crate::argocd::{AppBackend, Projects};
+use crate::credentials::{GitAccess, GitRequest, Keyring, Trust};
 use crate::model::{Application, Code, Problem, RepoUrl, Transport};
+use crate::net::Memo;
 use crate::rules::Rule;
+use crate::runtime::warn_once;
 use crate::source::Role;
 
-impl Cycle {
-    pub(super) async fn access(
+/// Projects and Secrets are read once in a cycle.
+pub(super) struct RepositoryAccess {
+    backend: AppBackend,
+    keyring: Arc<Keyring>,
+    pub trust: Trust,
+    projects: Memo<(), Result<Option<Arc<Projects>>, Problem>>,
+}
+
+impl RepositoryAccess {
+    pub(super) fn new(backend: AppBackend, keyring: Arc<Keyring>, trust: Trust) -> Self {
+        Self { backend, keyring, trust, projects: Memo::default() }
+    }
+
+    pub(super) async fn get(
         &self,
         app: &Application,
         rule: &Rule,
@@ -17,32 +31,37 @@ impl Cycle {
         role: Role,
     ) -> Result<Arc<GitAccess>, Problem> {
         // An Application's author must not reach the updater's own disk.
-        if url.transport() == Transport::Other
-            || (url.transport() == Transport::Local && !self.engine.backend.is_files())
-        {
+        if url.transport() == Transport::Other || (url.transport() == Transport::Local && !self.backend.is_files()) {
             return Err(Code::Git.problem(format!("{url} is not a git URL that can be used"), "use HTTPS or SSH"));
         }
-        let backend = &self.engine.backend;
-        if let Some(projects) = self.projects.get((), || async { Ok(backend.projects().await?.map(Arc::new)) }).await? {
-            let secrets = self.keyring.repository_secrets().await.unwrap_or_default();
-            let is_familiar = || app.sources.iter().any(|source| source.url.id().host() == url.id().host());
-            match projects.check(app, url, &secrets)? {
-                // A login from the environment is tied to no host, so an annotation could send it anywhere.
-                Some(unchecked) if backend.cluster().is_none() && !is_familiar() => return Err(unchecked),
-                unchecked => unchecked.into_iter().for_each(|warning| self.engine.warn_once(warning)),
-            }
-        }
+        self.check_project(app, url).await?;
         let secret = rule.git().and_then(|git| git.secret.as_ref());
-        secret.map(|secret| self.settings.trust.check_secret(&app.id, secret)).transpose()?;
+        if let Some(secret) = secret {
+            self.trust.check_secret(&app.id, secret)?;
+        }
         let own_host = role != Role::Read;
         let request = GitRequest {
             url: url.clone(),
             project: app.project.clone(),
-            secret: secret.filter(|_| own_host).cloned(),
-            tenants_secret: secret.is_some_and(|secret| secret.namespace != self.settings.trust.argocd_namespace),
+            secret: if own_host { secret.cloned() } else { None },
+            tenants_secret: secret.is_some_and(|secret| secret.namespace != self.trust.argocd_namespace),
             writes: role == Role::Write,
             own_host,
         };
         self.keyring.git_access(&request).await
+    }
+
+    async fn check_project(&self, app: &Application, url: &RepoUrl) -> Result<(), Problem> {
+        let read = || async { Ok(self.backend.projects().await?.map(Arc::new)) };
+        let Some(projects) = self.projects.get((), read).await? else { return Ok(()) };
+        let secrets = self.keyring.repository_secrets().await.unwrap_or_default();
+        let Some(unchecked) = projects.check(app, url, &secrets)? else { return Ok(()) };
+        // A login from the environment is tied to no host, so an annotation could send it anywhere.
+        let is_a_sources_host = app.sources.iter().any(|source| source.url.id().host() == url.id().host());
+        if self.backend.cluster().is_none() && !is_a_sources_host {
+            return Err(unchecked);
+        }
+        warn_once(unchecked);
+        Ok(())
     }
 }

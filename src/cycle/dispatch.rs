@@ -1,219 +1,197 @@
-//! Runs a cycle: Applications side by side, and each lane as soon as it is complete.
+//! Plans Applications side by side, and starts each lane once all who could write there are decided.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
 use tokio::task::JoinSet;
+use tracing::Instrument;
 
-use super::case::{Case, Lane, gather};
-use super::engine::{Cycle, CycleSettings, Engine};
-use super::report::Report;
+use super::lane::Lanes;
+use super::settings::{Progress, Scope};
+use crate::decide::{Finished, Intent, Lane};
+use crate::judge::{PossibleBranch, planned_together, writable_branches};
 use crate::model::{RepoId, fingerprint};
-use crate::rules::{GitRule, RuleEntry, TrackedApp};
+use crate::rules::{GitRule, TrackedApp};
 
 /// Applications that share a task. A task that waits takes more memory than its Application does.
-const ERRANDS_PER_TASK: usize = 50;
+const APPS_PER_TASK: usize = 50;
 /// Spec lanes under way. They all wait for the one API, so more would only take memory.
 const SPECS_AT_ONCE: usize = 64;
 
-/// What a cycle writes for: an Application, and one of its images or, with `None`, its failure as a whole.
-pub type Scope = Arc<dyn Fn(&TrackedApp, Option<&RuleEntry>) -> bool + Send + Sync>;
-
-/// Applications in scope, and how many of them have been decided.
-#[derive(Debug, Default)]
-pub struct Progress {
-    pub total: AtomicUsize,
-    pub decided: AtomicUsize,
+/// An Application that is to be decided.
+#[derive(Clone)]
+struct AppTask {
+    tracked: Arc<TrackedApp>,
+    /// Those of `image-list` that are in scope.
+    positions: Vec<usize>,
 }
 
-/// A repository and a branch by name; with no name, any branch that a revision might turn out to be.
-type Prospect = (RepoId, Option<String>);
-
-/// The repositories in which an Application has a source, or that it is told to write, with their revisions.
-fn prospects(tracked: &TrackedApp) -> Box<[Prospect]> {
-    let Ok(app) = &tracked.app else { return Box::default() };
-    let name = |revision: &str| {
-        (!matches!(revision, "" | "HEAD")).then(|| revision.trim_start_matches("refs/heads/").to_owned())
-    };
-    let mut rules: Vec<_> =
-        tracked.images().iter().filter_map(|listed| listed.rule.as_ref().ok()?.git()).map(Some).collect();
-    rules.extend(rules.is_empty().then_some(None));
-    let mut prospects = HashSet::new();
-    for git in rules {
-        let branch = || git.and_then(|git| git.branch.clone());
-        let sources = app.sources.iter().filter(|source| !source.is_from_chart_repository());
-        prospects.extend(sources.map(|source| (source.url.id().clone(), branch().or_else(|| name(&source.revision)))));
-        prospects.extend(git.and_then(|git| git.repository.as_ref()).map(|url| (url.id().clone(), branch())));
+impl AppTask {
+    fn in_scope(tracked: &Arc<TrackedApp>, scope: &Scope) -> Option<Self> {
+        let entries = tracked.images();
+        let positions: Vec<_> = (0..entries.len()).filter(|&position| scope(tracked, entries.get(position))).collect();
+        let fails_as_a_whole = matches!(tracked.rules, Some(Err(_))) && scope(tracked, None);
+        if positions.is_empty() && !fails_as_a_whole {
+            return None;
+        }
+        Some(Self { tracked: tracked.clone(), positions: planned_together(tracked, &positions) })
     }
-    prospects.into_iter().collect()
+
+    /// Equal for Applications that would wait for the same answers, so that they lose nothing by taking turns.
+    fn dependencies(&self) -> u64 {
+        let sources =
+            self.tracked.app.iter().flat_map(|app| &app.sources).filter(|source| !source.is_from_chart_repository());
+        let rules = self.tracked.images().iter().filter_map(|entry| entry.rule.as_ref().ok());
+        let git = |git: &'_ GitRule| (git.repository.clone(), git.branch.clone(), git.secret.clone());
+        fingerprint((
+            sources.map(|source| (&source.url, &source.revision)).collect::<Vec<_>>(),
+            rules.map(|rule| (&rule.image, &rule.pull_secret, rule.git().map(git))).collect::<Vec<_>>(),
+        ))
+    }
 }
 
-/// Those of its prospects that it may write.
-fn lanes_ahead(tracked: &TrackedApp) -> Box<[Prospect]> {
-    let writes_git = tracked.images().iter().any(|listed| listed.rule.as_ref().is_ok_and(|rule| rule.git().is_some()));
-    if writes_git { prospects(tracked) } else { Box::default() }
+enum TaskResult {
+    /// Each Application's intents, and the branches that were waiting for it.
+    Planned(Vec<(Vec<Intent>, Box<[PossibleBranch]>)>),
+    Lane(Vec<Finished>),
+    Spec(Vec<Finished>),
 }
 
-/// An Application that is to be decided, with its images in scope.
-type Errand = (Arc<TrackedApp>, Vec<usize>);
-
-/// Equal for Applications that would wait for the same answers, so that they lose nothing by taking turns.
-fn dependencies(tracked: &TrackedApp) -> u64 {
-    let sources = tracked.app.iter().flat_map(|app| &app.sources).filter(|source| !source.is_from_chart_repository());
-    let rules = tracked.images().iter().filter_map(|listed| listed.rule.as_ref().ok());
-    let git = |git: &'_ GitRule| (git.repository.clone(), git.branch.clone(), git.secret.clone());
-    fingerprint((
-        sources.map(|source| (&source.url, &source.revision)).collect::<Vec<_>>(),
-        rules.map(|rule| (&rule.image, &rule.pull_secret, rule.git().map(git))).collect::<Vec<_>>(),
-    ))
-}
-
-enum Finished {
-    /// Each was expected in these lanes.
-    Applications(Vec<(Vec<Case>, Box<[Prospect]>)>),
-    Lane(Vec<Case>),
-    Spec(Vec<Case>),
-}
-
-#[derive(Default)]
 struct Dispatcher {
-    tasks: JoinSet<Finished>,
-    members: HashMap<RepoId, Vec<Arc<TrackedApp>>>,
-    /// Applications that are not decided yet.
-    expected: HashMap<Prospect, usize>,
-    waiting: HashMap<RepoId, HashMap<Lane, Vec<Case>>>,
-    specs: VecDeque<Box<[Case]>>,
+    lanes: Arc<Lanes>,
+    tasks: JoinSet<TaskResult>,
+    /// How many Applications that may write each branch are not decided yet.
+    undecided: HashMap<PossibleBranch, usize>,
+    waiting: HashMap<RepoId, HashMap<Lane, Vec<Intent>>>,
+    specs: VecDeque<Box<[Intent]>>,
     running_specs: usize,
-    done: Vec<Case>,
+    finished: Vec<Finished>,
 }
 
-impl Engine {
-    /// One cycle. It writes for `scope`, and judges by `everyone`.
-    pub async fn cycle(
-        self: &Arc<Self>,
-        settings: CycleSettings,
-        everyone: Vec<Arc<TrackedApp>>,
-        scope: Scope,
-        progress: Arc<Progress>,
-    ) -> Report {
-        let cycle = Arc::new(Cycle::new(self.clone(), settings, everyone, scope, progress));
-        let mut dispatcher = Dispatcher::default();
-        let mut alike = HashMap::<_, Vec<_>>::new();
-        for errand in cycle.everyone.iter().filter_map(|tracked| dispatcher.expect(&cycle, tracked)) {
-            alike.entry(dependencies(&errand.0)).or_default().push(errand);
-        }
-        for errands in alike.into_values() {
-            for errands in errands.chunks(ERRANDS_PER_TASK) {
-                dispatcher.tasks.spawn(cycle.clone().run_errands(errands.to_vec()));
+/// Gives the result of every subject in scope, in any order.
+pub(super) async fn dispatch(
+    lanes: Arc<Lanes>,
+    everyone: &[Arc<TrackedApp>],
+    scope: &Scope,
+    progress: &Arc<Progress>,
+) -> Vec<Finished> {
+    let (tasks, undecided, waiting, specs, running_specs, finished) = Default::default();
+    let mut dispatcher = Dispatcher { lanes, tasks, undecided, waiting, specs, running_specs, finished };
+    dispatcher.start_planning(everyone.iter().filter_map(|tracked| AppTask::in_scope(tracked, scope)), progress);
+    while let Some(result) = dispatcher.tasks.join_next().await {
+        match result {
+            Ok(TaskResult::Planned(applications)) => {
+                for (intents, branches) in applications {
+                    dispatcher.route(intents, branches);
+                }
+            }
+            Ok(TaskResult::Lane(finished)) => dispatcher.take_in(finished),
+            Ok(TaskResult::Spec(finished)) => {
+                dispatcher.running_specs -= 1;
+                dispatcher.take_in(finished);
+            }
+            // A bug. Its lane would wait for ever, and a report without its images would pass for a clean one.
+            Err(error) => {
+                std::panic::resume_unwind(error.try_into_panic().unwrap_or_else(|_| Box::new("a task was cancelled")))
             }
         }
-        while let Some(finished) = dispatcher.tasks.join_next().await {
-            match finished {
-                Ok(Finished::Applications(decided)) => {
-                    for (cases, prospects) in decided {
-                        dispatcher.route(&cycle, cases, prospects);
-                    }
-                }
-                Ok(Finished::Lane(cases)) => gather(&mut dispatcher.done, cases),
-                Ok(Finished::Spec(cases)) => {
-                    dispatcher.running_specs -= 1;
-                    dispatcher.done.extend(cases);
-                }
-                // A bug. Its lane would wait for ever, and a report without its images would pass for a clean one.
-                Err(error) => std::panic::resume_unwind(
-                    error.try_into_panic().unwrap_or_else(|_| Box::new("a task was cancelled")),
-                ),
-            }
-            dispatcher.start_specs(&cycle);
-        }
-        Report::new(cycle.settings.dry_run, cycle.progress.total.load(Ordering::Relaxed), dispatcher.done)
+        dispatcher.start_specs();
     }
+    dispatcher.finished
+}
+
+async fn plan_each(lanes: Arc<Lanes>, applications: Vec<AppTask>, progress: Arc<Progress>) -> TaskResult {
+    let mut planned = Vec::with_capacity(applications.len());
+    for AppTask { tracked, positions } in applications {
+        planned.push((lanes.planner.plan(&tracked, &positions).await, writable_branches(&tracked)));
+        progress.decided.fetch_add(1, Ordering::Relaxed);
+    }
+    TaskResult::Planned(planned)
 }
 
 impl Dispatcher {
-    /// Notes whom the lanes must hear and wait for. `None` if the Application is out of scope.
-    fn expect(&mut self, cycle: &Cycle, tracked: &Arc<TrackedApp>) -> Option<Errand> {
-        for repository in prospects(tracked).iter().map(|(repository, _)| repository).collect::<HashSet<_>>() {
-            self.members.entry(repository.clone()).or_default().push(tracked.clone());
+    fn start_planning(&mut self, applications: impl Iterator<Item = AppTask>, progress: &Arc<Progress>) {
+        let mut alike = HashMap::<_, Vec<_>>::new();
+        for application in applications {
+            for branch in writable_branches(&application.tracked) {
+                *self.undecided.entry(branch).or_default() += 1;
+            }
+            progress.total.fetch_add(1, Ordering::Relaxed);
+            alike.entry(application.dependencies()).or_default().push(application);
         }
-        let images: Vec<_> =
-            (0..tracked.images().len()).filter(|&image| (cycle.scope)(tracked, tracked.images().get(image))).collect();
-        let images = tracked.with_groups(&images);
-        if images.is_empty() && !(matches!(tracked.rules, Some(Err(_))) && (cycle.scope)(tracked, None)) {
-            return None;
-        }
-        for prospect in lanes_ahead(tracked) {
-            *self.expected.entry(prospect).or_default() += 1;
-        }
-        cycle.progress.total.fetch_add(1, Ordering::Relaxed);
-        Some((tracked.clone(), images))
-    }
-
-    fn start_specs(&mut self, cycle: &Arc<Cycle>) {
-        while self.running_specs < SPECS_AT_ONCE
-            && let Some(cases) = self.specs.pop_front()
-        {
-            self.running_specs += 1;
-            let cycle = cycle.clone();
-            self.tasks.spawn(async move { Finished::Spec(cycle.run_spec(cases.into()).await) });
+        for applications in alike.into_values() {
+            for share in applications.chunks(APPS_PER_TASK) {
+                self.tasks.spawn(plan_each(self.lanes.clone(), share.to_vec(), progress.clone()).in_current_span());
+            }
         }
     }
 
-    fn route(&mut self, cycle: &Arc<Cycle>, cases: Vec<Case>, prospects: Box<[Prospect]>) {
-        let (mut own_spec, mut touched) = (Vec::new(), HashSet::new());
-        for case in cases {
-            match case.lane() {
-                None => self.done.push(case),
-                Some(Lane::Spec) => own_spec.push(case),
+    /// Takes one Application's intents to their lanes.
+    fn route(&mut self, intents: Vec<Intent>, branches: Box<[PossibleBranch]>) {
+        let (mut for_spec, mut repositories) = (Vec::new(), HashSet::new());
+        for intent in intents {
+            match intent.lane() {
+                None => self.finished.push(intent.finish()),
+                Some(Lane::Spec) => for_spec.push(intent),
                 Some(ref lane @ (Lane::Branch(ref base) | Lane::Review(ref base))) => {
-                    touched.insert(base.repository.clone());
-                    self.waiting
-                        .entry(base.repository.clone())
-                        .or_default()
-                        .entry(lane.clone())
-                        .or_default()
-                        .push(case);
+                    repositories.insert(base.repository.clone());
+                    let lanes = self.waiting.entry(base.repository.clone()).or_default();
+                    lanes.entry(lane.clone()).or_default().push(intent);
                 }
             }
         }
-        if own_spec.iter().any(|case| case.result.is_write()) {
-            self.specs.push_back(own_spec.into());
+        if for_spec.iter().any(Intent::is_update) {
+            self.specs.push_back(for_spec.into());
         } else {
-            self.done.extend(own_spec);
+            self.finished.extend(for_spec.into_iter().map(Intent::finish));
         }
-        for prospect in prospects {
-            touched.insert(prospect.0.clone());
-            self.expected.entry(prospect).and_modify(|count| *count -= 1);
+        for branch in branches {
+            repositories.insert(branch.repository.clone());
+            self.undecided.entry(branch).and_modify(|count| *count -= 1);
         }
-        for repository in touched {
-            let expected = |name: Option<&String>| {
-                self.expected.get(&(repository.clone(), name.cloned())).is_some_and(|&count| count > 0)
-            };
-            let Some(lanes) = self.waiting.get_mut(&repository).filter(|_| !expected(None)) else { continue };
-            for (lane, cases) in lanes.extract_if(|lane, _| !expected(lane.base().map(|base| &base.name))) {
-                let (cycle, members) = (cycle.clone(), self.members.get(&repository).cloned().unwrap_or_default());
-                self.tasks.spawn(async move {
-                    Finished::Lane(match &lane {
-                        Lane::Branch(branch) => cycle.run_branch(branch, &members, cases).await,
-                        Lane::Review(base) => Box::pin(cycle.run_review(base, &members, cases)).await,
-                        Lane::Spec => cycle.run_spec(cases).await,
-                    })
-                });
-            }
+        for repository in repositories {
+            self.start_complete_lanes(&repository);
         }
     }
-}
 
-impl Cycle {
-    async fn run_errands(self: Arc<Self>, errands: Vec<Errand>) -> Finished {
-        let mut decided = Vec::with_capacity(errands.len());
-        for (tracked, images) in errands {
-            let mut cases = self.survey(&self.git, &tracked, &images).await;
-            self.decide(&mut cases).await;
-            self.progress.decided.fetch_add(1, Ordering::Relaxed);
-            decided.push((cases, lanes_ahead(&tracked)));
+    fn start_complete_lanes(&mut self, repository: &RepoId) {
+        let is_awaited = |name: Option<&String>| {
+            let branch = PossibleBranch { repository: repository.clone(), name: name.cloned() };
+            self.undecided.get(&branch).is_some_and(|&count| count > 0)
+        };
+        if is_awaited(None) {
+            return;
         }
-        Finished::Applications(decided)
+        let Some(lanes) = self.waiting.get_mut(repository) else { return };
+        let complete: Vec<_> = lanes.extract_if(|lane, _| !is_awaited(lane.base().map(|base| &base.name))).collect();
+        for (lane, intents) in complete {
+            // With no update, only a review has work to do: it may have a pull request to close.
+            if matches!(lane, Lane::Branch(_)) && !intents.iter().any(Intent::is_update) {
+                self.finished.extend(intents.into_iter().map(Intent::finish));
+                continue;
+            }
+            let lanes = self.lanes.clone();
+            self.tasks.spawn(async move { TaskResult::Lane(lanes.run(&lane, intents).await) }.in_current_span());
+        }
+    }
+
+    fn start_specs(&mut self) {
+        while self.running_specs < SPECS_AT_ONCE
+            && let Some(intents) = self.specs.pop_front()
+        {
+            self.running_specs += 1;
+            let lanes = self.lanes.clone();
+            self.tasks
+                .spawn(async move { TaskResult::Spec(lanes.run(&Lane::Spec, intents.into()).await) }.in_current_span());
+        }
+    }
+
+    /// The shorter list moves, so that a fleet is not in memory twice.
+    fn take_in(&mut self, mut more: Vec<Finished>) {
+        if more.len() > self.finished.len() {
+            std::mem::swap(&mut self.finished, &mut more);
+        }
+        self.finished.append(&mut more);
     }
 }

@@ -10,8 +10,7 @@ use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tokio::time::Instant;
 
-use super::Daemon;
-use super::webhook::Pushes;
+use super::webhook::{Pushes, Requests};
 use crate::argocd::{ApiError, Cluster};
 use crate::net::lock;
 
@@ -21,7 +20,7 @@ const RENEW_AFTER: Duration = Duration::from_secs(2);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const CALL_TIMEOUT: Duration = Duration::from_secs(3);
 /// Needs no route from pod to pod, and outlives a leader that dies.
-const MAILBOX: &str = "tagwright/pushed-images";
+const PUSHES_ANNOTATION: &str = "tagwright/pushed-images";
 
 #[derive(Debug, Clone)]
 pub struct LeaseName {
@@ -77,29 +76,30 @@ impl Election {
         );
         let free = spec.holder_identity.as_deref().is_none_or(str::is_empty) || seen.1.elapsed() > duration;
         let annotations = lease.metadata.annotations.get_or_insert_default();
-        let mut mail = annotations.remove(MAILBOX).map(|text| Pushes::from_text(&text)).unwrap_or_default();
+        let mut pushes = annotations.remove(PUSHES_ANNOTATION).map(|text| Pushes::from_text(&text)).unwrap_or_default();
         if !ours && !free {
-            mail.merge(outgoing.clone());
-            annotations.insert(MAILBOX.into(), mail.to_text());
+            pushes.merge(outgoing.clone());
+            annotations.insert(PUSHES_ANNOTATION.into(), pushes.to_text());
             let delivered = outgoing.is_empty() || self.cluster.store_lease(&self.lease.namespace, &lease).await?;
             return Ok(delivered.then(Pushes::default));
         }
-        if ours && mail.is_empty() && lock(&self.renewed).is_some_and(|at| at.elapsed() < RENEW_AFTER) {
+        if ours && pushes.is_empty() && lock(&self.renewed).is_some_and(|at| at.elapsed() < RENEW_AFTER) {
             return Ok(None);
         }
         let now = Some(MicroTime(jiff::Timestamp::now()));
         if !ours {
-            (spec.acquire_time, spec.lease_transitions) =
-                (now.clone(), Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1))));
+            spec.acquire_time.clone_from(&now);
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
-        (spec.holder_identity, spec.renew_time, spec.lease_duration_seconds) =
-            (Some(self.identity.clone()), now, Some(LEASE_SECONDS.into()));
+        spec.holder_identity = Some(self.identity.clone());
+        spec.renew_time = now;
+        spec.lease_duration_seconds = Some(LEASE_SECONDS.into());
         if !self.cluster.store_lease(&self.lease.namespace, &lease).await? {
             return Ok(None);
         }
         *lock(&self.renewed) = Some(began);
-        mail.merge(outgoing.clone());
-        Ok(Some(mail))
+        pushes.merge(outgoing.clone());
+        Ok(Some(pushes))
     }
 
     /// Lets a standby take over at once.
@@ -119,27 +119,29 @@ impl Election {
             tracing::warn!("the Lease could not be released; it runs out in {LEASE_SECONDS} s");
         }
     }
-}
 
-pub(super) async fn take_part(daemon: Arc<Daemon>) {
-    let Some(election) = &daemon.election else { return };
-    let name = format!("{}/{}", election.lease.namespace, election.lease.name);
-    let (mut seen, mut said) = ((None, Instant::now()), String::new());
-    loop {
-        let outgoing = if election.leads() { Pushes::default() } else { daemon.requests.take() };
-        let step = tokio::time::timeout(CALL_TIMEOUT, election.step(&mut seen, &outgoing)).await;
-        let news = match &step {
-            Ok(Err(error)) => Err(error.problem(&format!("use the Lease {name}")).to_string()),
-            Err(_) => Err(format!("the API server does not answer about the Lease {name}")),
-            Ok(Ok(_)) if election.leads() => Ok(format!("this replica holds the Lease {name}")),
-            Ok(Ok(_)) => Ok(format!("another replica holds the Lease {name}; this one stands by")),
-        };
-        match &news {
-            Ok(text) | Err(text) if std::mem::replace(&mut said, text.clone()) == *text => {}
-            Ok(text) => tracing::info!("{text}"),
-            Err(text) => tracing::error!("{text}"),
+    /// It never ends.
+    pub(super) async fn take_part(&self, requests: &Requests) -> String {
+        let name = format!("{}/{}", self.lease.namespace, self.lease.name);
+        let (mut seen, mut last_state) = ((None, Instant::now()), None);
+        loop {
+            let outgoing = if self.leads() { Pushes::default() } else { requests.take() };
+            let step = tokio::time::timeout(CALL_TIMEOUT, self.step(&mut seen, &outgoing)).await;
+            let state = match &step {
+                Ok(Err(error)) => Err(error.problem(&format!("use the Lease {name}")).to_string()),
+                Err(_) => Err(format!("the API server does not answer about the Lease {name}")),
+                Ok(Ok(_)) if self.leads() => Ok(format!("this replica holds the Lease {name}")),
+                Ok(Ok(_)) => Ok(format!("another replica holds the Lease {name}; this one stands by")),
+            };
+            if last_state.as_ref() != Some(&state) {
+                match &state {
+                    Ok(text) => tracing::info!("{text}"),
+                    Err(text) => tracing::error!("{text}"),
+                }
+                last_state = Some(state);
+            }
+            requests.add(step.ok().and_then(Result::ok).flatten().unwrap_or(outgoing));
+            tokio::time::sleep(LOOK_EVERY).await;
         }
-        daemon.requests.add(step.ok().and_then(Result::ok).flatten().unwrap_or(outgoing));
-        tokio::time::sleep(LOOK_EVERY).await;
     }
 }

@@ -10,6 +10,8 @@ use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
+use super::tasks::Tasks;
+
 /// For a client that connects and says nothing.
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const RELOAD_EVERY: Duration = Duration::from_secs(10);
@@ -21,12 +23,9 @@ pub struct Address {
     pub port: u16,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TlsVersion {
-    /// Older versions are not spoken, so they mean this one.
-    #[value(name = "1.2", aliases = ["1.0", "1.1", "tls1.2"])]
     Twelve,
-    #[value(name = "1.3", alias = "tls1.3")]
     Thirteen,
 }
 
@@ -78,7 +77,7 @@ impl Tls {
     }
 
     /// Follows the mounted files, so that a renewed certificate needs no restart.
-    fn live_config(&self) -> Result<RustlsConfig, String> {
+    fn live_config(&self, tasks: &mut Tasks) -> Result<RustlsConfig, String> {
         let (tls, mut last) = (self.clone(), mounted(&self.folder));
         let unusable = |tls: &Self, error| {
             format!(
@@ -88,7 +87,7 @@ impl Tls {
         };
         let live = RustlsConfig::from_config(self.config(last.clone()).map_err(|error| unusable(self, error))?);
         let handle = live.clone();
-        tokio::spawn(async move {
+        tasks.spawn("the reloading of the certificate", async move {
             loop {
                 tokio::time::sleep(RELOAD_EVERY).await;
                 let now = mounted(&tls.folder);
@@ -106,6 +105,7 @@ impl Tls {
 
 /// Binds now, so that a port in use stops the start, and serves in the background.
 pub(super) fn serve(
+    tasks: &mut Tasks,
     what: &'static str,
     Address { host, port }: Address,
     tls: Option<&Tls>,
@@ -122,13 +122,13 @@ pub(super) fn serve(
     let server = bound
         .map_err(|error| format!("{what} cannot be served on port {port}: {error}"))?
         .first_request_timeout(FIRST_REQUEST_TIMEOUT);
-    let (tls, service) = (tls.map(Tls::live_config).transpose()?, routes.into_make_service());
-    tokio::spawn(async move {
+    let (tls, service) = (tls.map(|tls| tls.live_config(tasks)).transpose()?, routes.into_make_service());
+    tasks.spawn(format!("the server for {what}"), async move {
         let ended = match tls {
             Some(config) => server.acceptor(axum_server::tls_rustls::RustlsAcceptor::new(config)).serve(service).await,
             None => server.serve(service).await,
         };
-        ended.unwrap_or_else(|error| tracing::error!("{what} are no longer served: {error}"));
+        ended.map_or_else(|error| error.to_string(), |()| "it was shut down".to_owned())
     });
     Ok(())
 }

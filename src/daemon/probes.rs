@@ -10,17 +10,21 @@ use axum::routing::get;
 use http::StatusCode;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 
-use super::{Daemon, listen};
+use super::listen;
+use super::state::Daemon;
+use super::tasks::Tasks;
+use crate::observe::Readings;
+use crate::runtime::warn_once;
 
 type Shared = State<Arc<Daemon>>;
 
-pub(super) fn serve(daemon: &Arc<Daemon>) -> Result<(), String> {
+pub(super) fn serve(daemon: &Arc<Daemon>, tasks: &mut Tasks) -> Result<(), String> {
     let options = &daemon.options;
     if let Some(address) = options.probes {
         let routes = Router::new().route("/healthz", get(health)).route("/readyz", get(readiness));
         // The report names repositories and errors, so where metrics are guarded it is served only with them.
         let routes = if options.secure_metrics { routes } else { routes.route("/status", get(status)) };
-        listen::serve("probes", address, None, routes.with_state(daemon.clone()))?;
+        listen::serve(tasks, "probes", address, None, routes.with_state(daemon.clone()))?;
     }
     if let Some(address) = options.metrics {
         let mut routes = Router::new().route("/metrics", get(metrics)).route("/status", get(status));
@@ -28,6 +32,7 @@ pub(super) fn serve(daemon: &Arc<Daemon>) -> Result<(), String> {
             routes = routes.route_layer(middleware::from_fn_with_state(daemon.clone(), reviewed));
         }
         listen::serve(
+            tasks,
             "metrics",
             address,
             options.secure_metrics.then_some(&options.tls),
@@ -56,11 +61,16 @@ async fn readiness(State(daemon): Shared) -> (StatusCode, &'static str) {
 }
 
 async fn status(State(daemon): Shared) -> Response {
-    axum::Json(daemon.journal.report()).into_response()
+    axum::Json(daemon.latest.report()).into_response()
 }
 
 async fn metrics(State(daemon): Shared) -> Response {
-    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], daemon.encode_metrics())
+    let readings = Readings {
+        registries: daemon.engine.registries.take_counts(),
+        api: daemon.engine.backend.cluster().map(|cluster| cluster.tally.take()).unwrap_or_default(),
+        leads: daemon.leads(),
+    };
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], daemon.metrics.encode(readings))
         .into_response()
 }
 
@@ -78,7 +88,7 @@ async fn reviewed(State(daemon): Shared, request: Request, next: Next) -> Respon
         Ok(Some(false)) => StatusCode::FORBIDDEN.into_response(),
         Ok(None) => StatusCode::UNAUTHORIZED.into_response(),
         Err(error) => {
-            daemon.engine.warn_once(error.problem("review a token for /metrics"));
+            warn_once(error.problem("review a token for /metrics"));
             StatusCode::SERVICE_UNAVAILABLE.into_response()
         }
     }

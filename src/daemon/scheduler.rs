@@ -1,124 +1,44 @@
-//! When cycles run. The timer starts whole ones, one at a time; webhooks and changes start narrow ones beside it.
+//! Starts cycles. The timer starts whole ones, one at a time; webhooks, changes and wake-ups start narrow ones beside it.
 
-use std::collections::{HashMap, HashSet};
-use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
-use tokio::task::JoinSet;
+use jiff::Timestamp;
+use tokio::task::{Id, JoinError, JoinSet};
 use tokio::time::Instant;
+use tracing::Instrument;
 
-use super::Daemon;
-use super::webhook::Pushes;
+use super::publish::publish;
+use super::state::Daemon;
 use crate::argocd::Changed;
-use crate::cycle::{CycleSettings, Report, Scope};
-use crate::model::Crontab;
-use crate::net::lock;
+use crate::cycle::{CycleSettings, Scope, cycle_span};
+use crate::observe::update_status;
+use crate::rules::RuleEntry;
+use crate::runtime::warn_once;
 
 /// A burst of webhooks or changes within this time is one cycle.
 const GATHER: Duration = Duration::from_millis(200);
 /// Further requests wait, merged, until one of these has ended.
 const NARROW_AT_ONCE: usize = 8;
-/// How often the loop looks up unasked, to see the Lease and the wall clock and to show that it lives.
+/// How often the loop runs with no event, to see the Lease, the wall clock and wake-ups.
 const TICK: Duration = Duration::from_millis(500);
 /// Webhook cycles that may follow each other at once under a rate limit.
 const WEBHOOK_BURST: u32 = 10;
-
-#[derive(Debug, Clone)]
-pub enum Cadence {
-    /// This long after the end of the last. Changes are acted on in between.
-    Interval(Duration),
-    /// Once at the start, and then on changes.
-    AtStart,
-    Schedule(Box<Crontab>),
-    WebhooksOnly,
-}
-
-impl Cadence {
-    fn follows_changes(&self) -> bool {
-        matches!(self, Self::Interval(_) | Self::AtStart)
-    }
-
-    fn next(&self, first: bool) -> Option<jiff::Timestamp> {
-        let now = jiff::Timestamp::now();
-        match self {
-            Self::Schedule(crontab) => crontab.next_after(now),
-            Self::Interval(_) | Self::AtStart if first => Some(now),
-            Self::Interval(interval) => now.checked_add(*interval).ok(),
-            Self::AtStart | Self::WebhooksOnly => None,
-        }
-    }
-}
-
-impl fmt::Display for Cadence {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Interval(interval) => write!(f, "every {}", humantime::format_duration(*interval)),
-            Self::AtStart => f.write_str("now, and on changes"),
-            Self::Schedule(_) => write!(f, "on its schedule, next at {:.0}", self.next(true).unwrap_or_default()),
-            Self::WebhooksOnly => f.write_str("on each webhook"),
-        }
-    }
-}
-
-/// Pushed images that no cycle has been started for.
-#[derive(Default)]
-pub(super) struct Requests {
-    pushes: Mutex<Pushes>,
-    pub arrived: Notify,
-}
-
-impl Requests {
-    pub(super) fn add(&self, pushes: Pushes) {
-        if !pushes.is_empty() {
-            lock(&self.pushes).merge(pushes);
-            self.arrived.notify_one();
-        }
-    }
-
-    pub(super) fn take(&self) -> Pushes {
-        std::mem::take(&mut lock(&self.pushes))
-    }
-
-    fn is_empty(&self) -> bool {
-        lock(&self.pushes).is_empty()
-    }
-}
-
-/// Signs of life: when the loop last turned, and when each running cycle began.
-pub(super) struct Liveness {
-    turned: Mutex<Instant>,
-    running: watch::Sender<HashMap<tokio::task::Id, Instant>>,
-}
-
-impl Liveness {
-    pub(super) fn new() -> Self {
-        Self { turned: Mutex::new(Instant::now()), running: watch::Sender::default() }
-    }
-
-    pub(super) fn hangs(&self, limit: Duration) -> bool {
-        lock(&self.turned).elapsed() > limit.max(TICK * 20)
-            || self.running.borrow().values().any(|began| began.elapsed() > limit)
-    }
-
-    pub(super) async fn idle(&self) {
-        let _ = self.running.subscribe().wait_for(HashMap::is_empty).await;
-    }
-}
 
 struct Scheduler {
     daemon: Arc<Daemon>,
     /// The last that could be read.
     settings: CycleSettings,
     cycles: JoinSet<()>,
-    whole: Option<tokio::task::Id>,
-    due: Option<jiff::Timestamp>,
+    whole: Option<Id>,
+    due: Option<Timestamp>,
     /// When the next webhook cycle would be due, had all so far been evenly spaced.
     webhooks_due: Instant,
 }
 
-pub(super) async fn run(daemon: Arc<Daemon>, settings: CycleSettings) {
+/// It never ends.
+pub(super) async fn run(daemon: Arc<Daemon>, settings: CycleSettings) -> String {
     let mut scheduler = Scheduler {
         daemon: daemon.clone(),
         settings,
@@ -127,25 +47,27 @@ pub(super) async fn run(daemon: Arc<Daemon>, settings: CycleSettings) {
         due: None,
         webhooks_due: Instant::now(),
     };
-    let mut led = false;
+    let mut has_led = false;
     loop {
-        *lock(&daemon.liveness.turned) = Instant::now();
+        daemon.liveness.scheduler_ran();
         let leads = daemon.leads() && daemon.inventory.is_ready();
-        if leads && !std::mem::replace(&mut led, true) {
-            scheduler.due = daemon.options.cadence.next(true);
-        }
+        let mut wait = TICK;
         if leads {
+            if !has_led {
+                scheduler.due = daemon.options.cadence.next(true);
+            }
             scheduler.start_what_is_due();
+            if scheduler.whole.is_none()
+                && let Some(due) = scheduler.due
+            {
+                wait = wait.min(due.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+            }
         } else {
-            led = false;
             daemon.inventory.take_changed();
         }
-        let until_due = scheduler
-            .due
-            .filter(|_| leads && scheduler.whole.is_none())
-            .map(|due| due.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default());
+        has_led = leads;
         tokio::select! {
-            () = tokio::time::sleep(until_due.unwrap_or(TICK).min(TICK)) => {}
+            () = tokio::time::sleep(wait) => {}
             () = daemon.inventory.ready(), if !daemon.inventory.is_ready() => {}
             () = daemon.inventory.on_change.notified() => tokio::time::sleep(GATHER).await,
             () = daemon.requests.arrived.notified() => tokio::time::sleep(GATHER).await,
@@ -157,44 +79,58 @@ pub(super) async fn run(daemon: Arc<Daemon>, settings: CycleSettings) {
 impl Scheduler {
     fn start_what_is_due(&mut self) {
         let daemon = self.daemon.clone();
-        if self.whole.is_none() && self.due.is_some_and(|due| due <= jiff::Timestamp::now()) {
+        if self.whole.is_none() && self.due.is_some_and(|due| due <= Timestamp::now()) {
             daemon.inventory.take_changed();
-            daemon.inventory.take_resource_news();
-            self.whole = Some(self.start(daemon.options.scope.clone(), true));
+            daemon.inventory.take_resource_changes();
+            self.whole = Some(self.start(vec![daemon.options.scope.clone()], true));
         }
         if self.cycles.len() >= NARROW_AT_ONCE {
             return;
         }
-        let is_news = |(id, changed): &(_, Changed)| {
-            *changed == Changed::Rules
-                || daemon.inventory.get(id).is_some_and(|tracked| !daemon.engine.is_echo(&tracked))
-        };
-        let changed = daemon
-            .inventory
-            .take_changed()
-            .into_iter()
-            .filter(|_| daemon.options.cadence.follows_changes())
-            .filter(is_news);
-        let in_scope = |id: &_| daemon.inventory.get(id).is_some_and(|tracked| (daemon.options.scope)(&tracked, None));
-        let changed: HashSet<_> = changed.map(|(id, _)| id).filter(in_scope).collect();
-        let has_resource_news = daemon.inventory.take_resource_news();
-        if has_resource_news && !daemon.options.cadence.follows_changes() {
-            // A deletion does not wait for the schedule.
-            let (daemon, nothing) = (daemon.clone(), Report::empty(self.settings.dry_run));
-            tokio::spawn(async move {
-                daemon.engine.tend(&daemon.inventory.resources(), &nothing, &nothing, |_| false).await
-            });
-        } else if !changed.is_empty() || has_resource_news {
-            self.start(Arc::new(move |tracked, _| changed.contains(&tracked.id)), false);
+        self.start_for_changes();
+        self.start_for_webhooks();
+        let due = daemon.wake_ups.take_due(Timestamp::now());
+        if !due.is_empty() {
+            self.start(due, false);
         }
-        if !daemon.requests.is_empty() && self.webhook_may_start() {
-            let (pushes, own, registries) =
-                (daemon.requests.take(), daemon.options.scope.clone(), self.settings.registries.clone());
-            let is_pushed = move |listed: &crate::rules::RuleEntry| {
-                listed.rule.as_ref().is_ok_and(|rule| pushes.concern(&rule.image, &registries))
-            };
-            self.start(Arc::new(move |tracked, listed| listed.is_some_and(&is_pushed) && own(tracked, listed)), false);
+    }
+
+    fn start_for_changes(&mut self) {
+        let daemon = self.daemon.clone();
+        let (changes, has_resource_changes) =
+            (daemon.inventory.take_changed(), daemon.inventory.take_resource_changes());
+        if !daemon.options.cadence.follows_changes() {
+            // A resource's deletion does not wait for the schedule.
+            if has_resource_changes && !self.settings.dry_run {
+                self.cycles.spawn(async move {
+                    if let Some(cluster) = daemon.engine.backend.cluster() {
+                        update_status(cluster, &daemon.inventory.resources(), &[], &[], |_| false).await;
+                    }
+                });
+            }
+            return;
         }
+        let mut changed = HashSet::new();
+        for (id, change) in changes {
+            let Some(tracked) = daemon.inventory.get(&id) else { continue };
+            let is_own = change == Changed::Sources && daemon.engine.writer.is_own_change(&tracked);
+            if !is_own && (daemon.options.scope)(&tracked, None) {
+                changed.insert(id);
+            }
+        }
+        if !changed.is_empty() || has_resource_changes {
+            self.start(vec![Arc::new(move |tracked, _| changed.contains(&tracked.id))], false);
+        }
+    }
+
+    fn start_for_webhooks(&mut self) {
+        if self.daemon.requests.is_empty() || !self.webhook_may_start() {
+            return;
+        }
+        let (pushes, registries) = (self.daemon.requests.take(), self.settings.registries.clone());
+        let is_pushed =
+            move |entry: &RuleEntry| entry.rule.as_ref().is_ok_and(|rule| pushes.concern(&rule.image, &registries));
+        self.start(vec![Arc::new(move |_, entry| entry.is_some_and(&is_pushed))], false);
     }
 
     fn webhook_may_start(&mut self) -> bool {
@@ -207,34 +143,56 @@ impl Scheduler {
         allowed
     }
 
-    fn start(&mut self, scope: Scope, whole: bool) -> tokio::task::Id {
+    fn start(&mut self, scopes: Vec<Scope>, is_whole: bool) -> Id {
         let daemon = self.daemon.clone();
         match (daemon.options.settings)() {
             Ok(settings) => self.settings = settings,
-            Err(why) => daemon.engine.warn_once(format!("{why}; the last good configuration stays in force")),
+            Err(why) => warn_once(format!("{why}; the last good configuration stays in force")),
         }
-        let settings = CycleSettings { guard: Some(daemon.guard()), repeats: true, ..self.settings.clone() };
-        let id = self.cycles.spawn(async move {
-            let (began, events) = (Instant::now(), settings.events && !settings.dry_run);
-            match daemon.inventory.everyone().await {
-                Ok(everyone) => {
-                    let report = daemon.engine.cycle(settings, everyone, scope, Arc::default()).await;
-                    daemon.tell(report, whole.then(|| began.elapsed()), events).await;
-                }
-                Err(problem) => daemon.journal.cycle_failed(&problem),
-            }
-        });
-        self.daemon.liveness.running.send_modify(|running| running.extend([(id.id(), Instant::now())]));
-        id.id()
+        let settings = CycleSettings { live: Some(daemon.live()), repeats: true, ..self.settings.clone() };
+        let id = self.cycles.spawn(run_cycle(daemon, settings, scopes, is_whole).instrument(cycle_span())).id();
+        self.daemon.liveness.cycle_began(id);
+        id
     }
 
-    fn ended(&mut self, ended: Result<(tokio::task::Id, ()), tokio::task::JoinError>) {
-        let id = ended
-            .inspect_err(|error| tracing::error!("a cycle ended in a bug: {error}"))
-            .map_or_else(|error| error.id(), |(id, ())| id);
-        self.daemon.liveness.running.send_modify(|running| running.retain(|other, _| *other != id));
-        if self.whole.take_if(|whole| *whole == id).is_some() {
+    fn ended(&mut self, ended: Result<(Id, ()), JoinError>) {
+        let id = match ended {
+            Ok((id, ())) => id,
+            Err(error) => {
+                tracing::error!("a cycle ended in a bug: {error}");
+                error.id()
+            }
+        };
+        self.daemon.liveness.cycle_ended(id);
+        if self.whole == Some(id) {
+            self.whole = None;
             self.due = self.daemon.options.cadence.next(false);
         }
     }
+}
+
+/// It writes for what is in one of `scopes`, and in the daemon's own.
+async fn run_cycle(daemon: Arc<Daemon>, settings: CycleSettings, scopes: Vec<Scope>, is_whole: bool) {
+    let (began, planned_at, with_events) = (Instant::now(), Timestamp::now(), settings.events);
+    let (own, has_wake_ups) = (daemon.options.scope.clone(), daemon.options.cadence.has_wake_ups());
+    let everyone = match daemon.inventory.everyone().await {
+        Ok(everyone) => everyone,
+        Err(problem) => {
+            daemon.latest.cycle_failed(&problem);
+            if has_wake_ups && problem.kind.is_temporary() {
+                daemon.wake_ups.record_failure(scopes, &own, Timestamp::now());
+            }
+            return;
+        }
+    };
+    let scope: Scope = if is_whole {
+        own
+    } else {
+        Arc::new(move |tracked, entry| scopes.iter().any(|scope| scope(tracked, entry)) && own(tracked, entry))
+    };
+    let report = daemon.engine.cycle(settings, everyone, scope, Arc::default()).await;
+    if has_wake_ups {
+        daemon.wake_ups.record(&report.finished, planned_at, Timestamp::now());
+    }
+    publish(&daemon, report, is_whole.then(|| began.elapsed()), with_events).await;
 }

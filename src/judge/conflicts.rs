@@ -1,230 +1,240 @@
-//! A place is written only if every rule bound to it wants that value, and no bystander would be changed.
+//! A place is written only if every rule bound to it wants that value, and no other reader would be changed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
 use super::readers::Readers;
-use crate::locate::{Binding, Place};
+use crate::decide::{Action, Blocker, Intent, Lane, Objection};
+use crate::locate::Place;
 use crate::model::{Code, Outcome, Problem, Version};
-use crate::rules::{RuleEntry, TrackedApp, WriteBackTarget};
+use crate::rules::{AppKey, TrackedApp, WriteBackTarget};
 
-/// What one rule wants.
-pub struct Claim<'a> {
-    pub tracked: &'a TrackedApp,
-    pub listed: &'a RuleEntry,
-    /// Its site, if that is in the place being written: this branch, or this spec.
-    pub binding: Option<&'a Binding>,
-    pub stance: Stance<'a>,
-}
-
+/// What one rule wants of a lane.
 #[derive(Clone, Copy)]
-pub enum Stance<'a> {
-    Moves(&'a Version),
-    Keeps(&'a Version),
-    /// It ended so, and chose nothing.
-    Blocks(Outcome),
+enum Wanted<'a> {
+    Change(&'a Version),
+    Same(&'a Version),
+    Nothing(Blocker),
 }
 
-#[derive(Clone)]
-pub struct Objection {
-    /// `Held` where a policy of the other rule stands in the way, else `Failed`.
-    pub outcome: Outcome,
-    pub problem: Problem,
-}
+impl<'a> Wanted<'a> {
+    fn by(intent: &'a Intent, lane: &Lane, now: Timestamp) -> Self {
+        if let Some(blocker) = intent.blocker(now) {
+            return Self::Nothing(blocker);
+        }
+        let wants_review = intent.rule().is_some_and(|rule| rule.review().is_some());
+        match (intent.action(), intent.binding()) {
+            (Action::Update, _) if wants_review && matches!(lane, Lane::Branch(_)) => {
+                Self::Nothing(Blocker::new(Outcome::Pending))
+            }
+            (Action::Update, _) => Self::Change(intent.to()),
+            (Action::Keep | Action::AwaitMerge, Some(binding)) => Self::Same(&binding.current),
+            _ => Self::Nothing(Blocker::new(Outcome::Skipped)),
+        }
+    }
 
-impl Claim<'_> {
-    fn name(&self) -> String {
-        format!("{} ({})", self.tracked.id, self.listed.label())
+    fn version(self) -> Option<&'a Version> {
+        match self {
+            Self::Change(version) | Self::Same(version) => Some(version),
+            Self::Nothing(_) => None,
+        }
     }
 }
 
-/// Why an image waits for another of its group, which has ended so.
-pub fn held_with(other: &str, ended: Outcome) -> Problem {
-    Code::Group.problem(format!("it moves only together with {other}, which is {ended}"), "clear that first")
+/// A rule that is bound to a place: its intent's position, and the place as that rule has it.
+type Bound<'a> = (usize, &'a Place);
+
+/// Stops the intents that conflict in `lane`. `readers` is given for a branch; a spec has no others.
+pub(super) fn without_conflicts(
+    intents: Vec<Intent>,
+    lane: &Lane,
+    readers: Option<&Readers>,
+    now: Timestamp,
+) -> Vec<Intent> {
+    let objections = objections(&intents, lane, readers, now);
+    let stop = |(intent, objection): (Intent, Option<Objection>)| match objection {
+        Some(objection) => intent.stopped(&objection),
+        None => intent,
+    };
+    intents.into_iter().zip(objections).map(stop).collect()
 }
 
-/// For each claim, why it must not stand. `readers` is given for a branch; a spec has no others.
-pub fn objections(claims: &[Claim<'_>], readers: Option<&Readers<'_>>, now: Timestamp) -> Vec<Option<Objection>> {
-    let mut by_place: HashMap<_, Vec<(usize, &Place)>> = HashMap::new();
-    let mut by_app: HashMap<usize, Vec<usize>> = HashMap::new();
-    for (index, claim) in claims.iter().enumerate() {
-        by_app.entry(claim.tracked.key()).or_default().push(index);
-        for place in claim.binding.iter().flat_map(|binding| &binding.places) {
+fn objections(intents: &[Intent], lane: &Lane, readers: Option<&Readers>, now: Timestamp) -> Vec<Option<Objection>> {
+    let mut by_place: HashMap<_, Vec<Bound<'_>>> = HashMap::new();
+    let mut by_app: HashMap<_, Vec<_>> = HashMap::new();
+    for (index, intent) in intents.iter().enumerate() {
+        by_app.entry(intent.subject().tracked.key()).or_default().push(index);
+        for place in intent.binding_in(lane).iter().flat_map(|binding| &binding.places) {
             by_place.entry(place.id()).or_default().push((index, place));
         }
     }
     let mut by_place: Vec<_> = by_place.into_iter().collect();
     by_place.sort_by_key(|(id, _)| *id);
-    let mut court = ConflictCheck { claims, by_app, now, objections: vec![None; claims.len()] };
+    let wanted = intents.iter().map(|intent| Wanted::by(intent, lane, now)).collect();
+    let mut check = ConflictCheck { intents, wanted, by_app, now, objections: vec![None; intents.len()] };
     // A rule that is stopped at one place now blocks the others that it is bound to.
     loop {
-        let before = court.objections.iter().flatten().count();
+        let before = check.objections.iter().flatten().count();
         for (_, bound) in &by_place {
-            court.settle(bound);
+            check.compare_rules(bound);
             if let Some(readers) = readers {
-                court.protect_bystanders(bound, readers);
+                check.protect_readers(bound, readers);
             }
         }
-        court.keep_groups_together();
-        if court.objections.iter().flatten().count() == before {
-            return court.objections;
+        if check.objections.iter().flatten().count() == before {
+            return check.objections;
         }
     }
 }
 
 struct ConflictCheck<'a> {
-    claims: &'a [Claim<'a>],
-    by_app: HashMap<usize, Vec<usize>>,
+    intents: &'a [Intent],
+    wanted: Vec<Wanted<'a>>,
+    by_app: HashMap<AppKey, Vec<usize>>,
     now: Timestamp,
     objections: Vec<Option<Objection>>,
 }
 
 fn describe(place: &Place) -> String {
-    place.file.as_ref().map_or_else(|| format!("`{}`", place.label), |file| format!("`{}` in {file}", place.label))
+    match &place.file {
+        Some(file) => format!("`{}` in {file}", place.label),
+        None => format!("`{}`", place.label),
+    }
+}
+
+fn conflict(cause: String, remedy: &str) -> Problem {
+    Code::Conflict.problem(cause, remedy)
 }
 
 impl<'a> ConflictCheck<'a> {
-    fn stance(&self, index: usize) -> Stance<'a> {
-        self.objections[index].as_ref().map_or(self.claims[index].stance, |objection| Stance::Blocks(objection.outcome))
+    fn name(&self, index: usize) -> String {
+        let subject = self.intents[index].subject();
+        format!("{} ({})", subject.tracked.id, subject.label())
     }
 
-    /// The claims that would change this place, with their new version.
-    fn writers(&self, bound: &[(usize, &'a Place)]) -> Vec<(usize, &'a Place, &'a Version)> {
-        let writes = |&(index, place): &(usize, &'a Place)| match self.stance(index) {
-            Stance::Moves(to) => place.change(to).map(|_| (index, place, to)),
+    fn stop(&mut self, index: usize, objection: Objection) {
+        self.wanted[index] = Wanted::Nothing(objection.blocker());
+        self.objections[index] = Some(objection);
+    }
+
+    /// The rules that would change this place, with their new version.
+    fn writers(&self, bound: &[Bound<'a>]) -> Vec<(usize, &'a Place, &'a Version)> {
+        let writes = |&(index, place): &Bound<'a>| match self.wanted[index] {
+            Wanted::Change(to) if place.change(to).is_some() => Some((index, place, to)),
             _ => None,
         };
         bound.iter().filter_map(writes).collect()
     }
 
-    fn settle(&mut self, bound: &[(usize, &'a Place)]) {
-        let writers = self.writers(bound);
-        if bound.len() < 2 || writers.is_empty() {
+    fn compare_rules(&mut self, bound: &[Bound<'a>]) {
+        if bound.len() < 2 {
             return;
         }
-        let wish = |&(index, place): &(usize, &'a Place)| match self.stance(index) {
-            Stance::Moves(version) | Stance::Keeps(version) => {
-                Some((index, place, place.text(version).unwrap_or_default()))
-            }
-            Stance::Blocks(_) => None,
-        };
-        let wishes: Vec<_> = bound.iter().filter_map(wish).collect();
-        if let Some((first, rival)) =
-            wishes.first().and_then(|first| Some((first, wishes.iter().find(|other| other.2 != first.2)?)))
-        {
-            for (index, place, text) in &wishes {
-                let other = if *text == first.2 { rival } else { first };
-                let (ours, theirs) = (self.claims[*index].name(), self.claims[other.0].name());
-                let cause = format!(
-                    "two rules disagree on {}: {ours} wants {text}, and {theirs} wants {}",
-                    describe(place),
-                    other.2
-                );
-                let problem =
-                    Code::Conflict.problem(cause, "give each a key or a file of its own, or make their rules agree");
-                self.objections[*index] = Some(Objection { outcome: Outcome::Failed, problem });
-            }
-        } else if let Some((blocker, ended)) = bound.iter().find_map(|&(index, _)| {
-            if let Stance::Blocks(ended) = self.stance(index) { Some((index, ended)) } else { None }
-        }) {
-            for (index, place, _) in writers {
-                self.objections[index] = Some(self.blocked(place, blocker, ended));
-            }
+        let writers = self.writers(bound);
+        if writers.is_empty() || self.fail_if_they_disagree(bound) {
+            return;
         }
-    }
-
-    fn keep_groups_together(&mut self) {
-        for (index, claim) in self.claims.iter().enumerate().filter(|(_, claim)| claim.listed.group.is_some()) {
-            let mut own = self.by_app.get(&claim.tracked.key()).into_iter().flatten();
-            let problem = own.find_map(|&other| match (self.stance(index), self.stance(other)) {
-                (Stance::Moves(_), Stance::Blocks(ended @ (Outcome::Held | Outcome::Failed))) => {
-                    let listed = self.claims[other].listed;
-                    (listed.group == claim.listed.group).then(|| held_with(listed.label(), ended))
+        for &(other, _) in bound {
+            if let Wanted::Nothing(blocker) = self.wanted[other] {
+                for (index, place, _) in writers {
+                    self.stop(index, self.blocked(place, other, blocker));
                 }
-                _ => None,
-            });
-            if let Some(problem) = problem {
-                self.objections[index] = Some(Objection { outcome: Outcome::Held, problem });
+                return;
             }
         }
     }
 
-    fn blocked(&self, place: &Place, blocker: usize, ended: Outcome) -> Objection {
-        let state = if ended == Outcome::Pending { "wants a review".to_owned() } else { format!("is {ended}") };
-        let cause =
-            format!("{} also decides the image of {}, which {state}", describe(place), self.claims[blocker].name());
-        let outcome = if matches!(ended, Outcome::Held | Outcome::Pending) { Outcome::Held } else { Outcome::Failed };
-        Objection {
-            outcome,
-            problem: Code::Conflict.problem(cause, "clear that first, or give each a key or a file of its own"),
+    fn fail_if_they_disagree(&mut self, bound: &[Bound<'a>]) -> bool {
+        let text = |&(index, place): &Bound<'a>| {
+            Some((index, place, place.text(self.wanted[index].version()?).unwrap_or_default()))
+        };
+        let texts: Vec<_> = bound.iter().filter_map(text).collect();
+        let Some(first) = texts.first() else { return false };
+        let Some(different) = texts.iter().find(|other| other.2 != first.2) else { return false };
+        for (index, place, text) in &texts {
+            let (other, _, other_text) = if *text == first.2 { different } else { first };
+            let (ours, theirs, place) = (self.name(*index), self.name(*other), describe(place));
+            let cause = format!("two rules disagree on {place}: {ours} wants {text}, and {theirs} wants {other_text}");
+            let remedy = "give each a key or a file of its own, or make their rules agree";
+            self.stop(*index, Objection::Fail(conflict(cause, remedy)));
+        }
+        true
+    }
+
+    fn blocked(&self, place: &Place, other: usize, blocker: Blocker) -> Objection {
+        let state = match blocker.outcome {
+            Outcome::Pending => "wants a review".to_owned(),
+            outcome => format!("is {outcome}"),
+        };
+        let cause = format!("{} also decides the image of {}, which {state}", describe(place), self.name(other));
+        let problem = conflict(cause, "clear that first, or give each a key or a file of its own");
+        match blocker.outcome {
+            Outcome::Held | Outcome::Pending => blocker.hold(problem),
+            _ => blocker.fail(problem),
         }
     }
 
     /// Looks at the Applications that read the file, but have no rule bound to this place.
-    fn protect_bystanders(&mut self, bound: &[(usize, &'a Place)], readers: &Readers<'_>) {
+    fn protect_readers(&mut self, bound: &[Bound<'a>], readers: &Readers) {
         let writers = self.writers(bound);
-        let Some((place, file)) = writers.first().and_then(|(_, place, _)| Some((*place, place.file.as_ref()?))) else {
-            return;
-        };
-        let involved: std::collections::HashSet<_> =
-            bound.iter().map(|(index, _)| self.claims[*index].tracked.key()).collect();
-        for other in readers.of_file(file).iter().filter(|other| !involved.contains(&other.key())) {
-            let Ok(app) = &other.app else { continue };
+        let Some(&(_, place, _)) = writers.first() else { return };
+        let Some(file) = &place.file else { return };
+        let involved: HashSet<_> =
+            bound.iter().map(|(index, _)| self.intents[*index].subject().tracked.key()).collect();
+        for reader in readers.of_file(file).iter().filter(|reader| !involved.contains(&reader.key())) {
             let objections: Vec<_> = writers
                 .iter()
                 .filter(|(index, ..)| self.objections[*index].is_none())
-                .filter_map(|&(index, place, to)| Some((index, self.on_behalf_of(other, index, place, to)?)))
+                .filter_map(|&(index, place, to)| Some((index, self.objection_of(reader, index, place, to)?)))
                 .collect();
-            if !objections.is_empty() && readers.is_changed(app, place) {
+            if !objections.is_empty() && readers.is_changed(reader, place) {
                 for (index, objection) in objections {
-                    self.objections[index] = Some(objection);
+                    self.stop(index, objection);
                 }
             }
         }
     }
 
-    /// What `other` has against being changed by this write.
-    fn on_behalf_of(&self, other: &TrackedApp, writer: usize, place: &Place, to: &Version) -> Option<Objection> {
-        let claim = &self.claims[writer];
-        let rule = claim.listed.rule.as_ref().ok()?;
-        let theirs = self.by_app.get(&other.key()).into_iter().flatten().copied();
-        let theirs: Vec<_> = theirs.filter(|&index| rule.image.is(&self.claims[index].listed.spelled)).collect();
-        if theirs.is_empty() {
-            if let Some((hold, _)) = other.holds.at(self.now) {
-                let cause = format!("{} is also read by {}, and {}", describe(place), other.id, hold.cause);
-                return Some(Objection { outcome: Outcome::Held, problem: Code::Conflict.problem(cause, hold.remedy) });
-            }
-            let project = |tracked: &'_ TrackedApp| tracked.app.as_ref().ok().map(|app| app.project.clone());
-            let named = rule.target().is_some_and(WriteBackTarget::is_named_by_path);
-            let remedy = match named {
-                true if project(other) == project(claim.tracked) => return None,
-                true => "give this Application a file of its own, since the two are in different AppProjects",
-                false => {
-                    "give this Application a file of its own or, if both are to change, name the file in `write-back-target`"
-                }
-            };
-            let cause = format!(
-                "{} is also read by {}, which did not ask for updates of {}",
-                describe(place),
-                other.id,
-                rule.image
-            );
-            return Some(Objection { outcome: Outcome::Failed, problem: Code::Shared.problem(cause, remedy) });
+    /// What `reader` has against being changed by this write.
+    fn objection_of(&self, reader: &TrackedApp, writer: usize, place: &Place, to: &Version) -> Option<Objection> {
+        let image = &self.intents[writer].rule()?.image;
+        let is_for_the_image =
+            |index: &usize| self.intents[*index].subject().entry().is_some_and(|entry| image.is(&entry.spelled));
+        let mut rules =
+            self.by_app.get(&reader.key()).into_iter().flatten().copied().filter(is_for_the_image).peekable();
+        if rules.peek().is_none() {
+            return self.objection_without_a_rule(reader, &self.intents[writer], place);
         }
-        theirs.into_iter().find_map(|index| match self.stance(index) {
-            Stance::Blocks(ended) => Some(self.blocked(place, index, ended)),
-            Stance::Moves(version) | Stance::Keeps(version) => (version.tag != to.tag).then(|| {
+        rules.find_map(|index| match self.wanted[index] {
+            Wanted::Nothing(blocker) => Some(self.blocked(place, index, blocker)),
+            Wanted::Change(version) | Wanted::Same(version) if version.tag != to.tag => {
                 let cause = format!(
                     "{} is also read by {}, which wants {version} and not {to}",
                     describe(place),
-                    self.claims[index].name()
+                    self.name(index)
                 );
-                Objection {
-                    outcome: Outcome::Failed,
-                    problem: Code::Conflict.problem(cause, "give each a file of its own, or make their rules agree"),
-                }
-            }),
+                Some(Objection::Fail(conflict(cause, "give each a file of its own, or make their rules agree")))
+            }
+            _ => None,
         })
+    }
+
+    fn objection_without_a_rule(&self, reader: &TrackedApp, writer: &Intent, place: &Place) -> Option<Objection> {
+        let (rule, place) = (writer.rule()?, describe(place));
+        if let Some((hold, until)) = reader.holds.at(self.now) {
+            let cause = format!("{place} is also read by {}, and {}", reader.id, hold.cause);
+            return Some(Objection::Hold(conflict(cause, &hold.remedy), until));
+        }
+        let project = |tracked: &'_ TrackedApp| tracked.app.as_ref().ok().map(|app| app.project.clone());
+        let remedy = if !rule.target().is_some_and(WriteBackTarget::is_named_by_path) {
+            "give this Application a file of its own or, if both are to change, name the file in `write-back-target`"
+        } else if project(reader) == project(&writer.subject().tracked) {
+            return None;
+        } else {
+            "give this Application a file of its own, since the two are in different AppProjects"
+        };
+        let cause = format!("{place} is also read by {}, which did not ask for updates of {}", reader.id, rule.image);
+        Some(Objection::Fail(Code::Shared.problem(cause, remedy)))
     }
 }

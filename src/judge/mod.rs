@@ -1,12 +1,28 @@
-//! Which writes stand, and their edits.
+//! Which intents stand, and what they change.
+//!
+//! ```text
+//! intents, and those of their neighbours ─▶ Agreed (conflicts, groups) ─▶ Approved (edits)
+//! ```
+//!
+//! Only an [`Approved`] holds edits, so nothing reaches a host without passing here.
 
+mod agreed;
 mod conflicts;
-mod draft;
+mod edit;
+mod groups;
+mod guard;
+mod index;
+mod neighbours;
 mod readers;
 
-pub use conflicts::{Claim, Stance, held_with, objections};
-pub use draft::{Draft, Edit, unified_diff};
-pub use readers::Readers;
+pub use agreed::{Agreed, Approved};
+pub use edit::ManifestText;
+pub use groups::{planned_together, with_groups_kept};
+pub use guard::{LiveState, WriteGuard, still_wanted};
+pub use index::{PlaceIndex, PossibleBranch, named_revisions, writable_branches};
+pub use neighbours::Neighbours;
 
 #[cfg(test)]
-mod tests;
+pub use edit::{edit_files, edit_manifest};
+#[cfg(test)]
+pub mod tests;

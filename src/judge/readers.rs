@@ -1,107 +1,218 @@
-//! Which Applications read a file of one branch, and whether a write to it would change them.
+//! Which Applications read a file of one branch, whatever their sources' type, and whether a write would change them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::locate::{Effect, Place};
+use crate::locate::{Binding, Effect, Place};
 use crate::model::{Application, RepoPath, SourceType};
-use crate::rules::TrackedApp;
+use crate::rules::{TrackedApp, WriteBackTarget};
 use crate::source::{
-    Checkout, Content, Fetched, File, Halt, LayerValue, Overlay, ResolvedSource, SnapshotAddress, Stack, Tree, View,
-    kustomization_in, value_files,
+    Checkout, Content, Fetched, File, Halt, Layer, LayerValue, Overlay, ResolvedSource, SnapshotAddress, Stack, Tree,
+    View, kustomization_in, named, value_files,
 };
 use crate::yaml::KeyPath;
 
-/// Other repositories are not fetched for this, and Kustomize bases are not followed.
-pub struct Readers<'a> {
-    branch: &'a Checkout,
-    argocd_namespace: &'a str,
-    by_file: HashMap<RepoPath, Vec<&'a Arc<TrackedApp>>>,
+/// The files that a lane is about to write.
+#[derive(Default)]
+pub(super) struct WrittenFiles<'a> {
+    all: HashSet<&'a RepoPath>,
+    /// Those that are written as values files, which plain manifests can be too. An Application's own manifest is
+    /// not: its parent is meant to apply the change.
+    values: BTreeSet<&'a RepoPath>,
 }
 
-impl<'a> Readers<'a> {
-    /// Indexes who among `everyone` reads one of `files`.
-    pub fn of(
-        files: &HashSet<&RepoPath>,
-        branch: &'a Checkout,
-        everyone: &'a [Arc<TrackedApp>],
-        argocd_namespace: &'a str,
+impl<'a> WrittenFiles<'a> {
+    pub(super) fn of(bindings: impl Iterator<Item = &'a Binding>) -> Self {
+        Self::at(bindings.flat_map(|binding| &binding.places))
+    }
+
+    fn at(places: impl Iterator<Item = &'a Place>) -> Self {
+        let mut files = Self::default();
+        for place in places {
+            files.all.extend(&place.file);
+            if matches!(place.effect, Effect::Values(_)) {
+                files.values.extend(&place.file);
+            }
+        }
+        files
+    }
+}
+
+/// Other repositories are not fetched for this, and Kustomize bases are not followed.
+pub(super) struct Readers {
+    branch: Checkout,
+    argocd_namespace: Arc<str>,
+    by_file: HashMap<RepoPath, Vec<Arc<TrackedApp>>>,
+}
+
+impl Readers {
+    pub(super) fn among(
+        members: &[Arc<TrackedApp>],
+        files: &WrittenFiles<'_>,
+        branch: &Checkout,
+        argocd_namespace: Arc<str>,
     ) -> Self {
-        let mut readers = Self { branch, argocd_namespace, by_file: HashMap::new() };
-        for tracked in everyone {
+        let mut readers = Self { branch: branch.clone(), argocd_namespace, by_file: HashMap::new() };
+        for tracked in members {
             let Ok(app) = &tracked.app else { continue };
-            let mut read = readers.with_renderings(app, |view, resolved| files_of(view, resolved).unwrap_or_default());
-            read.sort_by(|a, b| a.path.cmp(&b.path));
-            read.dedup_by(|a, b| a.path == b.path);
-            for file in read.into_iter().filter(|file| files.contains(&file.path)) {
-                readers.by_file.entry(file.path).or_default().push(tracked);
+            let mut read = BTreeSet::new();
+            readers.for_each_source(app, |view, source| read.extend(files_read(tracked, view, source, files)));
+            for path in read {
+                readers.by_file.entry(path).or_default().push(tracked.clone());
             }
         }
         readers
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &'a Arc<TrackedApp>> {
-        self.by_file.values().flatten().copied()
+    pub(super) fn all(&self) -> impl Iterator<Item = &Arc<TrackedApp>> {
+        self.by_file.values().flatten()
     }
 
-    pub(super) fn of_file(&self, file: &RepoPath) -> &[&'a Arc<TrackedApp>] {
+    pub(super) fn of_file(&self, file: &RepoPath) -> &[Arc<TrackedApp>] {
         self.by_file.get(file).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether writing `place` would change what `app` renders. In doubt, it would.
-    pub(super) fn is_changed(&self, app: &Application, place: &Place) -> bool {
-        let verdicts = self.with_renderings(app, |view, resolved| {
-            let reads =
-                files_of(view, resolved).unwrap_or_default().iter().any(|file| Some(&file.path) == place.file.as_ref());
-            vec![reads && !is_shielded(view, resolved, place).unwrap_or(false)]
+    /// Whether writing `place` would change what the Application renders. In doubt, it would.
+    pub(super) fn is_changed(&self, tracked: &TrackedApp, place: &Place) -> bool {
+        let Ok(app) = &tracked.app else { return false };
+        let (file, mut is_changed) = (WrittenFiles::at(std::iter::once(place)), false);
+        self.for_each_source(app, |view, source| {
+            let reads_it = !files_read(tracked, view, source, &file).is_empty();
+            is_changed |= reads_it && !is_overridden(view, source, place).unwrap_or(false);
         });
-        verdicts.contains(&true)
+        is_changed
     }
 
-    fn with_renderings<T>(
-        &self,
-        app: &Application,
-        visit: impl Fn(&View<'_>, &ResolvedSource<'_>) -> Vec<T>,
-    ) -> Vec<T> {
+    fn for_each_source(&self, app: &Application, mut visit: impl FnMut(&View<'_>, &ResolvedSource<'_>)) {
         let supply = |address: &SnapshotAddress| {
-            let here = address.url.id() == self.branch.url.id() && self.branch.snapshot.serves(&address.revision);
-            Some(if here { Fetched::Read(self.branch.snapshot.clone()) } else { Fetched::Opaque })
+            let is_here = address.url.id() == self.branch.url.id() && self.branch.snapshot.serves(&address.revision);
+            Some(if is_here { Fetched::Read(self.branch.snapshot.clone()) } else { Fetched::Opaque })
         };
-        let instance_name = app.instance_name(self.argocd_namespace);
+        let instance_name = app.instance_name(&self.argocd_namespace);
         let view = View { app, instance_name: &instance_name, git: None, supply: &supply, moved: None };
-        let indexes = (0..app.sources.len()).filter(|&index| app.sources[index].renders());
-        indexes.flat_map(|index| visit(&view, &ResolvedSource::as_far_as_possible(&view, index))).collect()
+        for index in (0..app.sources.len()).filter(|&index| app.sources[index].renders()) {
+            visit(&view, &ResolvedSource::as_far_as_possible(&view, index));
+        }
     }
 }
 
-fn files_of(view: &View<'_>, resolved: &ResolvedSource<'_>) -> Result<Vec<File>, Halt> {
-    let mut files: Vec<_> = resolved.overrides.iter().map(|known| known.file.clone()).collect();
-    match (resolved.kind, &resolved.tree) {
-        (Some(SourceType::Helm), Tree::Git(own)) => files.extend(own.find(&resolved.folder, "values.yaml").ok()),
+/// Those of `written` that this source reads.
+fn files_read(
+    tracked: &TrackedApp,
+    view: &View<'_>,
+    source: &ResolvedSource<'_>,
+    written: &WrittenFiles<'_>,
+) -> Vec<RepoPath> {
+    let mut read: Vec<_> = settings_files(view, source).unwrap_or_default().into_iter().map(|file| file.path).collect();
+    read.retain(|path| written.all.contains(path));
+    if source.kind == Some(SourceType::Helm) || written.values.is_empty() {
+        return read;
+    }
+    let inputs = match source.kind {
+        Some(SourceType::Directory) => manifests(view, source, &written.values),
+        Some(SourceType::Kustomize) => kustomize_inputs(source),
+        _ => Ok(Vec::new()),
+    };
+    let inputs = inputs.unwrap_or_default().into_iter().chain(named_targets(tracked, view, source));
+    read.extend(inputs.map(|file| file.path).filter(|path| written.values.contains(path)));
+    read
+}
+
+/// Override files, values files and the source's own kustomization.
+fn settings_files(view: &View<'_>, source: &ResolvedSource<'_>) -> Result<Vec<File>, Halt> {
+    let mut files: Vec<_> = source.overrides.iter().map(|known| known.file.clone()).collect();
+    match (source.kind, &source.tree) {
+        (Some(SourceType::Helm), Tree::Git(own)) => files.extend(own.find(&source.folder, "values.yaml").ok()),
         (Some(SourceType::Kustomize), Tree::Git(own)) => {
-            files.extend(kustomization_in(&own.find(&resolved.folder, ".")?)?)
+            files.extend(kustomization_in(&own.find(&source.folder, ".")?)?)
         }
         _ => {}
     }
-    let inputs = value_files::inputs(view, resolved)?.into_iter();
-    files.extend(
-        inputs.filter_map(|input| if let Content::File { file, .. } = input.content { Some(file) } else { None }),
-    );
+    for input in value_files::inputs(view, source)? {
+        if let Content::File { file, .. } = input.content {
+            files.push(file);
+        }
+    }
+    Ok(files)
+}
+
+/// What a plugin reads cannot be known, so the Application's own word is taken, as it is for a write.
+fn named_targets(tracked: &TrackedApp, view: &View<'_>, source: &ResolvedSource<'_>) -> Vec<File> {
+    let mut files = Vec::new();
+    for rule in tracked.images().iter().filter_map(|entry| entry.rule.as_ref().ok()) {
+        if let Some(WriteBackTarget::HelmValues(Some(path))) = rule.target() {
+            files.extend(named::values_files(view, source, path).unwrap_or_default().into_iter().next());
+        }
+    }
+    files
+}
+
+/// The YAML and JSON files that the source's own kustomization names: resources, patches and a chart's values.
+fn kustomize_inputs(source: &ResolvedSource<'_>) -> Result<Vec<File>, Halt> {
+    let Tree::Git(own) = &source.tree else { return Ok(Vec::new()) };
+    let Some(kustomization) = kustomization_in(&own.find(&source.folder, ".")?)? else { return Ok(Vec::new()) };
+    let mut files = Vec::new();
+    for root in kustomization.read()?.roots() {
+        root.walk(&mut |_, node| {
+            if let Some(path) = node.text().filter(|text| has_manifest_extension(text)) {
+                files.extend(own.find(&source.folder, path).ok());
+            }
+        });
+    }
+    Ok(files)
+}
+
+fn has_manifest_extension(name: &str) -> bool {
+    matches!(name.rsplit_once('.'), Some((_, "yaml" | "yml" | "json")))
+}
+
+/// Those of `candidates` that Argo CD applies for a directory source.
+fn manifests(
+    view: &View<'_>,
+    source: &ResolvedSource<'_>,
+    candidates: &BTreeSet<&RepoPath>,
+) -> Result<Vec<File>, Halt> {
+    let Tree::Git(own) = view.tree(source.index)? else { return Ok(Vec::new()) };
+    let folder = own.find(&source.folder, ".")?.path;
+    let settings = &source.source.value()["directory"];
+    let matches = |key: &str, name: &str| {
+        let pattern = settings[key].as_str().filter(|pattern| !pattern.is_empty())?;
+        Some(globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(name)))
+    };
+    let mut files = Vec::new();
+    let nearby =
+        candidates.range::<&RepoPath, _>(&folder..).take_while(|path| path.as_str().starts_with(folder.as_str()));
+    for path in nearby.filter(|path| path.is_within(&folder)) {
+        let name = path.as_str()[folder.as_str().len()..].trim_start_matches('/');
+        let is_listed = has_manifest_extension(name)
+            && (settings["recurse"] == true || !name.contains('/'))
+            && matches("include", name) != Some(false)
+            && matches("exclude", name) != Some(true);
+        if is_listed {
+            let file = own.find(&RepoPath::root(), path.as_str())?;
+            if file
+                .read()
+                .is_ok_and(|text| text.roots().any(|root| root.get("kind").and(root.get("apiVersion")).is_some()))
+            {
+                files.push(file);
+            }
+        }
+    }
     Ok(files)
 }
 
 /// Whether a stronger layer of this source hides everything that the write changes.
-fn is_shielded(view: &View<'_>, resolved: &ResolvedSource<'_>, place: &Place) -> Result<bool, Halt> {
+fn is_overridden(view: &View<'_>, source: &ResolvedSource<'_>, place: &Place) -> Result<bool, Halt> {
     Ok(match &place.effect {
         Effect::Everything => false,
         Effect::Image(name) => {
-            let overlay = Overlay::load(resolved)?;
+            let overlay = Overlay::load(source)?;
             let flow = overlay.follow(overlay.top(), name, &overlay.overrides.1);
             flow.setter().is_some_and(|(_, entry)| entry.is_override && !overlay.overrides.1[entry.index].contains('*'))
         }
         Effect::Values(key) => {
-            let stack = Stack::load(view, resolved)?;
-            let is_written = |layer: &crate::source::Layer| {
+            let stack = Stack::load(view, source)?;
+            let is_written = |layer: &Layer| {
                 layer.file.as_ref().map(|file| &file.path) == place.file.as_ref() && layer.document() == place.document
             };
             let Some(position) = stack.layers.iter().rposition(is_written) else { return Ok(false) };
@@ -109,8 +220,8 @@ fn is_shielded(view: &View<'_>, resolved: &ResolvedSource<'_>, place: &Place) ->
             if let Some((root, written)) = stack.layers[position].root().and_then(|root| Some((root, root.at(key)?))) {
                 root.walk(&mut |path, node| keys.extend(node.is(written).then(|| KeyPath::from(path))));
             }
-            keys.iter()
-                .all(|key| stack.above(Some(position)).iter().any(|layer| layer.value_at(key) != LayerValue::Nothing))
+            let stronger = stack.above(Some(position));
+            keys.iter().all(|key| stronger.iter().any(|layer| layer.value_at(key) != LayerValue::Nothing))
         }
     })
 }

@@ -20,7 +20,7 @@ mod sources;
 mod trace;
 
 pub use bind::{Context, locate};
-pub use binding::{Binding, Effect, Place};
+pub use binding::{Binding, Effect, Place, PlaceId};
 pub use lint::{lint, lint_rule};
 pub use trace::{Notes, Trace};
 

@@ -100,6 +100,8 @@ pub struct Application {
     /// Changes with anything here, the status included.
     pub fingerprint: u64,
     pub generate_paths: Option<String>,
+    /// The branch to which a `sourceHydrator` syncs, in the repository of its dry source.
+    pub hydrated_branch: Option<Box<str>>,
     /// Absent in a manifest file, and until Argo CD has seen the Application.
     pub status: Option<Status>,
 }
@@ -162,6 +164,11 @@ impl Application {
             Code::InvalidApplication.problem(format!("its spec is malformed: {gist}"), "correct the Application")
         };
         let wire::Object { spec, status } = serde_json::from_str(json).map_err(malformed)?;
+        let hydrated_branch = spec
+            .source_hydrator
+            .as_ref()
+            .and_then(|hydrator| hydrator["syncSource"]["targetBranch"].as_str())
+            .map(Box::from);
         let (shape, raw) = match (spec.source_hydrator, spec.sources.filter(|list| !list.is_empty()), spec.source) {
             (Some(hydrator), ..) => (Shape::Hydrator, vec![hydrator["drySource"].clone()]),
             (None, Some(list), _) => (Shape::Multiple, list),
@@ -180,8 +187,8 @@ impl Application {
                 adopt_types(&status, shape, &mut sources);
             }
             let settled = describes_spec && status.sync["status"] == "Synced" && status.health["status"] == "Healthy";
-            let revisions = strings(&status.sync["revisions"])
-                .chain(status.sync["revision"].as_str().filter(|_| shape == Shape::Single));
+            let single = if shape == Shape::Single { status.sync["revision"].as_str() } else { None };
+            let revisions = strings(&status.sync["revisions"]).chain(single);
             Status {
                 images: strings(&status.summary["images"]).map(str::to_owned).collect(),
                 controller_namespace: status.controller_namespace.as_str().map(str::to_owned),
@@ -212,6 +219,7 @@ impl Application {
             sources_fingerprint,
             fingerprint,
             generate_paths,
+            hydrated_branch,
             status,
         })
     }

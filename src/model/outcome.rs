@@ -107,16 +107,6 @@ impl SubjectResult {
         Self::new(application, Outcome::Failed, problem.code, problem.to_string())
     }
 
-    /// `from` and `to` stay, to show what was attempted.
-    pub fn fail(&mut self, problem: &Problem) {
-        self.stop(Outcome::Failed, problem);
-    }
-
-    pub fn stop(&mut self, outcome: Outcome, problem: &Problem) {
-        (self.outcome, self.code, self.reason) = (outcome, problem.code, problem.to_string());
-        (self.commit, self.diff) = (None, None);
-    }
-
     /// Whether this cycle wrote it or, in a dry run, would have.
     pub fn is_write(&self) -> bool {
         matches!(self.outcome, Outcome::Updated | Outcome::Pending) && self.code != Code::NotMerged

@@ -107,6 +107,11 @@ impl ProblemKind {
             _ => Self::Invalid,
         }
     }
+
+    /// Whether it may pass with nobody doing anything.
+    pub fn is_temporary(self) -> bool {
+        matches!(self, Self::Unreachable | Self::Unavailable)
+    }
 }
 
 impl Code {

@@ -15,4 +15,4 @@ mod tags;
 
 pub use config::Config;
 pub use cosign::PublicKeys;
-pub use session::{Question, Registries, Session};
+pub use session::{ImageLookup, Registries, Session};

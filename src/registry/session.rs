@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use jiff::Timestamp;
 use quick_cache::sync::Cache;
 use url::Url;
 
@@ -20,8 +19,6 @@ use crate::model::{
     Version,
 };
 use crate::net::{Http, Memo, Tally};
-use crate::rules::Rule;
-use crate::select::{self, Choice, Query};
 
 /// Manifests of one image that are read at once.
 const BUILDS_AT_ONCE: usize = 8;
@@ -55,11 +52,6 @@ impl Registries {
         }
     }
 
-    /// Someone may have written a newer digest than a running cycle has seen. It must not write the older one over that.
-    pub fn expire_digests(&self) {
-        self.epoch.fetch_add(1, Ordering::Relaxed);
-    }
-
     /// For each registry's URL, the requests and failures since the last call.
     pub fn take_counts(&self) -> Vec<(String, (u64, u64))> {
         self.hosts.iter().map(|((api, _), host)| (api.origin().ascii_serialization(), host.tally.take())).collect()
@@ -77,24 +69,25 @@ struct Known {
     signatures: Memo<(Digest, Digest), Result<bool, Problem>>,
 }
 
-/// One image that is to be chosen for, and what has been learnt of it.
-pub struct Question<'a> {
-    name: &'a str,
-    rule: &'a Rule,
-    current: &'a Version,
+/// How one image is looked up.
+pub struct ImageLookup<'a> {
+    image: &'a ImageName,
+    credentials: Option<&'a CredentialSource>,
+    /// None stands for any.
+    platforms: Vec<Platform>,
     keys: Option<Box<PublicKeys>>,
-    pub facts: Facts,
     /// The registry has refused its login once.
     refused: bool,
 }
 
-impl<'a> Question<'a> {
-    pub fn new(name: &'a str, rule: &'a Rule, current: &'a Version, keys: Option<PublicKeys>) -> Self {
-        Self { name, rule, current, keys: keys.map(Box::new), facts: Facts::default(), refused: false }
-    }
-
-    pub fn query(&self, now: Timestamp) -> Query<'_> {
-        Query { name: self.name, policy: &self.rule.policy, current: self.current, facts: &self.facts, now }
+impl<'a> ImageLookup<'a> {
+    pub fn new(
+        image: &'a ImageName,
+        credentials: Option<&'a CredentialSource>,
+        platforms: Vec<Platform>,
+        keys: Option<PublicKeys>,
+    ) -> Self {
+        Self { image, credentials, platforms, keys: keys.map(Box::new), refused: false }
     }
 }
 
@@ -111,37 +104,37 @@ impl Session {
         Self { registries, config, keyring, routes: Memo::default(), known: Memo::default() }
     }
 
-    /// Chooses for the images of one group, adding to their facts whatever that takes.
-    /// If the registry fails for one, the others get their own choices, which their caller must hold back.
-    pub async fn choose(&self, group: &mut [Question<'_>], now: Timestamp) -> Vec<Result<Choice, Problem>> {
-        let mut failures = vec![None; group.len()];
-        loop {
-            let sound: Vec<_> = (0..group.len()).filter(|&member| failures[member].is_none()).collect();
-            let chosen = select::choose(&sound.iter().map(|&member| group[member].query(now)).collect::<Vec<_>>());
-            let (member, need) = match chosen {
-                Ok(choices) => {
-                    let mut choices = choices.into_iter();
-                    return failures
-                        .into_iter()
-                        .filter_map(|failure| failure.map(Err).or_else(|| choices.next().map(Ok)))
-                        .collect();
-                }
-                Err((position, need)) => (sound[position], need),
-            };
-            let question = &mut group[member];
-            match Box::pin(self.supply(question, need)).await {
-                // A login that was kept from an earlier cycle may have been revoked. It is renewed once.
-                Err(problem) if problem.code == Code::Credentials && !question.refused => question.refused = true,
-                supplied => failures[member] = supplied.err(),
+    /// One that has learnt nothing yet.
+    pub fn renewed(&self) -> Self {
+        Self::new(self.registries.clone(), self.config.clone(), self.keyring.clone())
+    }
+
+    /// Someone may have written a newer digest than a running cycle has seen. It must not write the older one over that.
+    pub fn expire_digests(&self) {
+        self.registries.epoch.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Adds what is needed to `facts`, unless the login must be renewed first. Then the same need comes up again.
+    pub async fn supply(&self, lookup: &mut ImageLookup<'_>, need: Need, facts: &mut Facts) -> Result<(), Problem> {
+        let known = self.known(lookup).await?;
+        match self.fetch(&known, lookup, need, facts).await {
+            // A login that was kept from an earlier cycle may have been revoked. It is renewed once.
+            Err(problem) if problem.code == Code::Credentials && !lookup.refused => {
+                lookup.refused = true;
+                Ok(())
             }
+            fetched => fetched,
         }
     }
 
-    async fn supply(&self, question: &mut Question<'_>, need: Need) -> Result<(), Problem> {
-        let Question { rule, keys, facts, refused, .. } = question;
-        let (known, platforms) = (self.known(rule, *refused).await, &rule.policy.wanted_platforms());
-        // With no login to begin with, there is none to renew.
-        let known = &known.inspect_err(|_| *refused = true)?;
+    async fn fetch(
+        &self,
+        known: &Known,
+        lookup: &ImageLookup<'_>,
+        need: Need,
+        facts: &mut Facts,
+    ) -> Result<(), Problem> {
+        let ImageLookup { platforms, keys, .. } = lookup;
         match need {
             Need::Tags => known
                 .tags
@@ -174,8 +167,13 @@ impl Session {
     }
 
     /// The labels of `to` and, if asked for, both digests.
-    pub async fn details(&self, rule: &Rule, from: Option<&Version>, to: &Version) -> Result<Details, Problem> {
-        let known = self.known(rule, false).await?;
+    pub async fn details(
+        &self,
+        lookup: &ImageLookup<'_>,
+        from: Option<&Version>,
+        to: &Version,
+    ) -> Result<Details, Problem> {
+        let known = self.known(lookup).await?;
         let digest = async |version: Option<&Version>| match version {
             Some(Version { digest: None, tag: Some(tag) }) => known.digest(tag, &self.registries).await,
             other => Ok(other.and_then(|version| version.digest.clone())),
@@ -183,16 +181,14 @@ impl Session {
         let mut details =
             Details { old_digest: digest(from).await?, new_digest: digest(Some(to)).await?, ..Details::default() };
         let Some(new) = details.new_digest.clone() else { return Ok(details) };
-        if let Some(Variant { id, .. }) =
-            &known.build_of(new, &rule.policy.wanted_platforms(), &self.registries).await?.variant
-        {
+        if let Some(Variant { id, .. }) = &known.build_of(new, &lookup.platforms, &self.registries).await?.variant {
             details.labels = known.labels.get(id.clone(), || known.repository.labels(id)).await?;
         }
         Ok(details)
     }
 
-    async fn known(&self, rule: &Rule, refused: bool) -> Result<Arc<Known>, Problem> {
-        let (image, credentials) = (&rule.image, rule.pull_secret.as_deref());
+    async fn known(&self, lookup: &ImageLookup<'_>) -> Result<Arc<Known>, Problem> {
+        let &ImageLookup { image, credentials, refused, .. } = lookup;
         self.routes
             .get((image.to_string(), credentials.cloned(), refused), || self.open(image, credentials, refused))
             .await

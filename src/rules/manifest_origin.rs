@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::yaml::KeyPath;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ManifestOrigin {
     /// `-` for standard input.
     pub file: PathBuf,

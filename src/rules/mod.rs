@@ -18,6 +18,7 @@ mod reader;
 mod resource;
 mod review;
 mod rule;
+mod subject;
 mod target;
 mod template;
 mod tracked;
@@ -33,7 +34,8 @@ pub use review::Review;
 pub use rule::{GitRule, Keys, Method, Rule};
 pub use target::{WriteBackTarget, is_kustomization_name};
 pub use template::ApplicationSetTemplate;
-pub use tracked::TrackedApp;
+pub use subject::{Subject, SubjectKey};
+pub use tracked::{AppKey, TrackedApp};
 
 #[cfg(test)]
 mod tests;

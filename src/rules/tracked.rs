@@ -24,9 +24,16 @@ pub struct TrackedApp {
     /// Annotations that have no effect.
     pub warnings: Vec<Finding>,
     /// Where it stands, if it was read from a file.
-    pub origin: Option<Box<ManifestOrigin>>,
+    pub origin: Option<Arc<ManifestOrigin>>,
     /// As JSON, which takes a third of the room. They are read again if rules come from resources.
     annotations: Box<str>,
+}
+
+/// Tells Applications apart. An id alone cannot: the manifests of two clusters may share one.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct AppKey {
+    pub id: AppId,
+    origin: Option<Arc<ManifestOrigin>>,
 }
 
 impl TrackedApp {
@@ -55,7 +62,7 @@ impl TrackedApp {
 
     #[must_use]
     pub fn standing_at(self, origin: ManifestOrigin) -> Self {
-        Self { origin: Some(Box::new(origin)), ..self }
+        Self { origin: Some(Arc::new(origin)), ..self }
     }
 
     /// The same Application with the rules that `resources` give it, and no others.
@@ -78,16 +85,6 @@ impl TrackedApp {
         }
     }
 
-    /// `newer` with these rules, if it asks for the same ones. It was read alone, without any resources.
-    pub fn renewed(&self, newer: Self) -> Option<Self> {
-        (newer.rules_fingerprint == self.fingerprint(&[])).then(|| Self {
-            rules: self.rules.clone(),
-            warnings: self.warnings.clone(),
-            rules_fingerprint: self.rules_fingerprint,
-            ..newer
-        })
-    }
-
     fn fingerprint(&self, resources: &[u64]) -> u64 {
         let place = self.app.as_ref().ok().map(|app| (&app.project, &app.destination_namespace));
         fingerprint((&self.annotations, &self.labels, place, resources))
@@ -102,24 +99,8 @@ impl TrackedApp {
         (self.rules_fingerprint, self.sources_fingerprint()) == (other.rules_fingerprint, other.sources_fingerprint())
     }
 
-    /// Tells Applications apart within a cycle. Ids cannot: the manifests of two clusters may share one.
-    pub fn key(&self) -> usize {
-        std::ptr::from_ref(self).addr()
-    }
-
-    /// These positions in `image-list`, and those of the others in their groups or in the same review.
-    pub fn with_groups(&self, images: &[usize]) -> Vec<usize> {
-        let group = |image: usize| self.images().get(image)?.group.as_ref();
-        let is_reviewed = |image: usize| {
-            self.images()
-                .get(image)
-                .is_some_and(|listed| listed.rule.as_ref().is_ok_and(|rule| rule.review().is_some()))
-        };
-        let together = |a: usize, b: usize| {
-            a == b || (group(a).is_some() && group(a) == group(b)) || (is_reviewed(a) && is_reviewed(b))
-        };
-        let belongs = |&image: &usize| images.iter().any(|&given| together(given, image));
-        (0..self.images().len()).filter(belongs).collect()
+    pub fn key(&self) -> AppKey {
+        AppKey { id: self.id.clone(), origin: self.origin.clone() }
     }
 
     /// How many of its pauses and closed windows there are at `now`.

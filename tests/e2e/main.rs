@@ -32,3 +32,4 @@ mod side_branches;
 mod signatures;
 mod trust;
 mod url_logins;
+mod waiting;

@@ -188,6 +188,38 @@ fn an_application_out_of_scope_still_has_its_say() {
 
 #[test]
 #[ignore = "needs the servers"]
+fn shards_that_disagree_on_a_plugins_file_both_fail() {
+    let w = World::new();
+    let web = w.image("web", &["1.0.0", "1.2.0", "2.0.0"]);
+    let repo = w.repo("config", &[("shop/v.yaml", &values(&web, "1.0.0"))]);
+    let mut source = crate::lab::folder(&repo, "shop");
+    source["plugin"] = json!({"name": "vault"});
+    for (name, range) in [("stable", "1.x"), ("edge", "2.x")] {
+        let list = format!("web={web}:{range}");
+        w.app(name, &source, &web, &[("image-list", &list), ("write-back-target", "helmvalues:v.yaml")]);
+    }
+    w.once(&["--match-application-name", "stable"]).ends("stable failed conflict").says("edge (web) wants 2.0.0");
+    w.once(&["--match-application-name", "edge"]).ends("edge failed conflict");
+    assert_eq!(repo.count("push"), 0);
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn json_logs_name_the_cycle_the_lane_and_the_application() {
+    let w = World::new();
+    let web = w.image("web", &["1.0.0", "1.2.0"]);
+    w.app("shop", &chart(&json!({"releaseName": "r"})), &web, &[("write-back-method", "argocd")]);
+    let log = w.once(&["--logformat", "json"]).stderr;
+    let line = log.lines().find(|line| line.contains("the write has arrived")).unwrap();
+    let id = format!("{}/shop", w.namespace);
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(line).unwrap()["spans"],
+        json!([{"name": "cycle", "number": 1}, {"name": "lane", "to": "spec"}, {"name": "application", "id": id}])
+    );
+}
+
+#[test]
+#[ignore = "needs the servers"]
 fn builds_and_digests_are_read_from_real_manifests() {
     let w = World::new();
     let (repo, web) =

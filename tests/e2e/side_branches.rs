@@ -112,6 +112,30 @@ fn a_branch_that_is_tracked_is_neither_made_nor_rebuilt() {
 
 #[test]
 #[ignore = "needs the servers"]
+fn a_tracked_branch_that_lags_its_base_gains_only_the_tag() {
+    let w = World::new();
+    let (repo, _) = w.shop(&[]);
+    let mut source = folder(&repo, "other");
+    let hydrator = json!({"drySource": source, "syncSource": {"targetBranch": "hydrated", "path": "other"}});
+    w.create("Application", "hydrated", &json!({"spec": {"project": "default", "sourceHydrator": hydrator}}));
+    source["targetRevision"] = "refs/heads/live".into();
+    w.create("Application", "live", &json!({"spec": {"project": "default", "source": source}}));
+    let branches = ["live", "hydrated"];
+    for branch in branches {
+        repo.git(&["branch", branch, "main"]);
+    }
+    repo.commit("main", &[("README", "unreleased")]);
+    for branch in branches {
+        let annotations = json!({format!("{}git-branch", crate::lab::PREFIX): format!("main:{branch}")});
+        w.patch("Application", "shop", &json!({"metadata": {"annotations": annotations}}));
+        w.once(&[]).ends("shop pending newer-tag");
+        assert_eq!(subjects(&repo, &format!("main..{branch}")), "shop");
+        assert_eq!(subjects(&repo, &format!("{branch}..main")), "edit");
+    }
+}
+
+#[test]
+#[ignore = "needs the servers"]
 fn no_difference_makes_no_branch_and_a_review_blocks_a_direct_write_to_its_file() {
     let w = World::new();
     let (repo, web) = w.shop(&[("git-branch", "main:updates"), ("ignore-tags", "1.2.0")]);

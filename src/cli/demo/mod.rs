@@ -11,7 +11,8 @@ use super::logging::{self, Format, Verbosity};
 use super::{Stop, exit_code, explain, terminal};
 use crate::argocd::{AppBackend, Files};
 use crate::credentials::Trust;
-use crate::cycle::{CommitMethod, CommitPer, CommitTemplate, CycleSettings, Engine};
+use crate::cycle::{CycleSettings, Engine};
+use crate::deliver::{CommitMethod, CommitPer, CommitSettings, CommitTemplate};
 use crate::git::Author;
 use crate::registry;
 
@@ -44,13 +45,15 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         dry_run: false,
         explain: true,
         events: false,
-        author: Author { name: DEFAULT_AUTHOR[0].into(), email: DEFAULT_AUTHOR[1].into(), key: None },
-        sign_off: false,
-        template: Arc::new(CommitTemplate::parse("").map_err(Stop::Failed)?),
-        commit_method: CommitMethod::Git,
-        guard: None,
+        commits: CommitSettings {
+            author: Author { name: DEFAULT_AUTHOR[0].into(), email: DEFAULT_AUTHOR[1].into(), key: None },
+            sign_off: false,
+            template: Arc::new(CommitTemplate::parse("").map_err(Stop::Failed)?),
+            per: CommitPer::Application,
+            method: CommitMethod::Git,
+        },
+        live: None,
         repeats: false,
-        commit_per: CommitPer::Application,
         trust: Trust { argocd_namespace: "argocd".into(), own_manifests: true, ..Trust::default() },
         registries: Arc::new(registry::Config::parse(&world::serve_registry().await?).map_err(Stop::Failed)?),
     };
@@ -58,7 +61,7 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let report = engine.cycle(settings, files.applications.clone(), Arc::new(|_, _| true), Arc::default()).await;
 
     for tracked in &files.applications {
-        terminal::print(&explain::tell(tracked, &report).map_err(std::io::Error::other)?)?;
+        terminal::print(&explain::render(tracked, &report).map_err(std::io::Error::other)?)?;
     }
     for commit in report.results().filter_map(|result| result.commit.as_deref()) {
         let (header, diff) = world::show(&repository, commit).map_err(git_failed)?;

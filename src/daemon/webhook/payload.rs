@@ -5,14 +5,11 @@ use serde_json::Value;
 
 use super::Pushes;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
-    #[value(name = "ghcr.io", alias = "ghcr")]
     Ghcr,
     Harbor,
-    #[value(name = "quay.io", alias = "quay")]
     Quay,
-    #[value(name = "docker.io", alias = "docker")]
     Docker,
     Acr,
     AliyunAcr,
@@ -20,7 +17,7 @@ pub enum Kind {
     Distribution,
 }
 
-pub(super) struct Delivery<'a> {
+pub(in crate::daemon) struct Delivery<'a> {
     pub query: &'a str,
     pub headers: &'a http::HeaderMap,
     pub body: &'a [u8],
@@ -66,6 +63,35 @@ fn full_name(repository: &Value, key: &str) -> Option<String> {
 }
 
 impl Kind {
+    pub(super) const ALL: &[Self] = &[
+        Self::Ghcr,
+        Self::Harbor,
+        Self::Quay,
+        Self::Docker,
+        Self::Acr,
+        Self::AliyunAcr,
+        Self::Cloudevents,
+        Self::Distribution,
+    ];
+
+    /// What `?type=` may say for it, the usual name first.
+    pub(super) fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Ghcr => &["ghcr.io", "ghcr"],
+            Self::Harbor => &["harbor"],
+            Self::Quay => &["quay.io", "quay"],
+            Self::Docker => &["docker.io", "docker"],
+            Self::Acr => &["acr"],
+            Self::AliyunAcr => &["aliyun-acr"],
+            Self::Cloudevents => &["cloudevents"],
+            Self::Distribution => &["distribution"],
+        }
+    }
+
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|kind| kind.names().iter().any(|known| known.eq_ignore_ascii_case(name)))
+    }
+
     pub(super) fn is_authentic(self, delivery: &Delivery<'_>, secret: &str) -> bool {
         let in_query = || delivery.parameter("secret").is_some_and(|given| same(&given, secret));
         let in_header = |name| delivery.header(name).is_some_and(|given| same(given, secret));

@@ -2,6 +2,7 @@ use aws_lc_rs::hmac;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::daemon::Address;
 
 fn options(kinds: &[Kind], require_secret: bool) -> Options {
     let secrets = kinds.iter().map(|&kind| (kind, "s3cret".into())).collect();
@@ -37,7 +38,7 @@ fn deliver(
 fn each_kind_names_its_image_and_needs_its_secret() {
     let harbor = json!({"type": "PUSH_ARTIFACT", "event_data": {"resources": [{"resource_url": "harbor.example:8443/a/web:1"}], "repository": {"namespace": "a", "name": "web"}}});
     let event = |action, tag| json!({"action": action, "target": {"repository": "a/web", "tag": tag}, "request": {"host": "reg.example"}});
-    let all = options(Kind::value_variants(), true);
+    let all = options(Kind::ALL, true);
     for (query, headers, body, wanted) in [
         (
             "type=docker.io&secret=SECRET",

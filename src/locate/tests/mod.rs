@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::judge::{Draft, Edit, unified_diff};
+use crate::judge::{ManifestText, edit_files, edit_manifest};
 use crate::model::{ANNOTATION_PREFIX, Digest, Entry, Problem, RepoPath, Snapshot, Version};
 use crate::rules::TrackedApp;
 use crate::source::{Fetched, Halt, SnapshotAddress};
@@ -146,15 +146,14 @@ impl Scene {
     fn outcome(&self) -> String {
         let diff = |binding: Binding| {
             let to = Version::new("2.0.0".parse().unwrap(), binding.current.digest.as_ref().map(|_| new_digest()));
-            if binding.checkout.is_some() {
-                return Ok(Draft::default().apply(&binding, &to)?.iter().map(Edit::diff).collect());
-            }
-            let before = yaml::Value::from(&self.app).to_text();
-            Ok(unified_diff(
-                "spec",
-                Some(&before),
-                &Draft::apply_to_manifest(&binding, &to, "spec", &before, 0, &KeyPath::default())?,
-            ))
+            let (writes, text) = ([(&binding, &to)], yaml::Value::from(&self.app).to_text());
+            let spec = ManifestText { name: "spec", text: &text, document: 0, prefix: &KeyPath::default() };
+            let mut edits = if binding.checkout.is_some() {
+                edit_files(&writes, true)
+            } else {
+                edit_manifest(&writes, &spec, true).0
+            };
+            edits.remove(0).map(|edit| edit.diff.unwrap_or_default())
         };
         match self.locate(&self.tracked(), 0, &mut Notes::default()).and_then(|binding| binding.map(diff).transpose()) {
             Ok(Some(diff)) => {

@@ -10,6 +10,7 @@ mod render;
 mod server;
 mod world;
 
+pub use daemon::Daemon;
 pub use forge::Forge;
 pub use git::{PASSWORD, Repo, USER};
 pub use process::{Process, free_port, sh, wait_for};

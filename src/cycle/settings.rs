@@ -1,0 +1,53 @@
+//! What a caller gives to one cycle.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use crate::argocd::Inventory;
+use crate::credentials::Trust;
+use crate::deliver::CommitSettings;
+use crate::judge::LiveState;
+use crate::model::AppId;
+use crate::registry;
+use crate::rules::{RuleEntry, TrackedApp};
+
+#[derive(Clone)]
+pub struct CycleSettings {
+    pub dry_run: bool,
+    /// Keep how each decision was arrived at.
+    pub explain: bool,
+    pub events: bool,
+    pub commits: CommitSettings,
+    pub trust: Trust,
+    pub registries: Arc<registry::Config>,
+    /// None for manifests in files.
+    pub live: Option<Arc<LiveInventory>>,
+    /// More cycles follow, so it pays to remember.
+    pub repeats: bool,
+}
+
+pub struct LiveInventory {
+    pub inventory: Arc<Inventory>,
+    /// False once this replica has lost the Lease, or is stopping.
+    pub may_write: Box<dyn Fn() -> bool + Send + Sync>,
+}
+
+impl LiveState for LiveInventory {
+    fn may_write(&self) -> bool {
+        (self.may_write)()
+    }
+
+    fn application(&self, id: &AppId) -> Option<Arc<TrackedApp>> {
+        self.inventory.get(id)
+    }
+}
+
+/// What a cycle writes for: an Application, and one of its images or, with `None`, its failure as a whole.
+pub type Scope = Arc<dyn Fn(&TrackedApp, Option<&RuleEntry>) -> bool + Send + Sync>;
+
+/// Applications in scope, and how many of them have been decided.
+#[derive(Debug, Default)]
+pub struct Progress {
+    pub total: AtomicUsize,
+    pub decided: AtomicUsize,
+}

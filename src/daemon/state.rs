@@ -1,0 +1,82 @@
+//! The daemon's options, and what its tasks share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::cadence::Cadence;
+use super::election::{Election, LeaseName};
+use super::listen::{Address, Tls};
+use super::liveness::Liveness;
+use super::wake_ups::WakeUps;
+use super::webhook::{self, Requests};
+use crate::argocd::{Inventory, RulesFrom};
+use crate::cycle::{CycleSettings, Engine, LiveInventory, Scope};
+use crate::model::SubjectResult;
+use crate::observe::{LatestResults, Metrics};
+
+pub struct Options {
+    pub cadence: Cadence,
+    pub namespaces: Vec<Option<String>>,
+    pub rules_from: RulesFrom,
+    pub scope: Scope,
+    /// Called for each cycle, so that changed files take effect.
+    pub settings: Box<dyn Fn() -> Result<CycleSettings, String> + Send + Sync>,
+    /// Gets each result that is new, for standard output.
+    pub print: Box<dyn Fn(&SubjectResult) + Send + Sync>,
+    pub lease: Option<LeaseName>,
+    pub probes: Option<Address>,
+    pub metrics: Option<Address>,
+    /// Metrics are served over TLS, to those whom the API server lets read them.
+    pub secure_metrics: bool,
+    pub webhooks: Option<webhook::Options>,
+    pub tls: Tls,
+    /// A cycle that runs longer than this is taken to hang.
+    pub hang_after: Duration,
+}
+
+pub(super) struct Daemon {
+    pub options: Options,
+    pub engine: Arc<Engine>,
+    pub inventory: Arc<Inventory>,
+    pub election: Option<Arc<Election>>,
+    pub requests: Requests,
+    pub wake_ups: WakeUps,
+    pub latest: LatestResults,
+    pub metrics: Metrics,
+    pub liveness: Liveness,
+    pub stopping: AtomicBool,
+}
+
+impl Daemon {
+    pub(super) fn new(
+        options: Options,
+        engine: Arc<Engine>,
+        inventory: Arc<Inventory>,
+        election: Option<Arc<Election>>,
+        dry_run: bool,
+    ) -> Self {
+        Self {
+            options,
+            engine,
+            inventory,
+            election,
+            requests: Requests::default(),
+            wake_ups: WakeUps::default(),
+            latest: LatestResults::new(dry_run),
+            metrics: Metrics::new(),
+            liveness: Liveness::new(),
+            stopping: AtomicBool::new(false),
+        }
+    }
+
+    pub(super) fn leads(&self) -> bool {
+        self.election.as_deref().is_none_or(Election::leads)
+    }
+
+    pub(super) fn live(self: &Arc<Self>) -> Arc<LiveInventory> {
+        let daemon = self.clone();
+        let may_write = Box::new(move || !daemon.stopping.load(Ordering::Relaxed) && daemon.leads());
+        Arc::new(LiveInventory { inventory: self.inventory.clone(), may_write })
+    }
+}

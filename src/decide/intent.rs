@@ -1,0 +1,276 @@
+//! What is to happen to one subject, and why. It is never changed: each method that takes it gives a new one.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::finished::{Explanation, Finished};
+use super::lane::Lane;
+use super::located::Located;
+use super::objection::{Blocker, Objection};
+use crate::locate::Binding;
+use crate::model::{Change, Code, Outcome, Problem, ProblemKind, RepoPath, SubjectResult, Version};
+use crate::rules::{Rule, Subject};
+use crate::source::Checkout;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Update,
+    Keep,
+    /// The version is already on a branch that Argo CD does not follow.
+    AwaitMerge,
+    Hold,
+    Skip,
+    Fail,
+}
+
+#[derive(Clone)]
+pub struct Intent {
+    subject: Subject,
+    binding: Option<Arc<Binding>>,
+    action: Action,
+    from: Version,
+    /// It stays when an update is stopped, to show what was attempted.
+    to: Version,
+    code: Code,
+    reason: String,
+    /// Of the problem that stopped it.
+    kind: ProblemKind,
+    ready_at: Option<Timestamp>,
+    /// The pull request in which its version was declined.
+    declined_in: Option<Box<str>>,
+    warnings: Vec<Problem>,
+    explanation: Option<Arc<Explanation>>,
+}
+
+/// What a choice comes to.
+pub(super) struct Verdict {
+    pub action: Action,
+    pub to: Version,
+    pub code: Code,
+    pub reason: String,
+    pub ready_at: Option<Timestamp>,
+}
+
+impl Intent {
+    pub(super) fn new(located: Located, verdict: Verdict, explanation: Option<Explanation>) -> Self {
+        let Verdict { action, to, code, reason, ready_at } = verdict;
+        let binding = located.binding().cloned();
+        let from = binding.as_ref().map(|binding| binding.tracked.as_ref().unwrap_or(&binding.current).clone());
+        let explanation = located.notes.trace.map(|trace| Explanation { trace, ..explanation.unwrap_or_default() });
+        Self {
+            subject: located.subject,
+            binding,
+            action,
+            from: from.unwrap_or_default(),
+            to,
+            code,
+            reason,
+            kind: ProblemKind::Invalid,
+            ready_at,
+            declined_in: None,
+            warnings: located.notes.warnings,
+            explanation: explanation.map(Arc::new),
+        }
+    }
+
+    /// For a subject that no version is chosen for: it is not used, or its places were not found.
+    pub fn without_choice(located: Located) -> Self {
+        let problem = located.binding.as_ref().err().cloned();
+        let reason = "no Pod of the Application runs it, and no layer names it; `force-update` overrides that".into();
+        let verdict =
+            Verdict { action: Action::Skip, to: Version::default(), code: Code::NotUsed, reason, ready_at: None };
+        let intent = Self::new(located, verdict, None);
+        match problem {
+            Some(problem) => intent.failed(&problem),
+            None => intent,
+        }
+    }
+
+    pub fn subject(&self) -> &Subject {
+        &self.subject
+    }
+
+    pub fn rule(&self) -> Option<&Rule> {
+        self.subject.rule()
+    }
+
+    pub fn binding(&self) -> Option<&Arc<Binding>> {
+        self.binding.as_ref()
+    }
+
+    pub fn action(&self) -> Action {
+        self.action
+    }
+
+    pub fn code(&self) -> Code {
+        self.code
+    }
+
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    pub fn from(&self) -> &Version {
+        &self.from
+    }
+
+    pub fn to(&self) -> &Version {
+        &self.to
+    }
+
+    pub fn is_update(&self) -> bool {
+        self.action == Action::Update
+    }
+
+    /// Whether its new version is to be on a side branch, or is there already.
+    pub fn has_new_version(&self) -> bool {
+        matches!(self.action, Action::Update | Action::AwaitMerge)
+    }
+
+    pub fn has_same_app(&self, other: &Self) -> bool {
+        self.subject.has_same_app(&other.subject)
+    }
+
+    pub fn checkout(&self) -> Option<&Checkout> {
+        self.binding.as_ref()?.checkout.as_ref()
+    }
+
+    /// The files that it may write.
+    pub fn files(&self) -> impl Iterator<Item = &RepoPath> {
+        self.binding.iter().flat_map(|binding| binding.files())
+    }
+
+    pub fn lane(&self) -> Option<Lane> {
+        let Some(checkout) = &self.binding.as_ref()?.checkout else { return Some(Lane::Spec) };
+        let branch = checkout.branch()?;
+        Some(if self.rule()?.review().is_some() { Lane::Review(branch) } else { Lane::Branch(branch) })
+    }
+
+    /// Its binding, if that is in the files, or the spec, that `lane` edits.
+    pub fn binding_in(&self, lane: &Lane) -> Option<&Binding> {
+        if self.lane()?.base() == lane.base() { self.binding.as_deref() } else { None }
+    }
+
+    /// From what is deployed to what is wanted.
+    pub fn change(&self) -> Option<Change> {
+        let rule = self.rule()?;
+        let (from, to) = (self.from.clone(), self.to.clone());
+        Some(Change { alias: rule.alias.clone(), image: rule.image.clone(), from, to, details: None })
+    }
+
+    /// A pause, a closed window or a comment in git, and when that ends by itself.
+    fn hold(&self, now: Timestamp) -> Option<(Problem, Option<Timestamp>)> {
+        match &self.binding.as_ref()?.hold {
+            Some(comment) => Some((comment.clone(), None)),
+            None => self.rule()?.holds.at(now),
+        }
+    }
+
+    /// Whether it stops those who are bound to it. A hold does so even with nothing to write.
+    pub fn blocker(&self, now: Timestamp) -> Option<Blocker> {
+        match self.action {
+            Action::Update => None,
+            Action::Hold => Some(Blocker { outcome: Outcome::Held, until: self.ready_at, kind: self.kind }),
+            Action::Fail => Some(Blocker { outcome: Outcome::Failed, until: None, kind: self.kind }),
+            Action::Keep | Action::AwaitMerge | Action::Skip => {
+                self.hold(now).map(|(_, until)| Blocker { until, ..Blocker::new(Outcome::Held) })
+            }
+        }
+    }
+
+    /// An update is held if one of its own holds is in force.
+    #[must_use]
+    pub fn under_holds(self, now: Timestamp) -> Self {
+        if !self.is_update() {
+            return self;
+        }
+        let Some((hold, until)) = self.hold(now) else { return self };
+        let cause = format!("{} is ready, but {}", self.to, hold.cause);
+        Self { ready_at: until, ..self.with_problem(Action::Hold, &hold.code.problem(cause, hold.remedy)) }
+    }
+
+    #[must_use]
+    pub fn stopped(self, objection: &Objection) -> Self {
+        match objection {
+            Objection::Hold(problem, until) => {
+                Self { ready_at: until.or(self.ready_at), ..self.with_problem(Action::Hold, problem) }
+            }
+            Objection::Fail(problem) => self.failed(problem),
+        }
+    }
+
+    #[must_use]
+    pub fn failed(self, problem: &Problem) -> Self {
+        self.with_problem(Action::Fail, problem)
+    }
+
+    fn with_problem(self, action: Action, problem: &Problem) -> Self {
+        Self { action, code: problem.code, reason: problem.to_string(), kind: problem.kind, ..self }
+    }
+
+    /// Its version was proposed in the pull request at `url`, and a person closed that.
+    #[must_use]
+    pub fn declined(self, url: &str) -> Self {
+        let cause = format!("{} was proposed and closed unmerged", self.to);
+        let problem = Code::Declined.problem(cause, format!("reopen {url}, or wait for a newer tag"));
+        Self { declined_in: Some(url.into()), ..self.with_problem(Action::Hold, &problem) }
+    }
+
+    /// An update whose version is on the side branch already.
+    #[must_use]
+    pub fn awaiting_merge(self) -> Self {
+        if self.is_update() { Self { action: Action::AwaitMerge, code: Code::NotMerged, ..self } } else { self }
+    }
+
+    /// A person has put another version on the side branch.
+    pub(super) fn awaiting_merge_of(self, to: Version) -> Self {
+        Self { to, ..self.awaiting_merge() }
+    }
+
+    pub(super) fn with_binding(self, binding: Option<Arc<Binding>>) -> Self {
+        Self { binding, ..self }
+    }
+
+    pub(super) fn stopped_like(self, other: &Self, reason: String) -> Self {
+        Self { action: other.action, code: other.code, kind: other.kind, reason, ..self }
+    }
+
+    #[must_use]
+    pub fn with_warning(mut self, warning: Problem) -> Self {
+        self.warnings.push(warning);
+        self
+    }
+
+    /// The result where nothing was written. Only a receipt makes an update `updated`.
+    pub fn finish(self) -> Finished {
+        let outcome = match self.action {
+            Action::Update => return self.failed(&Code::Contended.unavailable("it was not written")).finish(),
+            Action::Keep => Outcome::Current,
+            Action::AwaitMerge => Outcome::Pending,
+            Action::Hold => Outcome::Held,
+            Action::Skip => Outcome::Skipped,
+            Action::Fail => Outcome::Failed,
+        };
+        self.finish_as(outcome)
+    }
+
+    pub fn finish_as(self, outcome: Outcome) -> Finished {
+        let Self { subject, binding, from, to, code, reason, kind, ready_at, warnings, explanation, .. } = self;
+        let entry = subject.entry();
+        let resource = entry.or(subject.tracked.images().first()).and_then(|entry| entry.resource.clone());
+        let result = SubjectResult {
+            alias: entry.and_then(|entry| entry.alias.clone()),
+            image: entry.map(|entry| entry.spelled.clone()),
+            resource,
+            from,
+            to,
+            target: binding.map(|binding| binding.target()),
+            pull_request: self.declined_in.map(String::from),
+            ready_at,
+            warnings,
+            ..SubjectResult::new(subject.tracked.id.clone(), outcome, code, reason)
+        };
+        Finished { subject, result, is_temporary: kind.is_temporary(), explanation }
+    }
+}

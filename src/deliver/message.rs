@@ -1,0 +1,90 @@
+//! Commit messages, from a Go template as the incumbent's are.
+
+use gtmpl_ng::Value;
+
+use crate::git::Author;
+use crate::model::{Change, GoTemplate, fields};
+
+const DEFAULT: &str = "build: automatic update of {{ .AppName }}\n\n\
+    {{ range .AppChanges -}}\nupdates image {{ .Image }} tag '{{ .OldTag }}' to '{{ .NewTag }}'\n{{ end -}}\n";
+
+/// One Application's part of a commit.
+pub(super) struct Part<'a> {
+    pub application: &'a str,
+    pub changes: Vec<Change>,
+}
+
+pub struct CommitTemplate(GoTemplate);
+
+impl CommitTemplate {
+    /// A blank text means the default. One that cannot render the sample is refused now, not at the first commit.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let template = Self(GoTemplate::parse(if text.trim().is_empty() { DEFAULT } else { &text })?);
+        template.sample().map(|_| template)
+    }
+
+    pub(super) fn uses_labels(&self) -> bool {
+        self.0.text().contains("Labels")
+    }
+
+    /// The message for a made-up Application.
+    pub fn sample(&self) -> Result<String, String> {
+        self.render(&Part { application: "example-app", changes: Change::samples() })
+    }
+
+    fn render(&self, part: &Part<'_>) -> Result<String, String> {
+        let change = |change: &Change| {
+            let labels = change.details.iter().flat_map(|details| &details.labels);
+            fields([
+                ("Image", change.image.path().into()),
+                ("OldTag", change.from.brief().into()),
+                ("NewTag", change.to.brief().into()),
+                ("Labels", Value::Map(labels.map(|(key, value)| (key.clone(), value.as_str().into())).collect())),
+            ])
+        };
+        let changes = Value::Array(part.changes.iter().map(change).collect());
+        self.0.render(fields([("AppName", part.application.into()), ("AppChanges", changes)]))
+    }
+
+    /// Several Applications stand under one subject.
+    pub(super) fn message(&self, parts: &[Part<'_>], sign_off: Option<&Author>) -> String {
+        let own = |part: &Part<'_>| {
+            let rendered = self
+                .render(part)
+                .inspect_err(|error| tracing::warn!("{}: the commit template failed: {error}", part.application));
+            rendered.ok().filter(|text| !text.trim().is_empty()).map_or_else(
+                || format!("build: update of application {}", part.application),
+                |text| text.trim().to_owned(),
+            )
+        };
+        let subject = (parts.len() > 1).then(|| format!("build: automatic update of {} applications", parts.len()));
+        let trailer = sign_off.map(|author| format!("Signed-off-by: {} <{}>", author.name, author.email));
+        subject.into_iter().chain(parts.iter().map(own)).chain(trailer).collect::<Vec<_>>().join("\n\n") + "\n"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_template_renders_alike_however_it_was_saved() {
+        let text = "{{ .AppName }}:\n{{ range $i, $c := .AppChanges }}{{ if not $i }}{{ $c.NewTag }}{{ index .Labels \"a\" }}{{ end }}{{ end }}\n";
+        for saved in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+            assert_eq!(CommitTemplate::parse(&saved).unwrap().sample().unwrap(), "example-app:\n1.0.1\n");
+        }
+    }
+
+    #[test]
+    fn a_template_that_counts_on_the_usual_labels_is_accepted_and_a_bad_one_is_not() {
+        let short =
+            r#"{{ range .AppChanges }}{{ slice (index .Labels "org.opencontainers.image.revision") 0 7 }} {{ end }}"#;
+        assert_eq!(CommitTemplate::parse(short).unwrap().sample().unwrap(), "0123456 0123456 ");
+        for text in
+            ["{{ .Nope }}", "{{ range .AppChanges }}", "{{ upper .AppName }}", "{{ index .AppChanges 9 }}", "{{ end }}"]
+        {
+            assert!(CommitTemplate::parse(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! What a lane needs from the steps before it. The cycle supplies this, since it takes git and registries.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+
+use crate::credentials::GitAccess;
+use crate::decide::Intent;
+use crate::git;
+use crate::judge::{Agreed, LiveState};
+use crate::model::{Details, Problem, RepoId, Snapshot};
+
+/// What must be read anew before a lane goes on. Each includes the one before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stale {
+    /// Our own commits have moved the branch.
+    Git,
+    /// Someone else wrote first, and may know of a newer tag or digest.
+    Everything,
+}
+
+pub trait Planner: Send + Sync {
+    /// The view of git in which the intents were planned.
+    fn git(&self) -> &git::Session;
+
+    fn live(&self) -> Option<&dyn LiveState>;
+
+    /// Decides for all whom the updates concern, and stops those that conflict.
+    fn judge(&self, intents: Vec<Intent>, now: Timestamp) -> BoxFuture<'_, Agreed>;
+
+    /// The same subjects and the others of their groups, from the start.
+    fn plan_again<'a>(&'a mut self, intents: &'a [Intent], stale: Stale) -> BoxFuture<'a, Vec<Intent>>;
+
+    /// The same subjects in the same order, with `snapshot` in the place of their branch.
+    fn plan_on<'a>(&'a self, intents: &'a [Intent], snapshot: Arc<dyn Snapshot>) -> BoxFuture<'a, Vec<Intent>>;
+
+    /// A digest was written. No lane may write one that was read before.
+    fn expire_digests(&self);
+
+    /// The credentials with which its repository may be written.
+    fn write_access<'a>(&'a self, intent: &'a Intent) -> BoxFuture<'a, Result<Arc<GitAccess>, Problem>>;
+
+    /// The labels and digest of its new image and, if asked for, the digest of the old.
+    fn details<'a>(&'a self, intent: &'a Intent, with_old_digest: bool) -> BoxFuture<'a, Result<Details, Problem>>;
+
+    /// Those that some Application deploys from. `None` stands for the default branch.
+    fn tracked_branches(&self, repository: &RepoId) -> HashSet<Option<String>>;
+}

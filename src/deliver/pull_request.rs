@@ -1,0 +1,204 @@
+//! One pull request for each Application and base: opened, updated in place, and closed when it is obsolete.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::attempt::{Attempt, WriteError};
+use super::commits::Descriptions;
+use super::message::Part;
+use super::proposal::{self, Proposed};
+use super::side_branch::{EarlierEdits, SideBranchWriter};
+use super::writer::Writer;
+use crate::credentials::{Fingerprint, GitAccess};
+use crate::decide::{Action, Intent};
+use crate::forge::{Api, Pull};
+use crate::judge::Agreed;
+use crate::model::{Change, Code, ForgeKind, Problem};
+use crate::rules::SubjectKey;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Listing {
+    Open,
+    /// Of one branch or, where the host cannot tell them apart, of all.
+    Closed(Option<String>),
+}
+
+/// What one lane has asked its host. Lanes of one base take turns, so this is not overtaken by our own changes.
+#[derive(Default)]
+pub(super) struct Listings(HashMap<(Fingerprint, ForgeKind, Listing), Pulls>);
+
+type Pulls = Result<Arc<[Pull]>, Problem>;
+
+/// For the pull requests from one head to one base.
+pub(super) struct PullRequestClient<'a> {
+    pub writer: &'a Writer,
+    pub listings: &'a mut Listings,
+    pub api: Api,
+    pub access: &'a GitAccess,
+    pub forge: ForgeKind,
+    pub labels: &'a [String],
+    pub base: &'a str,
+    pub head: &'a str,
+}
+
+fn proposed(intent: &Intent) -> Option<Proposed> {
+    if intent.is_update() { intent.change().as_ref().map(Proposed::of) } else { None }
+}
+
+impl PullRequestClient<'_> {
+    async fn list(&mut self, listing: Listing) -> Result<Vec<Pull>, Problem> {
+        let key = (self.access.fingerprint, self.forge, listing);
+        if !self.listings.0.contains_key(&key) {
+            let listed = match key.2 {
+                Listing::Open => self.api.open(self.base).await,
+                Listing::Closed(_) => self.api.closed(self.base, self.head).await,
+            };
+            self.listings.0.insert(key.clone(), listed.map(Arc::from));
+        }
+        Ok(self.listings.0[&key].clone()?.iter().filter(|pull| pull.head == self.head).cloned().collect())
+    }
+
+    async fn closed(&mut self) -> Result<Vec<Pull>, Problem> {
+        let head = if self.api.lists_all_closed() { None } else { Some(self.head.to_owned()) };
+        self.list(Listing::Closed(head)).await
+    }
+
+    /// The updates whose version was closed unmerged, each with that pull request. One that a person has opened again stands.
+    pub(super) async fn declined(&mut self, intents: &[&Intent]) -> Result<Vec<(SubjectKey, String)>, Problem> {
+        let open: Vec<_> =
+            self.list(Listing::Open).await?.iter().flat_map(|pull| Proposed::all_in(&pull.body)).collect();
+        let mut declined = Vec::new();
+        for intent in intents {
+            let Some(wanted) = proposed(intent) else { continue };
+            let is_it = |other: &Proposed| other.image == wanted.image && other.to == wanted.to;
+            if open.iter().any(is_it) {
+                continue;
+            }
+            let key = (self.access.url.id().clone(), [self.head.to_owned(), wanted.image.clone(), wanted.to.clone()]);
+            let mut url = self.writer.state.declined.get(&key);
+            if url.is_none() {
+                let declines_it = |pull: &Pull| !pull.is_merged && Proposed::all_in(&pull.body).iter().any(is_it);
+                url = self.closed().await?.into_iter().find(declines_it).map(|pull| pull.url);
+            }
+            if let Some(url) = url {
+                self.writer.state.declined.insert(key, url.clone());
+                declined.push((intent.subject().key(), url));
+            }
+        }
+        Ok(declined)
+    }
+
+    /// Brings the branch and the pull request in line with one Application's intents. Gives the pull request's address.
+    pub(super) async fn update(&mut self, side: &SideBranchWriter<'_>, agreed: Agreed) -> (Attempt, Option<String>) {
+        let open = match self.list(Listing::Open).await {
+            Ok(mut open) => open.pop(),
+            Err(problem) => return (Attempt::stopped(agreed.into_intents(), problem), None),
+        };
+        let in_open = open.iter().flat_map(|pull| Proposed::all_in(&pull.body));
+        let (undecided, mut in_open): (Vec<_>, Vec<_>) =
+            in_open.partition(|proposed| is_undecided(proposed, agreed.intents()));
+        let mut wanted: Vec<_> = agreed.intents().iter().filter_map(proposed).collect();
+        in_open.sort();
+        wanted.sort();
+        match &open {
+            Some(pull) if wanted.is_empty() && undecided.is_empty() => {
+                let error = self.withdraw(side, pull, &agreed).await.err();
+                return (Attempt { error, ..Attempt::nothing_to_write(agreed.into_intents()) }, None);
+            }
+            Some(pull) if wanted.is_empty() || wanted == in_open => {
+                let intents = agreed.into_intents().into_iter().map(Intent::awaiting_merge);
+                return (Attempt::nothing_to_write(intents.collect()), Some(pull.url.clone()));
+            }
+            None if wanted.is_empty() => return (Attempt::nothing_to_write(agreed.into_intents()), None),
+            _ => {}
+        }
+        let earlier = match self.was_merged(side, open.as_ref()).await {
+            Ok(true) => EarlierEdits::Merged,
+            Ok(false) if undecided.is_empty() => EarlierEdits::Replace,
+            Ok(false) => EarlierEdits::Keep,
+            Err(problem) => return (Attempt::stopped(agreed.into_intents(), problem), None),
+        };
+        let descriptions = Descriptions::for_pull_request(self.writer, side.planner, agreed.intents()).await;
+        let attempt = side.update(agreed, earlier, &descriptions).await;
+        if attempt.error.is_some() || self.writer.dry_run {
+            return (attempt, None);
+        }
+        self.propose(attempt, open, &undecided, &descriptions).await
+    }
+
+    /// Whether the branch is still there after its pull request was merged.
+    async fn was_merged(&mut self, side: &SideBranchWriter<'_>, open: Option<&Pull>) -> Result<bool, Problem> {
+        let tip = side.planner.git().tip(side.access, self.head).await?;
+        if open.is_some() || tip.is_none() {
+            return Ok(false);
+        }
+        Ok(self.closed().await?.iter().any(|pull| pull.is_merged && pull.head_commit == tip))
+    }
+
+    /// Opens or rewrites the pull request for what is now on the branch.
+    async fn propose(
+        &self,
+        mut attempt: Attempt,
+        open: Option<Pull>,
+        undecided: &[Proposed],
+        descriptions: &Descriptions,
+    ) -> (Attempt, Option<String>) {
+        let pushed = attempt.receipts.iter().map(|receipt| &receipt.intent);
+        let mut waiting: Vec<_> = pushed.chain(&attempt.rest).filter(|intent| intent.has_new_version()).collect();
+        waiting.sort_by_key(|intent| intent.subject().position);
+        let Some(app) = waiting.first().map(|intent| &intent.subject().tracked.id) else { return (attempt, None) };
+        let changes = waiting.iter().filter_map(|intent| descriptions.change(intent));
+        let changes: Vec<Change> = changes.chain(undecided.iter().filter_map(Proposed::change)).collect();
+        let message =
+            self.writer.commits.template.message(&[Part { application: &app.name, changes: changes.clone() }], None);
+        let text = proposal::text(app, &message, &changes);
+        let answer = match open {
+            // A person's own choice on the branch differs from ours for good.
+            Some(pull) if Proposed::all_in(&pull.body) == Proposed::all_in(&text.body) => Ok((pull, None)),
+            open => self.api.propose(open.as_ref(), [self.base, self.head], &text, self.labels).await,
+        };
+        match answer {
+            Ok((pull, Some(warning))) => (attempt.with_warning(warning), Some(pull.url)),
+            Ok((pull, None)) => (attempt, Some(pull.url)),
+            Err(problem) => {
+                attempt.rest.extend(attempt.receipts.into_iter().map(|receipt| receipt.intent));
+                (Attempt::stopped(attempt.rest, problem), None)
+            }
+        }
+    }
+
+    /// One that holds anything else than our edits is left to its people.
+    async fn withdraw(&self, side: &SideBranchWriter<'_>, pull: &Pull, agreed: &Agreed) -> Result<(), WriteError> {
+        let Some(branch) = side.read().await? else { return Ok(()) };
+        let is_as_listed = pull.head_commit.as_deref().is_none_or(|tip| tip == branch.snapshot.commit());
+        if !is_as_listed || !side.is_only_for(&branch, agreed.intents()) {
+            return Ok(());
+        }
+        if self.writer.dry_run || !agreed.guard().allows(Timestamp::now()) {
+            return Ok(());
+        }
+        self.api.close(pull, &proposal::withdrawn(&pull.body)).await?;
+        if let Some(intent) = agreed.intents().first() {
+            tracing::info!(
+                "{}: closed {}, since there is nothing left to update",
+                intent.subject().tracked.id,
+                pull.url
+            );
+        }
+        side.delete(&branch, agreed.guard()).await
+    }
+}
+
+/// Whether its image is still listed, but has failed or is on hold, so that what was proposed for it stays as it is.
+fn is_undecided(proposed: &Proposed, intents: &[Intent]) -> bool {
+    let mut entries = intents.iter().take(1).flat_map(|intent| intent.subject().tracked.images());
+    let is_about_it = |intent: &&Intent| intent.subject().entry().is_some_and(|entry| entry.spelled == proposed.image);
+    let mut own = intents.iter().filter(is_about_it).peekable();
+    let stays = |intent: &Intent| match intent.code() {
+        Code::TooYoung | Code::Unsigned | Code::UnknownAge | Code::Declined => false,
+        _ => matches!(intent.action(), Action::Hold | Action::Fail),
+    };
+    entries.any(|entry| entry.spelled == proposed.image) && (own.peek().is_none() || own.any(stays))
+}

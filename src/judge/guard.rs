@@ -1,0 +1,90 @@
+//! Much can happen while a cycle waits for a slow host. What was planned is checked again just before it is written.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::decide::{Intent, Objection};
+use crate::model::{AppId, Code};
+use crate::rules::TrackedApp;
+
+/// The process and its Applications as they are at this moment. Manifests in files have none.
+pub trait LiveState: Send + Sync {
+    /// False once this replica has lost the Lease, or is stopping.
+    fn may_write(&self) -> bool;
+
+    fn application(&self, id: &AppId) -> Option<Arc<TrackedApp>>;
+
+    /// Whether the Application still has these rules and sources.
+    fn is_unchanged(&self, planned: &TrackedApp) -> bool {
+        self.application(&planned.id).is_some_and(|now| now.asks_like(planned))
+    }
+}
+
+/// Stops an update that is no longer wanted.
+pub fn still_wanted(intent: Intent, live: Option<&dyn LiveState>, now: Timestamp) -> Intent {
+    let intent = intent.under_holds(now);
+    if intent.is_update()
+        && let Some(live) = live
+        && let Some(objection) = objection(&intent, live, now)
+    {
+        return intent.stopped(&objection);
+    }
+    intent
+}
+
+fn objection(intent: &Intent, live: &dyn LiveState, now: Timestamp) -> Option<Objection> {
+    let called_off = |cause: &str| Some(Objection::Fail(Code::Contended.unavailable(cause)));
+    if !live.may_write() {
+        return called_off("this replica is stopping, or has lost the Lease");
+    }
+    let (subject, planned) = (intent.subject(), &intent.subject().tracked);
+    let latest = live.application(&planned.id);
+    // A patch whose sources have changed is planned again, when its guard refuses it.
+    let is_patch = intent.checkout().is_none();
+    let still_holds = |latest: &Arc<TrackedApp>| {
+        if is_patch { latest.rules_fingerprint == planned.rules_fingerprint } else { latest.asks_like(planned) }
+    };
+    if latest.as_ref().is_some_and(still_holds) {
+        return None;
+    }
+    let entry = latest.iter().flat_map(|latest| latest.images()).find(|entry| entry.label() == subject.label());
+    match entry.and_then(|entry| entry.rule.as_ref().ok()?.holds.at(now)) {
+        Some((hold, until)) => Some(Objection::Hold(hold, until)),
+        None => called_off("the Application changed while it was being planned"),
+    }
+}
+
+/// Asked after any queue, just before a write is sent.
+#[derive(Clone)]
+pub struct WriteGuard {
+    /// The writers, and all who could have objected, as they were judged.
+    concerned: Arc<[Arc<TrackedApp>]>,
+    judged_at: Timestamp,
+    live: Option<Arc<dyn LiveState>>,
+}
+
+impl WriteGuard {
+    pub(super) fn new(
+        concerned: Arc<[Arc<TrackedApp>]>,
+        judged_at: Timestamp,
+        live: Option<Arc<dyn LiveState>>,
+    ) -> Self {
+        Self { concerned, judged_at, live }
+    }
+
+    pub(super) fn judged_at(&self) -> Timestamp {
+        self.judged_at
+    }
+
+    /// Whether all that the judgement rested on is still so.
+    pub fn allows(&self, now: Timestamp) -> bool {
+        let has_same_holds =
+            |tracked: &Arc<TrackedApp>| tracked.holds_in_force(now) == tracked.holds_in_force(self.judged_at);
+        if !self.concerned.iter().all(has_same_holds) {
+            return false;
+        }
+        let Some(live) = &self.live else { return true };
+        live.may_write() && self.concerned.iter().all(|tracked| live.is_unchanged(tracked))
+    }
+}

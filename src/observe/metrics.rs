@@ -1,0 +1,155 @@
+//! The incumbent's metrics, and a few of our own. A label is an Application, a registry, or one of a closed set.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+
+use super::report::Report;
+use crate::model::{AppId, Outcome};
+use crate::net::lock;
+
+type Labels = Vec<(&'static str, String)>;
+
+/// What is read when metrics are asked for. Each pair is the requests and the failures since the last reading.
+pub struct Readings {
+    pub registries: Vec<(String, (u64, u64))>,
+    pub api: (u64, u64),
+    pub leads: bool,
+}
+
+pub struct Metrics {
+    registry: Registry,
+    applications: Gauge,
+    images: Family<Labels, Gauge>,
+    updates: Family<Labels, Counter>,
+    errors: Family<Labels, Counter>,
+    registry_requests: Family<Labels, Counter>,
+    registry_failures: Family<Labels, Counter>,
+    api_requests: Counter,
+    api_errors: Counter,
+    results: Family<Labels, Counter>,
+    outcomes: Family<Labels, Gauge>,
+    cycle_time: Histogram,
+    last_cycle: Gauge,
+    last_good_cycle: Gauge,
+    leader: Gauge,
+    /// Those that have series, so that a deleted one loses them.
+    known: Mutex<HashSet<AppId>>,
+}
+
+fn of(application: &AppId) -> Labels {
+    vec![("application", application.to_string())]
+}
+
+/// A counter's name gets `_total` when it is encoded.
+fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut registry = Registry::with_prefix("argocd_image_updater");
+        let cycle_time = Histogram::new(exponential_buckets(0.1, 2.5, 11));
+        registry.register("cycle_duration_seconds", "How long whole cycles take", cycle_time.clone());
+        let r = &mut registry;
+        Self {
+            applications: add(r, "applications_watched_total", "Applications with an image list"),
+            images: add(r, "images_watched_total", "Images in an Application's list"),
+            updates: add(r, "images_updated", "Images written"),
+            errors: add(r, "images_errors", "Images that failed, in each cycle that they did"),
+            registry_requests: add(r, "registry_requests", "Requests to a registry"),
+            registry_failures: add(
+                r,
+                "registry_requests_failed",
+                "Requests to a registry with no answer, a 429 or a 5xx",
+            ),
+            api_requests: add(r, "k8s_api_requests", "Requests to the Kubernetes API"),
+            api_errors: add(
+                r,
+                "k8s_api_errors",
+                "Requests to the Kubernetes API that failed, other than with 404 or 409",
+            ),
+            results: add(r, "results", "Results of all cycles, by outcome and code"),
+            outcomes: add(r, "images", "Images in the last whole cycle, by outcome and code"),
+            last_cycle: add(r, "last_cycle_timestamp_seconds", "When the last whole cycle ended"),
+            last_good_cycle: add(
+                r,
+                "last_successful_cycle_timestamp_seconds",
+                "When the last whole cycle without an error ended",
+            ),
+            leader: add(r, "leader", "1 on the replica that runs cycles"),
+            known: Mutex::default(),
+            cycle_time,
+            registry,
+        }
+    }
+
+    /// `took` is given for a whole cycle, which alone shows how many there are of everything.
+    pub fn count(&self, report: &Report, took: Option<Duration>) {
+        let (mut tally, mut images) = (HashMap::<_, u32>::new(), HashMap::<&AppId, i64>::new());
+        let mut known = lock(&self.known);
+        for result in report.results() {
+            let (new, failed, written) = (
+                known.insert(result.application.clone()),
+                result.outcome == Outcome::Failed,
+                result.is_write() && !report.dry_run,
+            );
+            if new || failed || written {
+                self.updates.get_or_create(&of(&result.application)).inc_by(written.into());
+                self.errors.get_or_create(&of(&result.application)).inc_by(failed.into());
+            }
+            *tally.entry((result.outcome, result.code)).or_default() += 1;
+            *images.entry(&result.application).or_default() += i64::from(result.image.is_some());
+        }
+        let tally: Vec<(Labels, _)> = tally
+            .into_iter()
+            .map(|((outcome, code), count)| (vec![("outcome", outcome.to_string()), ("code", code.to_string())], count))
+            .collect();
+        for (labels, count) in &tally {
+            self.results.get_or_create(labels).inc_by((*count).into());
+        }
+        let Some(took) = took else { return };
+        self.outcomes.clear();
+        for (labels, count) in &tally {
+            self.outcomes.get_or_create(labels).set((*count).into());
+        }
+        for gone in known.extract_if(|application| !images.contains_key(application)) {
+            let labels = of(&gone);
+            self.images.remove(&labels);
+            self.updates.remove(&labels);
+            self.errors.remove(&labels);
+        }
+        for (application, count) in images {
+            self.images.get_or_create(&of(application)).set(count);
+        }
+        self.applications.set(report.applications.try_into().unwrap_or(i64::MAX));
+        self.cycle_time.observe(took.as_secs_f64());
+        self.last_cycle.set(jiff::Timestamp::now().as_second());
+        if report.counts().errors == 0 {
+            self.last_good_cycle.set(self.last_cycle.get());
+        }
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn encode(&self, readings: Readings) -> String {
+        for (registry, (requests, failures)) in readings.registries {
+            let labels = vec![("registry", registry)];
+            self.registry_requests.get_or_create(&labels).inc_by(requests);
+            self.registry_failures.get_or_create(&labels).inc_by(failures);
+        }
+        self.api_requests.inc_by(readings.api.0);
+        self.api_errors.inc_by(readings.api.1);
+        self.leader.set(readings.leads.into());
+        let mut text = String::new();
+        let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        text
+    }
+}
