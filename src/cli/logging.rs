@@ -78,10 +78,9 @@ fn text_field(
 ) -> std::fmt::Result {
     let text = super::terminal::printable(&format!("{value:?}"));
     match field.name() {
-        "message" => write!(writer, "{text}"),
         "application" | "image" => Ok(()),
-        // The one field of each span.
-        "number" | "to" | "id" => write!(writer, "{text}"),
+        // The others are the one field of each span.
+        "message" | "number" | "to" | "id" => write!(writer, "{text}"),
         name => write!(writer, " {name}={}", text.trim_matches('"')),
     }
 }

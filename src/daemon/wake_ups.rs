@@ -131,17 +131,17 @@ mod tests {
         Timestamp::from_second(1000 + second).unwrap()
     }
 
-    fn result(objection: Option<Objection>) -> [Finished; 1] {
+    fn result(objection: Option<&Objection>) -> [Finished; 1] {
         let current = intent(&through_ref(&[("v.yaml", &values("1.0.0"))]), "1.0.0");
-        [objection.iter().fold(current, crate::decide::Intent::stopped).finish()]
+        [objection.into_iter().fold(current, crate::decide::Intent::stopped).finish()]
     }
 
     fn outage() -> [Finished; 1] {
-        result(Some(Objection::Fail(Code::Registry.unavailable("503"))))
+        result(Some(&Objection::Fail(Code::Registry.unavailable("503"))))
     }
 
     fn too_young(until: i64) -> [Finished; 1] {
-        result(Some(Objection::Hold(Code::TooYoung.problem("", ""), Some(at(until)))))
+        result(Some(&Objection::Hold(Code::TooYoung.problem("", ""), Some(at(until)))))
     }
 
     /// The first second from `start` on in which the subject is woken.
@@ -171,7 +171,7 @@ mod tests {
         let queue = WakeUps::default();
         queue.record(&too_young(100), at(0), at(0));
         assert_eq!((woken(&queue, 0), woken(&queue, 101)), (Some(100), None));
-        queue.record(&result(Some(Objection::Fail(Code::Masked.problem("", "")))), at(3000), at(3000));
+        queue.record(&result(Some(&Objection::Fail(Code::Masked.problem("", "")))), at(3000), at(3000));
         assert_eq!(woken(&queue, 3000), None);
     }
 

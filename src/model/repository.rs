@@ -1,8 +1,8 @@
 //! A repository's URL, and its identity: URLs with one host and path are one repository.
 
+use core::net::IpAddr;
 use std::convert::Infallible;
 use std::fmt;
-use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
 
 use quick_cache::sync::Cache;

@@ -32,9 +32,9 @@ pub use manifest_origin::ManifestOrigin;
 pub use resource::{GROUP as RESOURCE_GROUP, Resource, Status};
 pub use review::Review;
 pub use rule::{GitRule, Keys, Method, Rule};
+pub use subject::{Subject, SubjectKey};
 pub use target::{WriteBackTarget, is_kustomization_name};
 pub use template::ApplicationSetTemplate;
-pub use subject::{Subject, SubjectKey};
 pub use tracked::{AppKey, TrackedApp};
 
 #[cfg(test)]
