@@ -12,7 +12,7 @@ use super::terminal::{self, printable};
 use super::{Stop, exit_code};
 use crate::cycle::{CycleSettings, Engine, Progress, cycle_span};
 use crate::decide::{Explanation, Finished};
-use crate::model::{ANNOTATION_PREFIX, Application, Code, Outcome, Tag};
+use crate::model::{ANNOTATION_PREFIX, Application, Code, Outcome, Tag, hide_logins};
 use crate::observe::Report;
 use crate::rules::{Review, Rule, TrackedApp, WriteBackTarget};
 use crate::select::{Rejection, Strategy};
@@ -86,7 +86,7 @@ impl Page {
     const INDENT: &str = "             ";
 
     fn section(&mut self, label: &str, text: impl fmt::Display) -> fmt::Result {
-        writeln!(self.0, "  {BOLD}{label:<10}{BOLD:#} {}", printable(&text.to_string()))
+        writeln!(self.0, "  {BOLD}{label:<10}{BOLD:#} {}", printable(&hide_logins(&text.to_string())))
     }
 
     fn line(&mut self, text: impl fmt::Display) -> fmt::Result {

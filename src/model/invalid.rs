@@ -1,5 +1,7 @@
 //! The error of every parser of names, tags, ranges and patterns.
 
+use super::repository::hide_logins;
+
 /// Text that is not what it should be. The message completes "`text` …".
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("`{}` {why}", text.escape_debug())]
@@ -10,6 +12,6 @@ pub struct Invalid {
 
 impl Invalid {
     pub fn new(text: &str, why: impl Into<String>) -> Self {
-        Self { text: text.chars().take(200).collect(), why: why.into() }
+        Self { text: hide_logins(text).chars().take(200).collect(), why: why.into() }
     }
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::repository::hide_logins;
+
 macro_rules! codes {
     ($($name:ident $text:literal,)*) => {
         /// Why an image ended as it did. The spellings are a contract with scripts and metrics.
@@ -115,15 +117,24 @@ impl ProblemKind {
 }
 
 impl Code {
-    /// A problem of the kind [`ProblemKind::Invalid`].
+    /// A problem of the kind [`ProblemKind::Invalid`]. Any message may quote a URL, so logins are hidden here.
     pub fn problem(self, cause: impl Into<Arc<str>>, remedy: impl Into<Arc<str>>) -> Problem {
-        Problem { code: self, kind: ProblemKind::Invalid, cause: cause.into(), remedy: remedy.into() }
+        Problem {
+            code: self,
+            kind: ProblemKind::Invalid,
+            cause: without_logins(cause.into()),
+            remedy: without_logins(remedy.into()),
+        }
     }
 
     /// A problem that needs no remedy but another try.
     pub fn unavailable(self, cause: impl Into<Arc<str>>) -> Problem {
         self.problem(cause, "it is tried again in the next cycle").of_kind(ProblemKind::Unavailable)
     }
+}
+
+fn without_logins(text: Arc<str>) -> Arc<str> {
+    if text.contains("://") { hide_logins(&text).into() } else { text }
 }
 
 impl Problem {

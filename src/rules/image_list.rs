@@ -74,6 +74,12 @@ fn unless_empty(text: &str) -> Option<String> {
 
 impl ListedImage {
     fn new(alias: &str, reference: &str) -> Self {
+        // What precedes such an `@` is a login, which would otherwise be shown as the name and the range.
+        if let Some((_, rest)) = reference.rsplit_once('@')
+            && (rest.contains('/') || reference.contains("://"))
+        {
+            return Self { alias: unless_empty(alias), name: format!("[hidden]@{rest}"), constraint: None };
+        }
         let (name, rest) = split_reference(reference);
         Self { alias: unless_empty(alias), name: name.trim().to_owned(), constraint: constraint(rest) }
     }

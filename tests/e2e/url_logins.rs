@@ -43,3 +43,28 @@ fn a_password_with_any_character_is_neither_shown_nor_taken_for_a_host() {
     assert!(!events.to_string().contains(PLANTED) && !events["items"].as_array().unwrap().is_empty(), "{events}");
     assert_eq!(connections.load(Ordering::Relaxed), 0);
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_url_with_a_password_in_the_wrong_annotation_is_not_shown() {
+    let w = World::without_cluster();
+    let (web, url) = (w.image("web", &["1.0.0"]), format!("https://bot:{PLANTED}/{PLANTED}@127.0.0.1:1/config.git"));
+    let (target, bare) = (format!("helmvalues:{url}"), format!("bot:{PLANTED}@127.0.0.1:1/web"));
+    let keys = [
+        "image-list",
+        "write-back-method",
+        "write-back-target",
+        "pull-request",
+        "update-strategy",
+        "source",
+        "git-branch",
+    ];
+    let others = [("write-back-target", target.as_str()), ("image-list", bare.as_str())];
+    for annotation in keys.map(|key| (key, url.as_str())).into_iter().chain(others) {
+        w.shop_in_a_file(&web, &[("write-back-method", "git"), annotation]);
+        // Each call fails if it prints the password.
+        assert_eq!(w.dry().code, 1, "{annotation:?}");
+        w.call(&["check", "--file", "shop.json"]);
+        w.call(&["explain", "shop", "--file", "shop.json"]);
+    }
+}
