@@ -14,7 +14,7 @@ use super::writer::Writer;
 use crate::credentials::{Fingerprint, GitAccess};
 use crate::decide::{Action, Intent};
 use crate::forge::{Api, Pull};
-use crate::judge::Agreed;
+use crate::judge::{Agreed, WriteGuard};
 use crate::model::{Change, Code, ForgeKind, Problem};
 use crate::rules::SubjectKey;
 
@@ -121,11 +121,12 @@ impl PullRequestClient<'_> {
             Err(problem) => return (Attempt::stopped(agreed.into_intents(), problem), None),
         };
         let descriptions = Descriptions::for_pull_request(self.writer, side.planner, agreed.intents()).await;
+        let guard = agreed.guard().clone();
         let attempt = side.update(agreed, earlier, &descriptions).await;
         if attempt.error.is_some() || self.writer.dry_run {
             return (attempt, None);
         }
-        self.propose(attempt, open, &undecided, &descriptions).await
+        self.propose(attempt, open, &undecided, &descriptions, &guard).await
     }
 
     /// Whether the branch is still there after its pull request was merged.
@@ -144,6 +145,7 @@ impl PullRequestClient<'_> {
         open: Option<Pull>,
         undecided: &[Proposed],
         descriptions: &Descriptions,
+        guard: &WriteGuard,
     ) -> (Attempt, Option<String>) {
         let pushed = attempt.receipts.iter().map(|receipt| &receipt.intent);
         let mut waiting: Vec<_> = pushed.chain(&attempt.rest).filter(|intent| intent.has_new_version()).collect();
@@ -157,6 +159,7 @@ impl PullRequestClient<'_> {
         let answer = match open {
             // A person's own choice on the branch differs from ours for good.
             Some(pull) if Proposed::all_in(&pull.body) == Proposed::all_in(&text.body) => Ok((pull, None)),
+            _ if !guard.allows(Timestamp::now()) => Err(Code::Contended.unavailable("the pull request was called off")),
             open => self.api.propose(open.as_ref(), [self.base, self.head], &text, self.labels).await,
         };
         match answer {
