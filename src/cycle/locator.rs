@@ -6,7 +6,7 @@ use super::access::RepositoryAccess;
 use super::binding_cache::{BindingCache, CachedBinding};
 use crate::decide::{Intent, Located};
 use crate::git::{self, Mirrors};
-use crate::locate::{self, Context, Notes, Trace};
+use crate::locate::{Context, Notes, Trace, with_sources};
 use crate::model::{Application, ProblemKind, Snapshot};
 use crate::rules::{Rule, Subject, TrackedApp};
 use crate::runtime::{wait_for_turn, warn_once};
@@ -52,37 +52,43 @@ impl Locator {
             (_, Some(Err(finding))) => return vec![Located::failed(subject(None), finding.problem.clone())],
             (Ok(app), _) => app,
         };
-        let (mut located, mut snapshots) = (Vec::with_capacity(positions.len()), Vec::new());
+        let (mut located, mut snapshots, mut unknown) = (Vec::with_capacity(positions.len()), Vec::new(), Vec::new());
         for &position in positions {
             let subject = subject(Some(position));
             match tracked.images().get(position).map(|entry| &entry.rule) {
-                Some(Ok(rule)) => located.push(self.cached_or_new(subject, app, rule, &mut snapshots).await),
+                Some(Ok(rule)) => match self.cached(&subject, app, rule, &mut snapshots).await {
+                    Some(cached) => located.push(cached),
+                    None => unknown.push((subject, rule)),
+                },
                 Some(Err(findings)) => {
                     located.extend(findings.first().map(|first| Located::failed(subject, first.problem.clone())))
                 }
                 None => {}
             }
         }
+        for found in self.locate_rules(app, &unknown, &mut snapshots).await {
+            if let Some(cache) = &self.cache {
+                cache.put(&found, &snapshots);
+            }
+            located.push(found);
+        }
+        located.sort_by_key(|located| located.subject.position);
         located
     }
 
-    async fn cached_or_new(
+    async fn cached(
         &self,
-        subject: Subject,
+        subject: &Subject,
         app: &Application,
         rule: &Rule,
         snapshots: &mut Snapshots,
-    ) -> Located {
-        let Some(cache) = &self.cache else { return self.locate_rule(subject, app, rule, snapshots).await };
-        if let Some(cached) = cache.get(&subject)
-            && self.is_still_valid(&cached, app, rule, snapshots).await
-        {
-            let notes = Notes { warnings: cached.warnings.clone(), trace: None };
-            return Located { subject, binding: Ok(cached.binding.clone()), notes };
+    ) -> Option<Located> {
+        let cached = self.cache.as_ref()?.get(subject)?;
+        if !self.is_still_valid(&cached, app, rule, snapshots).await {
+            return None;
         }
-        let located = self.locate_rule(subject, app, rule, snapshots).await;
-        cache.put(&located, snapshots);
-        located
+        let notes = Notes { warnings: cached.warnings.clone(), trace: None };
+        Some(Located { subject: subject.clone(), binding: Ok(cached.binding.clone()), notes })
     }
 
     /// Each snapshot is asked for again: the branch may have moved, and the right to read it may be gone.
@@ -107,48 +113,77 @@ impl Locator {
     /// The intent's subject again, with `snapshot` in the place of the branch on which it was found.
     pub(super) async fn locate_on(&self, intent: &Intent, snapshot: &Arc<dyn Snapshot>) -> Located {
         let subject = intent.subject();
+        let unchanged =
+            || Located { subject: subject.clone(), binding: Ok(intent.binding().cloned()), notes: Notes::default() };
         let (Ok(app), Some(rule), Some(checkout)) = (&subject.tracked.app, subject.rule(), intent.checkout()) else {
-            return Located {
-                subject: subject.clone(),
-                binding: Ok(intent.binding().cloned()),
-                notes: Notes::default(),
-            };
+            return unchanged();
         };
         // The first pass only shows under which addresses the branch is read.
-        let mut snapshots = Vec::new();
-        self.locate_rule(subject.clone(), app, rule, &mut snapshots).await;
+        let (rules, mut snapshots) = ([(subject.clone(), rule)], Vec::new());
+        self.locate_rules(app, &rules, &mut snapshots).await;
         let branch = Fetched::Read(checkout.snapshot.clone());
         for (_, fetched) in &mut snapshots {
             if fetched.is(&branch) {
                 *fetched = Fetched::Read(snapshot.clone());
             }
         }
-        self.locate_rule(subject.clone(), app, rule, &mut snapshots).await
+        self.locate_rules(app, &rules, &mut snapshots).await.pop().unwrap_or_else(unchanged)
     }
 
-    async fn locate_rule(
+    /// One for each rule, in order.
+    async fn locate_rules(
         &self,
-        subject: Subject,
         app: &Application,
-        rule: &Rule,
+        rules: &[(Subject, &Rule)],
         snapshots: &mut Snapshots,
-    ) -> Located {
-        loop {
+    ) -> Vec<Located> {
+        let mut located = Vec::with_capacity(rules.len());
+        while located.len() < rules.len() {
             let turn = wait_for_turn().await;
-            let address = {
-                let mut notes = Notes { warnings: Vec::new(), trace: self.explain.then(Trace::default) };
-                let supply = |wanted: &SnapshotAddress| supplied(snapshots, wanted).cloned();
-                let context = Context { argocd_namespace: &self.access.trust.argocd_namespace, supply: &supply };
-                match locate::locate(app, rule, &context, &mut notes) {
-                    Ok(binding) => return Located { subject, binding: Ok(binding.map(Arc::new)), notes },
-                    Err(Halt::Failed(problem)) => return Located { subject, binding: Err(problem), notes },
-                    Err(Halt::Needs(address)) => address,
-                }
-            };
+            let needed = self.bind(app, &rules[located.len()..], snapshots, &mut located);
             drop(turn);
-            let fetched = Box::pin(self.fetch(app, rule, &address)).await;
-            snapshots.reserve_exact(1);
-            snapshots.push((address, fetched));
+            if let Some(address) = needed
+                && let Some((_, rule)) = rules.get(located.len())
+            {
+                let fetched = Box::pin(self.fetch(app, rule, &address)).await;
+                snapshots.reserve_exact(1);
+                snapshots.push((address, fetched));
+            }
+        }
+        located
+    }
+
+    /// Reads the sources once, and adds to `located` until a rule needs a snapshot that is not there.
+    fn bind(
+        &self,
+        app: &Application,
+        rules: &[(Subject, &Rule)],
+        snapshots: &Snapshots,
+        located: &mut Vec<Located>,
+    ) -> Option<SnapshotAddress> {
+        let (first, first_rule) = rules.first()?;
+        let supply = |wanted: &SnapshotAddress| supplied(snapshots, wanted).cloned();
+        let context = Context { argocd_namespace: &self.access.trust.argocd_namespace, supply: &supply };
+        let new_notes = || Notes { warnings: Vec::new(), trace: self.explain.then(Trace::default) };
+        let read = with_sources(app, first_rule.git(), &context, |sources| {
+            for (subject, rule) in rules {
+                let mut notes = new_notes();
+                let binding = match sources.bind(rule, &mut notes) {
+                    Ok(binding) => Ok(binding.map(Arc::new)),
+                    Err(Halt::Failed(problem)) => Err(problem),
+                    Err(Halt::Needs(address)) => return Some(address),
+                };
+                located.push(Located { subject: subject.clone(), binding, notes });
+            }
+            None
+        });
+        match read {
+            Ok(needed) => needed,
+            Err(Halt::Needs(address)) => Some(address),
+            Err(Halt::Failed(problem)) => {
+                located.push(Located { subject: first.clone(), binding: Err(problem), notes: new_notes() });
+                None
+            }
         }
     }
 

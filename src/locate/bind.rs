@@ -27,7 +27,7 @@ pub fn locate(
     context: &Context<'_>,
     notes: &mut Notes,
 ) -> Result<Option<Binding>, Halt> {
-    with_sources(app, rule.git(), context, |locator| locator.bind(rule, notes))?
+    with_sources(app, rule.git(), context, |sources| sources.bind(rule, notes))?
 }
 
 /// Reads the sources once under these git settings, so that `work` can bind many rules.
@@ -37,7 +37,7 @@ pub fn with_sources<T>(
     app: &Application,
     git: Option<&GitRule>,
     context: &Context<'_>,
-    work: impl FnOnce(&Locator<'_>) -> T,
+    work: impl FnOnce(&ReadSources<'_>) -> T,
 ) -> Result<T, Halt> {
     let instance_name = app.instance_name(context.argocd_namespace);
     let live = View { app, instance_name: &instance_name, git, supply: context.supply, moved: None };
@@ -47,18 +47,18 @@ pub fn with_sources<T>(
     };
     let view = View { app: manifest.as_ref().map_or(app, |manifest| &manifest.app), ..live };
     let sources = read_sources(&view, manifest.as_ref())?;
-    Ok(work(&Locator { context, live, sources }))
+    Ok(work(&ReadSources { context, live, sources }))
 }
 
 /// An Application whose sources have been read.
-pub struct Locator<'a> {
+pub struct ReadSources<'a> {
     context: &'a Context<'a>,
     /// Of the Application in the cluster. With `application:FILE`, the sources are those of that manifest.
     live: View<'a>,
     sources: Sources<'a>,
 }
 
-impl Locator<'_> {
+impl ReadSources<'_> {
     /// What [`locate`] gives. For a rule with another repository, branch or target, the sources are read again.
     pub fn bind(&self, rule: &Rule, notes: &mut Notes) -> Result<Option<Binding>, Halt> {
         if !read_alike(rule.git(), self.live.git) {

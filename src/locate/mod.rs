@@ -19,7 +19,7 @@ mod settings_file;
 mod sources;
 mod trace;
 
-pub use bind::{Context, locate};
+pub use bind::{Context, with_sources};
 pub use binding::{Binding, Effect, Place, PlaceId};
 pub use lint::{lint, lint_rule};
 pub use trace::{Notes, Trace};

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::bind::locate;
 use super::*;
 use crate::judge::{ManifestText, edit_files, edit_manifest};
 use crate::model::{ANNOTATION_PREFIX, Digest, Entry, Problem, RepoPath, Snapshot, Version};

@@ -183,9 +183,9 @@ fn rules_with_the_same_git_settings_share_one_reading() {
     let tracked = scene.tracked();
     let rule = |index: usize| tracked.images()[index].rule.as_ref().unwrap();
     let context = Context { argocd_namespace: "argocd", supply: &supply };
-    let work = |locator: &bind::Locator<'_>| {
+    let work = |sources: &bind::ReadSources<'_>| {
         let current = |index| {
-            locator.bind(rule(index), &mut Notes::default()).ok().flatten().map(|found| found.current.to_string())
+            sources.bind(rule(index), &mut Notes::default()).ok().flatten().map(|found| found.current.to_string())
         };
         assert_eq!([current(0), current(1)], [Some("1.0.0".into()), Some("3.0.0".into())]);
         assert_eq!(fetches.get(), 1);
