@@ -246,7 +246,7 @@ impl Inventory {
     fn put(&self, state: &mut State, tracked: Arc<TrackedApp>, announce: bool) {
         let tracked = state.resources.as_ref().map(|resources| Arc::new(tracked.under(resources))).unwrap_or(tracked);
         let changed = match state.applications.get(&tracked.id) {
-            Some(old) if old.asks_like(&tracked) => None,
+            Some(old) if old.has_same_rules_and_sources(&tracked) => None,
             Some(old) if old.rules_fingerprint == tracked.rules_fingerprint => Some(Changed::Sources),
             _ => Some(Changed::Rules),
         };

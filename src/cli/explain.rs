@@ -236,7 +236,7 @@ fn layers(page: &mut Page, explanation: &Explanation) -> fmt::Result {
         page.section("Belongs to", format!("{source}: {why}"))?;
     }
     for table in &explanation.trace.tables {
-        page.section("Layers", format!("{} ({}), weakest first", table.key, table.provenance))?;
+        page.section("Layers", format!("{} ({}), weakest first", table.key, table.key_origin))?;
         page.rows(&table.rows.iter().map(|row| (row.layer.clone(), row.value.clone(), row.wins)).collect::<Vec<_>>())?;
     }
     Ok(())

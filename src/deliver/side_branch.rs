@@ -109,18 +109,18 @@ impl SideBranchWriter<'_> {
             Plan::Unchanged(intents) => {
                 return Attempt::nothing_to_write(intents.into_iter().map(Intent::awaiting_merge).collect());
             }
-            Plan::OnBase(carried, approved) => (Some(self.base.commit()), carried, approved),
+            Plan::OnBase(reapplied, approved) => (Some(self.base.commit()), reapplied, approved),
             Plan::OnTip(approved) => (tip, Vec::new(), approved),
         };
         let (draft, new) = Draft::new(self.writer, approved, descriptions);
         if new.is_empty() || self.writer.dry_run {
             return draft.unsent();
         }
-        let carried = commits.len();
+        let reapplied = commits.len();
         commits.extend(new);
         let update = BranchUpdate { base: self.base_name(), branch: self.head, from: tip, parent, guard: &guard };
         match push::send(self.writer, self.planner.git(), self.access, &update, commits).await {
-            (ids, None) => draft.sent(ids.get(carried..).unwrap_or_default()),
+            (ids, None) => draft.sent(ids.get(reapplied..).unwrap_or_default()),
             (_, Some(error)) => Attempt::stopped(draft.into_intents(), error),
         }
     }
@@ -135,8 +135,8 @@ impl SideBranchWriter<'_> {
             if earlier == EarlierEdits::Replace && stay_within(own, agreed.intents()) {
                 let is_there = side.is_up_to_date
                     && self
-                        .carry(own, |_| true)
-                        .is_some_and(|(carried, _)| contents(&carried, None) == contents(&[], Some(&on_base)));
+                        .reapply(own, |_| true)
+                        .is_some_and(|(reapplied, _)| contents(&reapplied, None) == contents(&[], Some(&on_base)));
                 return if is_there {
                     Plan::Unchanged(on_base.into_parts().0)
                 } else {
@@ -152,21 +152,25 @@ impl SideBranchWriter<'_> {
 
     /// The earlier commits made again on the base, and ours after them. `None` if one does not fit there any more.
     async fn rebuild(&self, own: &[PastCommit], on_base: &Approved, agreed: &Agreed) -> Option<Plan> {
-        let (carried, snapshot) = self.carry(own, |_| true)?;
+        let (reapplied, snapshot) = self.reapply(own, |_| true)?;
         let trial = self.approve_on(snapshot, agreed).await;
         // A file that ends as it would from the base alone needs none of its earlier commits.
-        let (with, without) = (contents(&carried, Some(&trial)), contents(&[], Some(on_base)));
-        let (carried, snapshot) =
-            self.carry(own, |path| trial.edits().is_empty() || with.get(path) != without.get(path))?;
-        Some(Plan::OnBase(carried, self.approve_on(snapshot, agreed).await))
+        let (with, without) = (contents(&reapplied, Some(&trial)), contents(&[], Some(on_base)));
+        let (reapplied, snapshot) =
+            self.reapply(own, |path| trial.edits().is_empty() || with.get(path) != without.get(path))?;
+        Some(Plan::OnBase(reapplied, self.approve_on(snapshot, agreed).await))
     }
 
-    fn carry(&self, own: &[PastCommit], is_kept: impl Fn(&RepoPath) -> bool) -> Option<(Vec<Commit>, PatchedSnapshot)> {
+    fn reapply(
+        &self,
+        own: &[PastCommit],
+        is_kept: impl Fn(&RepoPath) -> bool,
+    ) -> Option<(Vec<Commit>, PatchedSnapshot)> {
         let (mut commits, mut snapshot) = (Vec::new(), PatchedSnapshot::new(self.base.clone(), self.base.clone()));
         for past in own {
             let mut files = Vec::new();
             for (path, before, after) in past.files.iter().filter(|(path, ..)| is_kept(path)) {
-                if let Some(text) = snapshot.carry(path, before, after).ok()? {
+                if let Some(text) = snapshot.reapply(path, before, after).ok()? {
                     files.push((path.clone(), Blob::new(text).ok()?));
                 }
             }

@@ -50,11 +50,15 @@ fn is_abandoned(folder: &Path) -> bool {
 fn only_a_dead_process_loses_its_folder() {
     let parent = tempfile::tempdir().unwrap();
     let living = Workspace::new(parent.path()).unwrap();
-    let [dead, demo, foreign] = ["tagwright-dead", "tagwright-demo", "other"].map(|name| parent.path().join(name));
-    for (folder, file) in [(&dead, LOCK), (&demo, "HEAD"), (&foreign, LOCK)] {
+    let [dead, demo, other_repository] =
+        ["tagwright-dead", "tagwright-demo", "other"].map(|name| parent.path().join(name));
+    for (folder, file) in [(&dead, LOCK), (&demo, "HEAD"), (&other_repository, LOCK)] {
         fs::create_dir(folder).unwrap();
         fs::write(folder.join(file), "").unwrap();
     }
     let new = Workspace::new(parent.path()).unwrap();
-    assert_eq!([living.path(), new.path(), &demo, &foreign, &dead].map(Path::exists), [true, true, true, true, false]);
+    assert_eq!(
+        [living.path(), new.path(), &demo, &other_repository, &dead].map(Path::exists),
+        [true, true, true, true, false]
+    );
 }

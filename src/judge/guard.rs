@@ -17,7 +17,7 @@ pub trait LiveState: Send + Sync {
 
     /// Whether the Application still has these rules and sources.
     fn is_unchanged(&self, planned: &TrackedApp) -> bool {
-        self.application(&planned.id).is_some_and(|now| now.asks_like(planned))
+        self.application(&planned.id).is_some_and(|now| now.has_same_rules_and_sources(planned))
     }
 }
 
@@ -43,7 +43,11 @@ fn objection(intent: &Intent, live: &dyn LiveState, now: Timestamp) -> Option<Ob
     // A patch whose sources have changed is planned again, when its guard refuses it.
     let is_patch = intent.checkout().is_none();
     let still_holds = |latest: &Arc<TrackedApp>| {
-        if is_patch { latest.rules_fingerprint == planned.rules_fingerprint } else { latest.asks_like(planned) }
+        if is_patch {
+            latest.rules_fingerprint == planned.rules_fingerprint
+        } else {
+            latest.has_same_rules_and_sources(planned)
+        }
     };
     if latest.as_ref().is_some_and(still_holds) {
         return None;

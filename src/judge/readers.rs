@@ -89,7 +89,7 @@ impl Readers {
             Some(if is_here { Fetched::Read(self.branch.snapshot.clone()) } else { Fetched::Opaque })
         };
         let instance_name = app.instance_name(&self.argocd_namespace);
-        let view = View { app, instance_name: &instance_name, git: None, supply: &supply, moved: None };
+        let view = View { app, instance_name: &instance_name, git: None, supply: &supply, other_branch: None };
         for index in (0..app.sources.len()).filter(|&index| app.sources[index].renders()) {
             visit(&view, &ResolvedSource::as_far_as_possible(&view, index));
         }

@@ -40,7 +40,7 @@ pub fn with_sources<T>(
     work: impl FnOnce(&ReadSources<'_>) -> T,
 ) -> Result<T, Halt> {
     let instance_name = app.instance_name(context.argocd_namespace);
-    let live = View { app, instance_name: &instance_name, git, supply: context.supply, moved: None };
+    let live = View { app, instance_name: &instance_name, git, supply: context.supply, other_branch: None };
     let manifest = match git.map(|git| &git.target) {
         Some(WriteBackTarget::Application(path)) => Some(named::manifest(&live, path)?),
         _ => None,
@@ -72,11 +72,11 @@ impl ReadSources<'_> {
         } else if let Some(branch) = self.live.git.and_then(|git| git.branch.as_deref())
             && let Some(checkout) = &binding.checkout
             && checkout.snapshot.branch() != Some(branch)
-            && self.live.foreign().is_none()
+            && self.live.other_repository().is_none()
         {
             // The write goes to another branch than Argo CD follows, so the places are those of that branch.
             notes.warnings.clear();
-            let view = View { moved: Some((checkout, branch)), ..self.live };
+            let view = View { other_branch: Some((checkout, branch)), ..self.live };
             let Some(written) = binding_in(&read_sources(&view, None)?, rule, notes)? else { return Ok(None) };
             let hold = binding.hold.or(written.hold);
             binding = Binding { tracked: Some(binding.current), settled: false, hold, ..written };
@@ -134,9 +134,10 @@ fn binding_in(sources: &Sources<'_>, rule: &Rule, notes: &mut Notes) -> Result<O
         .map(|file| &file.checkout)
         .chain(own)
         .filter_map(|checkout| Some((checkout.source?, checkout.snapshot.commit())));
-    binding.settled =
-        binding.unchecked.is_none() && (view.foreign().is_none() || manifest.is_some()) && app.is_settled_at(read);
-    if view.foreign().is_some() && manifest.is_none() {
+    binding.settled = binding.unchecked.is_none()
+        && (view.other_repository().is_none() || manifest.is_some())
+        && app.is_settled_at(read);
+    if view.other_repository().is_some() && manifest.is_none() {
         binding.unchecked = Some("`git-repository` is none of the Application's sources".into());
     }
     notes.warnings.extend(hidden_parameters(&source.resolved));

@@ -27,12 +27,12 @@ pub struct Binding {
 /// One value that follows from an image's version.
 #[derive(Clone)]
 pub struct Place {
-    /// In the site's checkout; none in the spec.
+    /// In the binding's checkout; none in the spec.
     pub file: Option<RepoPath>,
     pub document: usize,
     /// The key as people know it.
     pub label: String,
-    /// Equal for two slots of one document exactly when they write the same bytes.
+    /// Equal for two places of one document exactly when they write the same bytes.
     pub scalar: String,
     pub effect: Effect,
     pub form: Form,
@@ -98,11 +98,11 @@ impl Place {
         (self.file.as_ref(), self.document, &self.scalar)
     }
 
-    /// What this slot holds at `version`; `None` if that says nothing about it.
+    /// What this place holds at `version`; `None` if that says nothing about it.
     pub fn text(&self, version: &Version) -> Option<String> {
         let shown = |with_digest: bool| Version {
             tag: version.tag.clone(),
-            digest: version.digest.clone().filter(|_| with_digest),
+            digest: if with_digest { version.digest.clone() } else { None },
         };
         match &self.form {
             Form::Tag { with_digest } => Some(shown(*with_digest).to_string()),
@@ -113,7 +113,7 @@ impl Place {
         }
     }
 
-    /// The new text, if moving to `version` changes this slot.
+    /// The new text, if moving to `version` changes this place.
     pub fn change(&self, version: &Version) -> Option<String> {
         self.text(version).filter(|text| self.now.as_ref() != Some(text))
     }
@@ -124,15 +124,15 @@ impl Place {
         let mut ops: Vec<_> = self.seed.iter().cloned().collect();
         match self.setter.clone() {
             Setter::Key(key) => ops.push(Op::Set(key, value)),
-            Setter::InText(holder, key) => ops.push(Op::SetInText(holder, key, value)),
+            Setter::InText(text_key, key) => ops.push(Op::SetInText(text_key, key, value)),
             Setter::Item(list) => ops.push(Op::Push(list, value)),
             Setter::Parameter { value: key, force, always_force } => {
                 ops.push(Op::Set(key, value));
-                ops.extend(
-                    force
-                        .filter(|_| always_force || helm_would_convert(&text))
-                        .map(|key| Op::Set(key, Value::bool(true))),
-                );
+                if let Some(key) = force
+                    && (always_force || helm_would_convert(&text))
+                {
+                    ops.push(Op::Set(key, Value::bool(true)));
+                }
             }
             Setter::Field { list, name, field, forced } => {
                 let set = |field, value| Op::SetField { list: list.clone(), name: name.clone(), field, value };

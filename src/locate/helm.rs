@@ -75,11 +75,11 @@ impl Helm<'_> {
             };
             Some(Row { layer: layer.label.clone(), value, wins: winner == Some(position) })
         };
-        let provenance = match origin {
+        let key_origin = match origin {
             KeyOrigin::Annotated => "named by an annotation",
             KeyOrigin::Discovered => "found by the image's name",
             KeyOrigin::Default => "the default, since no layer names the image",
         };
-        Table { key: key.to_string(), provenance, rows: self.stack.layers.iter().enumerate().filter_map(row).collect() }
+        Table { key: key.to_string(), key_origin, rows: self.stack.layers.iter().enumerate().filter_map(row).collect() }
     }
 }

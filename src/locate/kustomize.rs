@@ -273,7 +273,7 @@ impl Kustomize<'_> {
                 [(!version.is_empty()).then_some(version), name].into_iter().flatten().collect::<Vec<_>>().join(", ");
             Row { layer: self.label(step), value, wins: chain.setter() == Some(step) }
         };
-        let provenance = if chain.steps.is_empty() { "no entry is about it yet" } else { "found by the image's name" };
-        Table { key: format!("images: {}", chain.name), provenance, rows: chain.steps.iter().map(row).collect() }
+        let key_origin = if chain.steps.is_empty() { "no entry is about it yet" } else { "found by the image's name" };
+        Table { key: format!("images: {}", chain.name), key_origin, rows: chain.steps.iter().map(row).collect() }
     }
 }

@@ -60,7 +60,7 @@ pub(super) fn binding(
             value: shown,
             wins: !text.is_empty(),
         };
-        trace.tables = vec![Table { key: variable.clone(), provenance: "named by an annotation", rows: vec![row] }];
+        trace.tables = vec![Table { key: variable.clone(), key_origin: "named by an annotation", rows: vec![row] }];
     }
     let list = settings_file.list(resolved, ["plugin", "env"], origin, pair_values(&variables, false))?;
     let place = |name: &str, form| {

@@ -52,7 +52,7 @@ impl LoadedSource<'_> {
 
     /// If this source may read `file` in a way that cannot be checked: why it cannot.
     fn why_unchecked(&self, view: &View<'_>, file: &File) -> Result<Option<&'static str>, Problem> {
-        if view.foreign().is_some() {
+        if view.other_repository().is_some() {
             return Ok(Some("`git-repository` is none of the Application's sources"));
         }
         let is_own = matches!(&self.resolved.tree, Tree::Git(own) if own.is(&file.checkout));
@@ -141,7 +141,7 @@ impl<'a> Sources<'a> {
             let Some(file) = file else { continue };
             let Some(why) = source.why_unchecked(self.view, &file)? else { continue };
             if let Tool::Kustomize(overlay) = &source.tool
-                && self.view.foreign().is_none()
+                && self.view.other_repository().is_none()
             {
                 source.later_entries = overlay.chains();
             }

@@ -22,7 +22,7 @@ pub struct Trace {
 pub struct Table {
     pub key: String,
     /// How the key was found.
-    pub provenance: &'static str,
+    pub key_origin: &'static str,
     pub rows: Vec<Row>,
 }
 

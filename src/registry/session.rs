@@ -210,7 +210,7 @@ impl Session {
             profile: &profile,
             named: image.registry(),
             repository: &name,
-            lifetime: endpoint.credentials_last.filter(|_| credentials.is_none()),
+            lifetime: if credentials.is_none() { endpoint.credentials_last } else { None },
             refused,
         };
         let login = self.keyring.registry_login(credentials.or(endpoint.credentials.as_ref()), &registry).await?;

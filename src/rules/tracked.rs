@@ -95,7 +95,7 @@ impl TrackedApp {
     }
 
     /// Whether both have the same rules and sources.
-    pub fn asks_like(&self, other: &Self) -> bool {
+    pub fn has_same_rules_and_sources(&self, other: &Self) -> bool {
         (self.rules_fingerprint, self.sources_fingerprint()) == (other.rules_fingerprint, other.sources_fingerprint())
     }
 

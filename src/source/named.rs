@@ -33,7 +33,7 @@ pub fn values_files(view: &View<'_>, resolved: &ResolvedSource<'_>, path: &str) 
         None if in_archive => (refs.collect(), RepoPath::root(), path),
         None => (std::iter::once(resolved.index).chain(refs).collect(), resolved.folder.clone(), path),
     };
-    if let Some(url) = view.foreign() {
+    if let Some(url) = view.other_repository() {
         let revision = owners.first().map_or("HEAD", |&owner| &sources[owner].revision);
         return Ok(vec![view.destination(url, revision)?.find(&folder, path)?]);
     }

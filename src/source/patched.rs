@@ -52,16 +52,16 @@ fn replay(before: &str, after: &str, onto: &str) -> Option<String> {
 pub struct PatchedSnapshot {
     base: Arc<dyn Snapshot>,
     files: Arc<dyn Snapshot>,
-    carried: HashMap<RepoPath, Arc<Document>>,
+    reapplied: HashMap<RepoPath, Arc<Document>>,
 }
 
 impl PatchedSnapshot {
     pub fn new(base: Arc<dyn Snapshot>, files: Arc<dyn Snapshot>) -> Self {
-        Self { base, files, carried: HashMap::new() }
+        Self { base, files, reapplied: HashMap::new() }
     }
 
     /// Makes an edit again, and gives the file's new text if that changes it. The error is a file that takes no such edit.
-    pub fn carry(&mut self, path: &RepoPath, before: &str, after: &str) -> Result<Option<&str>, RepoPath> {
+    pub fn reapply(&mut self, path: &RepoPath, before: &str, after: &str) -> Result<Option<&str>, RepoPath> {
         let present = match self.entry(path) {
             Ok(Some(Entry::File)) => self.document(path).ok().and_then(Result::ok),
             Ok(None) if before.is_empty() => Some(Arc::default()),
@@ -72,8 +72,8 @@ impl PatchedSnapshot {
         if text == present.text() {
             return Ok(None);
         }
-        self.carried.insert(path.clone(), Arc::new(Document::parse(text).map_err(|_| path.clone())?));
-        Ok(self.carried.get(path).map(|document| document.text()))
+        self.reapplied.insert(path.clone(), Arc::new(Document::parse(text).map_err(|_| path.clone())?));
+        Ok(self.reapplied.get(path).map(|document| document.text()))
     }
 }
 
@@ -91,7 +91,7 @@ impl Snapshot for PatchedSnapshot {
     }
 
     fn entry(&self, path: &RepoPath) -> Result<Option<Entry>, Problem> {
-        if self.carried.contains_key(path) { Ok(Some(Entry::File)) } else { self.files.entry(path) }
+        if self.reapplied.contains_key(path) { Ok(Some(Entry::File)) } else { self.files.entry(path) }
     }
 
     fn list(&self, folder: &RepoPath) -> Result<Vec<String>, Problem> {
@@ -99,7 +99,7 @@ impl Snapshot for PatchedSnapshot {
     }
 
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem> {
-        self.carried.get(file).map_or_else(|| self.files.document(file), |document| Ok(Ok(document.clone())))
+        self.reapplied.get(file).map_or_else(|| self.files.document(file), |document| Ok(Ok(document.clone())))
     }
 }
 

@@ -21,7 +21,7 @@ pub struct SnapshotAddress {
 pub enum Role {
     Write,
     /// Only read, but on a host that the rule's own credentials are for.
-    Beside,
+    SameHost,
     Read,
 }
 
@@ -79,12 +79,12 @@ pub struct View<'a> {
     pub git: Option<&'a GitRule>,
     pub supply: &'a dyn Fn(&SnapshotAddress) -> Option<Fetched>,
     /// Sources at this checkout are read at this other branch instead.
-    pub moved: Option<(&'a Checkout, &'a str)>,
+    pub other_branch: Option<(&'a Checkout, &'a str)>,
 }
 
 impl View<'_> {
     /// The rule's `git-repository`, if it is none of the sources.
-    pub fn foreign(&self) -> Option<&RepoUrl> {
+    pub fn other_repository(&self) -> Option<&RepoUrl> {
         let url = self.git?.repository.as_ref()?;
         let known =
             self.app.sources.iter().any(|source| !source.is_from_chart_repository() && source.url.id() == url.id());
@@ -103,21 +103,21 @@ impl View<'_> {
             role: self.role(index),
         };
         if let Some(git) = self.git {
-            if self.foreign().is_some() && matches!(git.target, WriteBackTarget::HelmValues(Some(_))) {
+            if self.other_repository().is_some() && matches!(git.target, WriteBackTarget::HelmValues(Some(_))) {
                 return Ok(Tree::Unread(Unread::Opaque("not in `git-repository`")));
             }
             if address.role == Role::Write
                 && let Some(url) = &git.repository
             {
                 address.url = url.clone();
-                if self.foreign().is_some()
+                if self.other_repository().is_some()
                     && let Some(branch) = &git.branch
                 {
                     address.revision.clone_from(branch);
                 }
             }
         }
-        match (self.fetch(&address, Some(index))?, self.moved) {
+        match (self.fetch(&address, Some(index))?, self.other_branch) {
             (Tree::Git(tracked), Some((from, branch))) if tracked.is(from) => {
                 self.fetch(&SnapshotAddress { revision: format!("refs/heads/{branch}"), ..address }, Some(index))
             }
@@ -145,7 +145,7 @@ impl View<'_> {
     }
 
     fn role(&self, index: usize) -> Role {
-        let Some(git) = self.git else { return Role::Beside };
+        let Some(git) = self.git else { return Role::SameHost };
         let (sources, own) = (&self.app.sources, self.app.sources[index].url.id());
         let likely =
             || (0..sources.len()).filter(|&other| self.may_own_target(git, other)).map(|other| sources[other].url.id());
@@ -154,14 +154,14 @@ impl View<'_> {
                 (false, url.id().host() == own.host())
             }
             Some(url) => (
-                url.id() == own || (self.foreign().is_some() && likely().any(|id| id == own)),
+                url.id() == own || (self.other_repository().is_some() && likely().any(|id| id == own)),
                 url.id().host() == own.host(),
             ),
             None => (likely().any(|id| id == own), likely().any(|id| id.host() == own.host())),
         };
         match (writes, beside) {
             (true, _) => Role::Write,
-            (false, true) => Role::Beside,
+            (false, true) => Role::SameHost,
             (false, false) => Role::Read,
         }
     }

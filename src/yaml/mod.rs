@@ -27,7 +27,7 @@ mod tree;
 mod verify;
 
 pub use batch::{EditStep, apply_all};
-pub use edit::apply;
+use edit::apply;
 pub use emit::Value;
 pub use error::Error;
 pub use limits::MAX_BYTES;
