@@ -101,6 +101,8 @@ fn repository(text: Text, findings: &mut Findings) -> Option<RepoUrl> {
 /// `base:side`, where either may be left out. A side branch that is the base is none.
 fn split_branches(text: Text<'_>) -> (Option<&str>, Option<Text<'_>>) {
     let (base, side) = text.value.split_once(':').unwrap_or((text.value, ""));
+    // A URL is no branch. It is kept whole, so that the message which refuses it can hide its login.
+    let side = if side.starts_with("//") { text.value } else { side };
     let base = base.trim();
     let base = base.strip_prefix("refs/heads/").unwrap_or(base);
     let side = Text::text(side, text.origin).filter(|side| side.value != base);
