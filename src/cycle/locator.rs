@@ -163,7 +163,11 @@ impl Locator {
     ) -> Option<SnapshotAddress> {
         let (first, first_rule) = rules.first()?;
         let supply = |wanted: &SnapshotAddress| supplied(snapshots, wanted).cloned();
-        let context = Context { argocd_namespace: &self.access.trust.argocd_namespace, supply: &supply };
+        let context = Context {
+            argocd_namespace: &self.access.trust.argocd_namespace,
+            entries: first.tracked.images(),
+            supply: &supply,
+        };
         let new_notes = || Notes { warnings: Vec::new(), trace: self.explain.then(Trace::default) };
         let read = with_sources(app, first_rule.git(), &context, |sources| {
             for (subject, rule) in rules {
@@ -188,6 +192,7 @@ impl Locator {
     }
 
     async fn fetch(&self, app: &Application, rule: &Rule, address: &SnapshotAddress) -> Fetched {
+        let SnapshotAddress::Git(address) = address else { return Fetched::Opaque };
         let read = async {
             let access = self.access.get(app, rule, &address.url, address.role).await?;
             self.git.snapshot(&access, &address.revision, address.tag_prefix.as_deref()).await

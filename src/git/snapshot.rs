@@ -144,6 +144,16 @@ impl Snapshot for MirrorSnapshot {
         self.at(folder, names).map(Option::unwrap_or_default)
     }
 
+    fn bytes(&self, file: &RepoPath, limit: usize) -> Result<Option<Vec<u8>>, Problem> {
+        let read = |repository: &Repository, id, _| {
+            if repository.odb()?.read_header(id)?.0 > limit {
+                return Ok(None);
+            }
+            Ok(Some(repository.find_blob(id)?.content().to_vec()))
+        };
+        self.at(file, read).map(Option::flatten)
+    }
+
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem> {
         enum Content {
             Parsed(Arc<Document>),

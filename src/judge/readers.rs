@@ -85,6 +85,7 @@ impl Readers {
 
     fn for_each_source(&self, app: &Application, mut visit: impl FnMut(&View<'_>, &ResolvedSource<'_>)) {
         let supply = |address: &SnapshotAddress| {
+            let SnapshotAddress::Git(address) = address else { return Some(Fetched::Opaque) };
             let is_here = address.url.id() == self.branch.url.id() && self.branch.snapshot.serves(&address.revision);
             Some(if is_here { Fetched::Read(self.branch.snapshot.clone()) } else { Fetched::Opaque })
         };

@@ -8,7 +8,7 @@ use super::search::Search;
 use super::sources::{LoadedSource, Sources};
 use super::trace::Notes;
 use crate::model::{Application, Code, Glob, Problem, RepoPath, Source, argo_cd_form};
-use crate::rules::{GitRule, Rule, WriteBackTarget};
+use crate::rules::{GitRule, Rule, RuleEntry, WriteBackTarget};
 use crate::source::{
     Checkout, Fetched, Halt, Manifest, ResolvedSource, SettingsOrigin, SnapshotAddress, Tree, View, named,
     referenced_source,
@@ -16,6 +16,8 @@ use crate::source::{
 
 pub struct Context<'a> {
     pub argocd_namespace: &'a str,
+    /// All of the Application's, in scope or not.
+    pub entries: &'a [RuleEntry],
     /// The snapshots fetched so far.
     pub supply: &'a dyn Fn(&SnapshotAddress) -> Option<Fetched>,
 }
@@ -118,6 +120,7 @@ fn binding_in(sources: &Sources<'_>, rule: &Rule, notes: &mut Notes) -> Result<O
     }
     let (mut binding, source) = search.binding(notes)?;
     binding.places.shrink_to_fit();
+    binding.source = source.resolved.index;
     // A values file is a layer, whose holds are known.
     if binding.hold.is_none() && binding.places.iter().any(|place| !matches!(place.effect, Effect::Values(_))) {
         binding.hold = hold::on_places(&binding, &source.resolved)?;

@@ -1,6 +1,6 @@
 //! Where an image's version is kept, what it is now, and the edits that would change it.
 
-use crate::model::{Code, Problem, RepoPath, ReportedTarget, Version};
+use crate::model::{Code, Problem, Proof, RepoPath, ReportedTarget, Version};
 use crate::source::Checkout;
 use crate::yaml::{KeyPath, Op, Value};
 
@@ -22,6 +22,12 @@ pub struct Binding {
     pub settled: bool,
     /// A comment in git says that the tag is to stay.
     pub hold: Option<Problem>,
+    /// The index of the source that renders the image.
+    pub source: usize,
+    /// How it is known, without a render, that a write takes effect.
+    pub proof: Proof,
+    /// Where the layers name the image, if that is not where it is written. It is the remedy for a write with no effect.
+    pub named_at: Option<String>,
 }
 
 /// One value that follows from an image's version.
@@ -161,6 +167,9 @@ impl Binding {
             tracked: None,
             settled: false,
             hold: None,
+            source: 0,
+            proof: Proof::Layers,
+            named_at: None,
         }
     }
 

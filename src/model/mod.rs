@@ -2,6 +2,7 @@
 
 mod application;
 mod blob;
+mod chart;
 mod credential;
 mod crontab;
 mod facts;
@@ -14,6 +15,7 @@ mod path;
 mod pattern;
 mod platform;
 mod problem;
+mod proof;
 mod repository;
 mod snapshot;
 mod source;
@@ -22,6 +24,7 @@ mod version;
 
 pub use application::{ANNOTATION_PREFIX, Annotations, AppId, Application, Metadata, Shape, objects_in};
 pub use blob::{Blob, deflate, object_id, sha1};
+pub use chart::ChartAddress;
 pub use credential::{Cloud, CredentialSource, SecretName};
 pub use crontab::Crontab;
 pub use facts::{Build, Facts, Need, TagList, Variant};
@@ -34,6 +37,7 @@ pub use path::RepoPath;
 pub use pattern::{Glob, Pattern};
 pub use platform::Platform;
 pub use problem::{Code, Problem, ProblemKind};
+pub use proof::Proof;
 pub use repository::{BranchId, RepoId, RepoUrl, Transport, argo_cd_form, hide_logins};
 pub use snapshot::{Entry, Snapshot};
 pub use source::{Parameter, Source, SourceSettings, SourceType};

@@ -37,6 +37,9 @@ pub trait Snapshot: Send + Sync {
     /// The names in a folder.
     fn list(&self, folder: &RepoPath) -> Result<Vec<String>, Problem>;
 
+    /// A file as it is, or `None` if it is missing or larger than `limit`.
+    fn bytes(&self, file: &RepoPath, limit: usize) -> Result<Option<Vec<u8>>, Problem>;
+
     /// The outer error is the repository's, the inner one the file's.
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem>;
 }

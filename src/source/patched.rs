@@ -98,6 +98,13 @@ impl Snapshot for PatchedSnapshot {
         self.files.list(folder)
     }
 
+    fn bytes(&self, file: &RepoPath, limit: usize) -> Result<Option<Vec<u8>>, Problem> {
+        match self.reapplied.get(file) {
+            Some(document) => Ok((document.text().len() <= limit).then(|| document.text().into())),
+            None => self.files.bytes(file, limit),
+        }
+    }
+
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem> {
         self.reapplied.get(file).map_or_else(|| self.files.document(file), |document| Ok(Ok(document.clone())))
     }

@@ -4,12 +4,18 @@ use std::sync::Arc;
 
 use super::files::Checkout;
 use super::refs::referenced_source;
-use crate::model::{Application, Problem, RepoUrl, Snapshot, Source};
+use crate::model::{Application, ChartAddress, Problem, RepoUrl, Snapshot, Source};
 use crate::rules::{GitRule, WriteBackTarget};
 
 /// A snapshot that planning asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct SnapshotAddress {
+pub enum SnapshotAddress {
+    Git(GitAddress),
+    Chart(ChartAddress),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct GitAddress {
     pub url: RepoUrl,
     pub revision: String,
     pub tag_prefix: Option<String>,
@@ -96,7 +102,7 @@ impl View<'_> {
         if source.is_from_chart_repository() {
             return Ok(Tree::Unread(Unread::Opaque("in the chart's archive")));
         }
-        let mut address = SnapshotAddress {
+        let mut address = GitAddress {
             url: source.url.clone(),
             revision: source.revision.clone(),
             tag_prefix: if source.renders() { source.tag_prefix.clone() } else { None },
@@ -119,7 +125,7 @@ impl View<'_> {
         }
         match (self.fetch(&address, Some(index))?, self.other_branch) {
             (Tree::Git(tracked), Some((from, branch))) if tracked.is(from) => {
-                self.fetch(&SnapshotAddress { revision: format!("refs/heads/{branch}"), ..address }, Some(index))
+                self.fetch(&GitAddress { revision: format!("refs/heads/{branch}"), ..address }, Some(index))
             }
             (tree, _) => Ok(tree),
         }
@@ -128,16 +134,28 @@ impl View<'_> {
     /// A repository that is to be written though no source reads it.
     pub fn destination(&self, url: &RepoUrl, revision: &str) -> Result<Checkout, Halt> {
         let revision = self.git.and_then(|git| git.branch.as_deref()).unwrap_or(revision).to_owned();
-        let address = SnapshotAddress { url: url.clone(), revision, tag_prefix: None, role: Role::Write };
+        let address = GitAddress { url: url.clone(), revision, tag_prefix: None, role: Role::Write };
         match self.fetch(&address, None)? {
             Tree::Git(checkout) => Ok(checkout),
             Tree::Unread(Unread::Failed(problem)) => Err(problem.into()),
-            Tree::Unread(Unread::Opaque(_)) => Err(Halt::Needs(address)),
+            Tree::Unread(Unread::Opaque(_)) => Err(Halt::Needs(SnapshotAddress::Git(address))),
         }
     }
 
-    fn fetch(&self, address: &SnapshotAddress, source: Option<usize>) -> Result<Tree, Halt> {
-        Ok(match (self.supply)(address).ok_or_else(|| Halt::Needs(address.clone()))? {
+    /// A chart's archive, with the chart at its root. This may cost a download, so only what decides something is asked for.
+    pub fn chart(&self, address: ChartAddress) -> Result<Result<Checkout, Unread>, Halt> {
+        let url = address.repository.clone();
+        let wanted = SnapshotAddress::Chart(address);
+        Ok(match (self.supply)(&wanted).ok_or(Halt::Needs(wanted))? {
+            Fetched::Read(snapshot) => Ok(Checkout { url, snapshot, source: None }),
+            Fetched::Opaque => Err(Unread::Opaque("in the chart's archive")),
+            Fetched::Failed(problem) => Err(Unread::Failed(problem)),
+        })
+    }
+
+    fn fetch(&self, address: &GitAddress, source: Option<usize>) -> Result<Tree, Halt> {
+        let wanted = SnapshotAddress::Git(address.clone());
+        Ok(match (self.supply)(&wanted).ok_or(Halt::Needs(wanted))? {
             Fetched::Read(snapshot) => Tree::Git(Checkout { url: address.url.clone(), snapshot, source }),
             Fetched::Opaque => Tree::Unread(Unread::Opaque("in a repository that cannot be read")),
             Fetched::Failed(problem) => Tree::Unread(Unread::Failed(problem)),

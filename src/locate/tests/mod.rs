@@ -58,6 +58,10 @@ impl Snapshot for Memory {
         Ok(names)
     }
 
+    fn bytes(&self, file: &RepoPath, limit: usize) -> Result<Option<Vec<u8>>, Problem> {
+        Ok(self.files.get(file.as_str()).filter(|text| text.len() <= limit).map(|text| text.clone().into_bytes()))
+    }
+
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem> {
         Ok(Document::parse(self.files[file.as_str()].as_str()).map(Arc::new))
     }
@@ -127,10 +131,11 @@ impl Scene {
 
     fn locate(&self, tracked: &TrackedApp, image: usize, notes: &mut Notes) -> Result<Option<Binding>, Problem> {
         let supply = |address: &SnapshotAddress| {
+            let SnapshotAddress::Git(address) = address else { return Some(Fetched::Opaque) };
             let revision = address.revision.trim_start_matches("refs/heads/").replace("HEAD", "main");
             Some(Fetched::Read(Arc::new(Memory { files: self.files.clone(), revision })))
         };
-        let context = Context { argocd_namespace: "argocd", supply: &supply };
+        let context = Context { argocd_namespace: "argocd", entries: tracked.images(), supply: &supply };
         locate(tracked.app.as_ref().unwrap(), tracked.images()[image].rule.as_ref().unwrap(), &context, notes).map_err(
             |halt| match halt {
                 Halt::Failed(problem) => problem,

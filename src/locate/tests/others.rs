@@ -182,7 +182,7 @@ fn rules_with_the_same_git_settings_share_one_reading() {
     };
     let tracked = scene.tracked();
     let rule = |index: usize| tracked.images()[index].rule.as_ref().unwrap();
-    let context = Context { argocd_namespace: "argocd", supply: &supply };
+    let context = Context { argocd_namespace: "argocd", entries: tracked.images(), supply: &supply };
     let work = |sources: &bind::ReadSources<'_>| {
         let current = |index| {
             sources.bind(rule(index), &mut Notes::default()).ok().flatten().map(|found| found.current.to_string())
