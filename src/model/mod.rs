@@ -3,6 +3,7 @@
 mod application;
 mod blob;
 mod chart;
+mod chart_archive;
 mod credential;
 mod crontab;
 mod facts;
@@ -25,6 +26,7 @@ mod version;
 pub use application::{ANNOTATION_PREFIX, Annotations, AppId, Application, Metadata, Shape, objects_in};
 pub use blob::{Blob, deflate, object_id, sha1};
 pub use chart::ChartAddress;
+pub use chart_archive::ChartArchive;
 pub use credential::{Cloud, CredentialSource, SecretName};
 pub use crontab::Crontab;
 pub use facts::{Build, Facts, Need, TagList, Variant};

@@ -57,6 +57,7 @@ codes! {
     NotPermitted "not-permitted",
     Credentials "credentials",
     Registry "registry",
+    Chart "chart",
     Git "git",
     PushRefused "push-refused",
     PullRequest "pull-request",
