@@ -21,7 +21,7 @@ const FOLDERS: &[(&str, MayImport)] = &[
     ("model", Only(&["yaml"])),
     ("select", Also(&[])),
     ("rules", Also(&["select"])),
-    ("source", Also(&["rules"])),
+    ("source", Also(&["select", "rules"])),
     ("locate", Also(&["rules", "source"])),
     ("decide", Also(&["select", "rules", "source", "locate"])),
     ("judge", Also(&["rules", "source", "locate", "decide"])),

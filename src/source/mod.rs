@@ -2,6 +2,8 @@
 //!
 //! A step that lacks a snapshot halts and says which.
 
+mod chart;
+mod chart_yaml;
 mod files;
 mod layers;
 pub mod named;
@@ -13,6 +15,7 @@ pub mod value_files;
 mod variables;
 mod view;
 
+pub use chart::{ChartFolder, built_dependencies, own_chart};
 pub use files::{Checkout, File};
 pub use layers::{Body, Layer, LayerValue, Rank, Stack};
 pub use named::Manifest;
