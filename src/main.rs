@@ -30,6 +30,7 @@ mod argocd;
 mod git;
 mod registry;
 
+mod charts;
 mod forge;
 
 // The pipeline, and the ways to start it.

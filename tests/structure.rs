@@ -31,6 +31,7 @@ const FOLDERS: &[(&str, MayImport)] = &[
     ("argocd", Also(&["rules", "net", "credentials"])),
     ("registry", Also(&["net", "credentials"])),
     ("git", Also(&["select", "net", "credentials"])),
+    ("charts", Also(&["select", "runtime", "net", "credentials", "registry"])),
     ("forge", Also(&["net", "credentials", "git"])),
     (
         "deliver",

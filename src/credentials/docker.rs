@@ -97,15 +97,15 @@ impl Config {
         best(&self.auths, image).find_map(|(_, entry)| entry.login())
     }
 
-    /// This user's own file, if there is one.
-    pub(super) fn own() -> Result<Self, Problem> {
-        let folder = std::env::var_os("DOCKER_CONFIG")
-            .map(PathBuf::from)
-            .or_else(|| Some(std::env::home_dir()?.join(".docker")));
-        let Some((path, text)) = folder
-            .map(|folder| folder.join("config.json"))
-            .and_then(|path| Some((path.clone(), std::fs::read_to_string(path).ok()?)))
-        else {
+    /// Where this user's own file would be.
+    pub(super) fn own_path() -> Option<PathBuf> {
+        let folder = std::env::var_os("DOCKER_CONFIG").map(PathBuf::from);
+        Some(folder.or_else(|| Some(std::env::home_dir()?.join(".docker")))?.join("config.json"))
+    }
+
+    /// A file that is not there is empty.
+    pub(super) fn read(path: Option<PathBuf>) -> Result<Self, Problem> {
+        let Some((path, text)) = path.and_then(|path| Some((path.clone(), std::fs::read_to_string(path).ok()?))) else {
             return Ok(Self::default());
         };
         Self::parse(&text, false).ok_or_else(|| {

@@ -18,10 +18,8 @@ fn credential_keys() -> impl Iterator<Item = &'static &'static str> {
     SUPPORTED_KEYS.iter().chain(&UNSUPPORTED_KEYS)
 }
 
-/// True is spelt as Go's `ParseBool` takes it, or as YAML does.
 fn is_insecure(secret: &Secret) -> bool {
-    let is_true = |text: &str| matches!(text.trim().to_ascii_lowercase().as_str(), "true" | "t" | "1" | "yes");
-    ["insecure", "insecureIgnoreHostKey"].iter().any(|key| secret.text(key).is_some_and(is_true))
+    secret.is_true("insecure") || secret.is_true("insecureIgnoreHostKey")
 }
 
 fn has_credentials(secret: &Secret) -> bool {

@@ -7,7 +7,9 @@ use std::time::Instant;
 
 use futures::future::BoxFuture;
 
+use super::chart_access::{ChartAccess, ChartRequest};
 use super::git_access::{GitAccess, GitRequest};
+use super::helm;
 use super::login::Fingerprint;
 use super::login_cache::LoginCache;
 use super::registry_login::RegistryLogin;
@@ -29,6 +31,12 @@ impl Secret {
     /// A key's text, unless it is missing, empty or binary.
     pub fn text(&self, key: &str) -> Option<&str> {
         std::str::from_utf8(self.data.get(key)?).ok().filter(|text| !text.trim().is_empty())
+    }
+
+    /// True is spelt as Go's `ParseBool` takes it, or as YAML does.
+    pub(super) fn is_true(&self, key: &str) -> bool {
+        self.text(key)
+            .is_some_and(|text| matches!(text.trim().to_ascii_lowercase().as_str(), "true" | "t" | "1" | "yes"))
     }
 }
 
@@ -54,6 +62,8 @@ pub struct Keyring {
     /// By source and subject, and by whether one from an earlier cycle is ruled out.
     pub(super) registry_logins: Memo<(Fingerprint, bool), Result<RegistryLogin, Problem>>,
     pub(super) git_access: Memo<GitRequest, Shared<GitAccess>>,
+    pub(super) chart_access: Memo<ChartRequest, Shared<ChartAccess>>,
+    pub(super) helm_repositories: Memo<(), Shared<Vec<helm::Repository>>>,
 }
 
 impl Keyring {
@@ -67,6 +77,8 @@ impl Keyring {
             config_maps: Memo::default(),
             registry_logins: Memo::default(),
             git_access: Memo::default(),
+            chart_access: Memo::default(),
+            helm_repositories: Memo::default(),
         }
     }
 

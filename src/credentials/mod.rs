@@ -2,11 +2,14 @@
 //!
 //! No type that holds a secret implements `Debug` or `Display`.
 
+mod chart;
+mod chart_access;
 mod cloud;
 mod docker;
 mod git;
 mod git_access;
 mod github;
+mod helm;
 mod jwt;
 mod keyring;
 mod login;
@@ -18,6 +21,7 @@ mod scrub;
 mod service;
 mod trust;
 
+pub use chart_access::{ChartAccess, ChartRequest};
 pub use git_access::{GitAccess, GitAuth, GitRequest};
 pub use keyring::{Keyring, Secret, Store};
 pub use login::{Fingerprint, Login};

@@ -41,7 +41,7 @@ impl Keyring {
         let read = || async {
             match source {
                 None => {
-                    let config = Config::own()?;
+                    let config = Config::read(Config::own_path())?;
                     Ok(config
                         .ask_helper(image)
                         .await?

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use crate::argocd::{AppBackend, Projects};
-use crate::credentials::{GitAccess, GitRequest, Keyring, Trust};
-use crate::model::{Application, Code, Problem, RepoUrl, Transport};
+use crate::charts::is_remote;
+use crate::credentials::{ChartAccess, ChartRequest, GitAccess, GitRequest, Keyring, Trust};
+use crate::model::{Application, ChartAddress, Code, Problem, RepoUrl, Transport};
 use crate::net::Memo;
 use crate::rules::Rule;
 use crate::runtime::warn_once;
@@ -49,6 +50,26 @@ impl RepositoryAccess {
             own_host,
         };
         self.keyring.git_access(&request).await
+    }
+
+    pub(super) async fn chart(&self, app: &Application, address: &ChartAddress) -> Result<Arc<ChartAccess>, Problem> {
+        let url = match address.repository_name() {
+            Some(name) => self.keyring.named_chart_repository(name, &app.project).await?,
+            None => address.repository.clone(),
+        };
+        if !is_remote(&url) {
+            return Err(Code::Chart.problem("that is not a chart repository", "use an `https://` or `oci://` URL"));
+        }
+        let mut permitted = self.check_project(app, &url).await;
+        // A dependency must say `oci://`, while `sourceRepos` usually names a registry without it.
+        if permitted.is_err()
+            && address.name.is_some()
+            && let Some(bare) = url.expose().strip_prefix("oci://")
+        {
+            permitted = self.check_project(app, &RepoUrl::new(bare)).await.or(permitted);
+        }
+        permitted?;
+        self.keyring.chart_access(&ChartRequest { url, name: address.name.clone(), project: app.project.clone() }).await
     }
 
     async fn check_project(&self, app: &Application, url: &RepoUrl) -> Result<(), Problem> {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::charts::KeptCharts;
 use crate::decide::Located;
 use crate::git::KeptSnapshots;
 use crate::locate::Binding;
@@ -59,10 +60,10 @@ impl BindingCache {
         lock(&self.0).insert(key, record);
     }
 
-    /// Also forgets the bindings whose snapshots will not be read again, since they keep mirrors on disk.
-    pub(super) fn forget_old(&self, kept: &KeptSnapshots) {
+    /// Also forgets the bindings whose snapshots will not be read again, since they keep mirrors and archives on disk.
+    pub(super) fn forget_old(&self, commits: &KeptSnapshots, charts: &KeptCharts) {
         let is_kept = |(_, fetched): &(SnapshotAddress, Fetched)| match fetched {
-            Fetched::Read(snapshot) => kept.contains(snapshot),
+            Fetched::Read(snapshot) => commits.contains(snapshot) || charts.contains(snapshot),
             Fetched::Opaque | Fetched::Failed(_) => true,
         };
         let now = Instant::now();

@@ -12,6 +12,7 @@ use super::locator::Locator;
 use super::planner::AppPlanner;
 use super::settings::{CycleSettings, Progress, Scope};
 use crate::argocd::AppBackend;
+use crate::charts::{self, Charts};
 use crate::credentials::{Keyring, LoginCache, Store};
 use crate::deliver::{Writer, WriterState};
 use crate::git::Mirrors;
@@ -26,6 +27,9 @@ pub struct Engine {
     pub registries: Arc<Registries>,
     pub writer: Arc<WriterState>,
     mirrors: Arc<Mirrors>,
+    charts: Arc<Charts>,
+    /// Otherwise every chart from a chart repository is opaque.
+    fetches_charts: bool,
     logins: Arc<LoginCache>,
     bindings: Arc<BindingCache>,
 }
@@ -40,10 +44,22 @@ pub fn cycle_span() -> tracing::Span {
 
 impl Engine {
     pub fn new(backend: AppBackend) -> Result<Arc<Self>, String> {
+        Self::start(backend, true)
+    }
+
+    /// One that contacts no chart repository.
+    pub fn without_charts(backend: AppBackend) -> Result<Arc<Self>, String> {
+        Self::start(backend, false)
+    }
+
+    fn start(backend: AppBackend, fetches_charts: bool) -> Result<Arc<Self>, String> {
         let http = Arc::new(Http::default());
         let mirrors = Arc::new(Mirrors::new(http.clone())?);
+        let registries = Arc::new(Registries::new(http.clone()));
         Ok(Arc::new(Self {
-            registries: Arc::new(Registries::new(http.clone())),
+            charts: Arc::new(Charts::new(http.clone(), registries.clone(), mirrors.folder())),
+            fetches_charts,
+            registries,
             writer: Arc::new(WriterState::new(backend.clone(), mirrors.clone(), http.clone())),
             logins: Arc::new(LoginCache::new(http)),
             bindings: Arc::default(),
@@ -62,14 +78,17 @@ impl Engine {
     ) -> Report {
         let CycleSettings { dry_run, explain, events, commits, trust, registries, live, repeats } = settings;
         self.writer.forget_old();
-        self.bindings.forget_old(&self.mirrors.keep_only(named_revisions(&everyone)));
+        self.bindings.forget_old(&self.mirrors.keep_only(named_revisions(&everyone)), &self.charts.forget_old());
         let store = self.backend.cluster().map(|cluster| cluster.clone() as Arc<dyn Store>);
         let keyring = Arc::new(Keyring::new(store, self.logins.clone()));
         let index = PlaceIndex::new(&everyone, &trust.argocd_namespace);
         let access = Arc::new(RepositoryAccess::new(self.backend.clone(), keyring.clone(), trust.clone()));
         let bindings = if repeats { Some(self.bindings.clone()) } else { None };
+        let charts = self
+            .fetches_charts
+            .then(|| Arc::new(charts::Session::new(self.charts.clone(), registries.clone(), keyring.clone())));
         let planner = AppPlanner {
-            locator: Locator::new(access, self.mirrors.clone(), bindings, explain),
+            locator: Locator::new(access, self.mirrors.clone(), charts, bindings, explain),
             chooser: Chooser::new(self.registries.clone(), registries, keyring, trust),
         };
         let writer = Writer { state: self.writer.clone(), commits, dry_run, repeats };

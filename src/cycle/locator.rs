@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::access::RepositoryAccess;
 use super::binding_cache::{BindingCache, CachedBinding};
+use crate::charts::{self, Miss};
 use crate::decide::{Intent, Located};
 use crate::git::{self, Mirrors};
 use crate::locate::{Context, Notes, Trace, with_sources};
-use crate::model::{Application, ProblemKind, Snapshot};
+use crate::model::{Application, ChartAddress, Problem, ProblemKind, Snapshot};
 use crate::rules::{Rule, Subject, TrackedApp};
 use crate::runtime::{wait_for_turn, warn_once};
-use crate::source::{Fetched, Halt, SnapshotAddress};
+use crate::source::{Fetched, GitAddress, Halt, SnapshotAddress};
 
 /// What has been fetched for one Application.
 type Snapshots = Vec<(SnapshotAddress, Fetched)>;
@@ -24,6 +25,8 @@ pub(super) struct Locator {
     pub access: Arc<RepositoryAccess>,
     pub git: Arc<git::Session>,
     mirrors: Arc<Mirrors>,
+    /// None if no chart repository is to be contacted.
+    charts: Option<Arc<charts::Session>>,
     /// None if no cycle follows.
     cache: Option<Arc<BindingCache>>,
     explain: bool,
@@ -33,10 +36,11 @@ impl Locator {
     pub(super) fn new(
         access: Arc<RepositoryAccess>,
         mirrors: Arc<Mirrors>,
+        charts: Option<Arc<charts::Session>>,
         cache: Option<Arc<BindingCache>>,
         explain: bool,
     ) -> Self {
-        Self { access, git: Arc::new(git::Session::new(mirrors.clone())), mirrors, cache, explain }
+        Self { access, git: Arc::new(git::Session::new(mirrors.clone())), mirrors, charts, cache, explain }
     }
 
     /// One that looks at git anew, after a branch has moved.
@@ -191,8 +195,32 @@ impl Locator {
         }
     }
 
-    async fn fetch(&self, app: &Application, rule: &Rule, address: &SnapshotAddress) -> Fetched {
-        let SnapshotAddress::Git(address) = address else { return Fetched::Opaque };
+    /// Within a cycle, an address gives the same snapshot to all who have the same credentials.
+    pub(super) async fn fetch(&self, app: &Application, rule: &Rule, address: &SnapshotAddress) -> Fetched {
+        match address {
+            SnapshotAddress::Git(address) => self.fetch_commit(app, rule, address).await,
+            SnapshotAddress::Chart(address) => Box::pin(self.fetch_chart(app, address)).await,
+        }
+    }
+
+    async fn fetch_chart(&self, app: &Application, address: &ChartAddress) -> Fetched {
+        let Some(charts) = &self.charts else { return Fetched::Opaque };
+        let read = async { charts.archive(address, self.access.chart(app, address).await?).await };
+        match read.await {
+            Ok(snapshot) => Fetched::Read(snapshot),
+            Err(Miss::Failed(problem)) => {
+                Fetched::Failed(Problem { cause: format!("{address}: {}", problem.cause).into(), ..problem })
+            }
+            Err(Miss::Opaque(Problem { cause, remedy, .. })) => {
+                if charts.is_first_warning(&address.repository) {
+                    tracing::warn!("{address} is not read, so its defaults are left out of account: {cause}; {remedy}");
+                }
+                Fetched::Opaque
+            }
+        }
+    }
+
+    async fn fetch_commit(&self, app: &Application, rule: &Rule, address: &GitAddress) -> Fetched {
         let read = async {
             let access = self.access.get(app, rule, &address.url, address.role).await?;
             self.git.snapshot(&access, &address.revision, address.tag_prefix.as_deref()).await

@@ -64,6 +64,11 @@ impl Mirrors {
         })
     }
 
+    /// The process's temporary folder, which is deleted with the mirrors.
+    pub fn folder(&self) -> Arc<Path> {
+        self.home.clone()
+    }
+
     pub fn has_ever_read(&self, repository: &RepoId) -> bool {
         lock(&self.ever_read).contains(repository)
     }

@@ -1,5 +1,7 @@
 //! Where a chart is to be had.
 
+use std::fmt;
+
 use super::RepoUrl;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -12,4 +14,23 @@ pub struct ChartAddress {
     pub version: String,
     /// The repository's login may follow the index to an archive on another host.
     pub pass_credentials: bool,
+}
+
+impl ChartAddress {
+    /// The name in a dependency's `@name` or `alias:name`.
+    pub fn repository_name(&self) -> Option<&str> {
+        let text = self.repository.expose();
+        text.strip_prefix('@').or_else(|| text.strip_prefix("alias:"))
+    }
+}
+
+impl fmt::Display for ChartAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { repository, name, version, .. } = self;
+        match (name, self.repository_name()) {
+            (Some(name), Some(repository)) => write!(f, "chart {name} {version} of @{repository}"),
+            (Some(name), None) => write!(f, "chart {name} {version} of {repository}"),
+            (None, _) => write!(f, "chart {repository} {version}"),
+        }
+    }
 }

@@ -10,6 +10,7 @@ use super::error::Error;
 use crate::model::RepoUrl;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const QUICK_CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// By default: the system's roots or `SSL_CERT_FILE`, and the proxy variables. It may hold secrets, so it is not `Debug`.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -23,6 +24,10 @@ pub struct Profile {
     pub proxy: Option<(Arc<str>, Arc<str>)>,
     /// Plain HTTP to this very machine: no proxy could reach it, and it needs no roots.
     pub direct: bool,
+    /// For a host that we can do without, and to which many networks drop all traffic.
+    pub quick: bool,
+    /// Redirects are not followed, and a compressed body is not unpacked.
+    pub verbatim: bool,
 }
 
 pub fn host_and_port(url: &url::Url) -> &str {
@@ -57,7 +62,7 @@ impl Profile {
     fn build(&self) -> Result<Client, Error> {
         let mut builder = Client::builder()
             .user_agent(concat!("tagwright/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
+            .connect_timeout(if self.quick { QUICK_CONNECT_TIMEOUT } else { CONNECT_TIMEOUT })
             .referer(false)
             .tls_certs_merge(self.own_roots()?)
             .tls_danger_accept_invalid_certs(self.insecure);
@@ -72,6 +77,9 @@ impl Profile {
             }
             let proxy = Proxy::all(&**url).map_err(|_| Error::Setup("the proxy is not a URL"))?;
             builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(exceptions)));
+        }
+        if self.verbatim {
+            builder = builder.redirect(reqwest::redirect::Policy::none()).no_gzip();
         }
         if self.direct {
             builder = builder.no_proxy().tls_certs_only([]);

@@ -115,6 +115,26 @@ impl Config {
         self.route(image).ok()?.0.credentials.clone()
     }
 
+    /// The registry at `host` itself, for a login that is meant for no mirror. An entry for that very host gives its
+    /// scheme, its trust and its pace, but not its credentials.
+    pub(super) fn at_host(&self, host: &str, plain_http: bool, profile: &Profile) -> Result<Endpoint, Problem> {
+        let mut endpoint = implied(host)?;
+        endpoint.profile = Profile { quick: true, ..profile.clone() };
+        let is_its_own = |entry: &&Arc<Endpoint>| entry.host() == endpoint.host() && entry.api.path() == "/v2/";
+        if let Some(entry) = self.prefixed.iter().map(|(_, entry)| entry).find(is_its_own) {
+            endpoint.api = entry.api.clone();
+            endpoint.pace = entry.pace;
+            endpoint.profile.roots = entry.profile.roots.clone().or(endpoint.profile.roots);
+            endpoint.profile.insecure |= entry.profile.insecure;
+            endpoint.profile.direct = entry.profile.direct;
+        }
+        if plain_http {
+            // It fails only between kinds of URL that differ more than these two.
+            let _ = endpoint.api.set_scheme("http");
+        }
+        Ok(endpoint)
+    }
+
     /// The registry that serves `image`, and the repository's name there.
     pub(super) fn route(&self, image: &ImageName) -> Result<(Arc<Endpoint>, String), Problem> {
         let spellings = [image.repository(), image.path()].map(|path| format!("{}/{path}/", image.registry()));

@@ -88,7 +88,7 @@ fn signed_payload(body: &[u8]) -> Option<Vec<u8>> {
     Some([body.get(..length)?, &decode(&header["formatTail"])?].concat())
 }
 
-fn has_digest(bytes: &[u8], digest: &Digest) -> bool {
+pub(super) fn has_digest(bytes: &[u8], digest: &Digest) -> bool {
     match digest.algorithm() {
         "sha512" => hex::encode(Sha512::digest(bytes)) == digest.hex(),
         _ => digest.fits(bytes),
@@ -236,7 +236,7 @@ impl Repository {
         if reply.status == StatusCode::OK { Ok(reply) } else { Err(self.refusal(path, &reply)) }
     }
 
-    fn wrong_digest(&self, path: &str) -> Problem {
+    pub(super) fn wrong_digest(&self, path: &str) -> Problem {
         self.broken_answer(format!("{path} does not have that digest"), "check the registry, and any proxy on the way")
     }
 

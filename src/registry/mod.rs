@@ -3,6 +3,7 @@
 //! `oci-client` supplies the types. Its own client is not used: it stops at the first page of tags,
 //! and keeps one login per host.
 
+mod artifacts;
 mod auth;
 mod config;
 mod cosign;
@@ -13,6 +14,7 @@ mod session;
 mod signatures;
 mod tags;
 
+pub use artifacts::Artifacts;
 pub use config::Config;
 pub use cosign::PublicKeys;
 pub use session::{ImageLookup, Registries, Session};

@@ -8,23 +8,27 @@ use futures::{StreamExt, TryStreamExt, stream};
 use quick_cache::sync::Cache;
 use url::Url;
 
-use super::config::Config;
+use super::artifacts::Artifacts;
+use super::config::{Config, Endpoint};
 use super::cosign::PublicKeys;
 use super::manifests::Contents;
 use super::rate_limiter::{Pace, RateLimiter};
 use super::repository::{Host, Repository, TokenSlot};
-use crate::credentials::{Fingerprint, Keyring, Registry};
+use crate::credentials::{ChartAccess, Fingerprint, Keyring, Registry, RegistryLogin};
 use crate::model::{
     Build, Code, CredentialSource, Details, Digest, Facts, ImageName, Need, Platform, Problem, Tag, TagList, Variant,
     Version,
 };
-use crate::net::{Http, Memo, Tally};
+use crate::net::{Http, Memo, Profile, Tally};
 
 /// Manifests of one image that are read at once.
 const BUILDS_AT_ONCE: usize = 8;
 
 /// A repository as one login sees it.
 type Key = (Url, String, Fingerprint);
+
+/// With the client certificate, for which a token may have been granted.
+type TokenKey = (Key, Option<Arc<[u8]>>);
 
 /// An image, the credentials that its rule names, and whether a login has been refused.
 type Route = (String, Option<CredentialSource>, bool);
@@ -35,7 +39,7 @@ type Answer<T> = Result<Option<T>, Problem>;
 pub struct Registries {
     http: Arc<Http>,
     hosts: Cache<(Url, Pace), Arc<Host>>,
-    tokens: Cache<Key, TokenSlot>,
+    tokens: Cache<TokenKey, TokenSlot>,
     contents: Contents,
     /// Digests that were read in an earlier epoch are read again.
     epoch: AtomicU64,
@@ -55,6 +59,46 @@ impl Registries {
     /// For each registry's URL, the requests and failures since the last call.
     pub fn take_counts(&self) -> Vec<(String, (u64, u64))> {
         self.hosts.iter().map(|((api, _), host)| (api.origin().ascii_serialization(), host.tally.take())).collect()
+    }
+
+    /// A repository of charts. It shares its tokens and its pace with the images of that registry.
+    pub fn artifacts(
+        &self,
+        config: &Config,
+        host: &str,
+        name: &str,
+        access: &ChartAccess,
+    ) -> Result<Artifacts, Problem> {
+        let endpoint = Arc::new(config.at_host(host, access.plain_http, &access.profile)?);
+        self.repository(config, endpoint.clone(), name.to_owned(), access.login.clone(), &endpoint.profile)
+            .map(Artifacts)
+    }
+
+    fn repository(
+        &self,
+        config: &Config,
+        endpoint: Arc<Endpoint>,
+        name: String,
+        login: RegistryLogin,
+        profile: &Profile,
+    ) -> Result<Repository, Problem> {
+        let client = self.http.client(profile);
+        let client = client.map_err(|error| {
+            Code::Registry
+                .problem(format!("no connection to {} can be made: {error}", endpoint.host()), "check its CA bundle")
+        })?;
+        let key = ((endpoint.api.clone(), name.clone(), login.fingerprint()), profile.identity.clone());
+        let pace = config.pace.unwrap_or(endpoint.pace);
+        let new_host = || {
+            Ok::<_, Problem>(Arc::new(Host {
+                rate_limiter: RateLimiter::new(pace),
+                challenge: Mutex::default(),
+                tally: Tally::default(),
+            }))
+        };
+        let host = self.hosts.get_or_insert_with(&(endpoint.api.clone(), pace), new_host)?;
+        let token = self.tokens.get_or_insert_with(&key, || Ok::<_, Problem>(TokenSlot::default()))?;
+        Ok(Repository { endpoint, name, login, client, host, token })
     }
 }
 
@@ -214,23 +258,8 @@ impl Session {
             refused,
         };
         let login = self.keyring.registry_login(credentials.or(endpoint.credentials.as_ref()), &registry).await?;
-        let client = self.registries.http.client(&profile);
-        let client = client.map_err(|error| {
-            Code::Registry
-                .problem(format!("no connection to {} can be made: {error}", endpoint.host()), "check its CA bundle")
-        })?;
         let key = (endpoint.api.clone(), name.clone(), login.fingerprint());
-        let pace = self.config.pace.unwrap_or(endpoint.pace);
-        let new_host = || {
-            Ok::<_, Problem>(Arc::new(Host {
-                rate_limiter: RateLimiter::new(pace),
-                challenge: Mutex::default(),
-                tally: Tally::default(),
-            }))
-        };
-        let host = self.registries.hosts.get_or_insert_with(&(endpoint.api.clone(), pace), new_host)?;
-        let token = self.registries.tokens.get_or_insert_with(&key, || Ok::<_, Problem>(TokenSlot::default()))?;
-        let repository = Repository { endpoint, name, login, client, host, token };
+        let repository = self.registries.repository(&self.config, endpoint, name, login, &profile)?;
         let (tags, digests, builds, labels, signatures) = Default::default();
         let known = Known { repository, tags, digests, builds, labels, signatures };
         Ok(self.known.get(key, || async { Arc::new(known) }).await)

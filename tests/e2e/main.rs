@@ -11,6 +11,7 @@
 
 mod argocd_api;
 mod caches;
+mod charts;
 mod commands;
 mod credentials;
 mod daemon;

@@ -38,7 +38,8 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let (repository, manifest) = (folder.join("config.git"), folder.join("application.yaml"));
     world::write_manifest(&manifest, &repository)?;
     let files = Arc::new(Files::read(std::slice::from_ref(&manifest), "argocd").map_err(Stop::Failed)?);
-    let engine = Engine::new(AppBackend::Files(files.clone())).map_err(Stop::Failed)?;
+    // The chart's URL is only an example, and the values files say all that is needed.
+    let engine = Engine::without_charts(AppBackend::Files(files.clone())).map_err(Stop::Failed)?;
     let git_failed = |error: git2::Error| Stop::Failed(format!("{}: {}", repository.display(), error.message()));
     world::create_repository(&repository).map_err(git_failed)?;
     let settings = CycleSettings {
