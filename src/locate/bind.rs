@@ -7,7 +7,7 @@ use super::lint;
 use super::search::Search;
 use super::sources::{LoadedSource, Sources};
 use super::trace::Notes;
-use crate::model::{Application, Code, Glob, Problem, RepoPath, Source, argo_cd_form};
+use crate::model::{Application, Code, Glob, Problem, Proof, RepoPath, Source, argo_cd_form};
 use crate::rules::{GitRule, Rule, RuleEntry, WriteBackTarget};
 use crate::source::{
     Checkout, Fetched, Halt, Manifest, ResolvedSource, SettingsOrigin, SnapshotAddress, Tree, View, named,
@@ -66,7 +66,7 @@ impl ReadSources<'_> {
         if !read_alike(rule.git(), self.live.git) {
             return locate(self.live.app, rule, self.context, notes);
         }
-        let Some(mut binding) = binding_in(&self.sources, rule, notes)? else { return Ok(None) };
+        let Some(mut binding) = binding_in(&self.sources, rule, self.context.entries, notes)? else { return Ok(None) };
         if let Some(manifest) = self.sources.manifest {
             // The commits of the sources do not show whether the parent has applied this manifest.
             let in_cluster = self.live.app.sources.iter().map(Source::value);
@@ -79,7 +79,9 @@ impl ReadSources<'_> {
             // The write goes to another branch than Argo CD follows, so the places are those of that branch.
             notes.warnings.clear();
             let view = View { other_branch: Some((checkout, branch)), ..self.live };
-            let Some(written) = binding_in(&read_sources(&view, None)?, rule, notes)? else { return Ok(None) };
+            let Some(written) = binding_in(&read_sources(&view, None)?, rule, self.context.entries, notes)? else {
+                return Ok(None);
+            };
             let hold = binding.hold.or(written.hold);
             binding = Binding { tracked: Some(binding.current), settled: false, hold, ..written };
         }
@@ -104,21 +106,23 @@ fn read_sources<'a>(view: &'a View<'a>, manifest: Option<&'a Manifest>) -> Resul
     }
 }
 
-fn binding_in(sources: &Sources<'_>, rule: &Rule, notes: &mut Notes) -> Result<Option<Binding>, Halt> {
+fn binding_in(
+    sources: &Sources<'_>,
+    rule: &Rule,
+    entries: &[RuleEntry],
+    notes: &mut Notes,
+) -> Result<Option<Binding>, Halt> {
     let Sources { view, manifest, .. } = sources;
     let app = view.app;
     let live = app.live(&rule.image);
-    let wanted_image = WantedImage { app, rule, live: &live };
+    let wanted_image = WantedImage { app, rule, live: &live, entries };
     let search = Search::new(sources, &wanted_image)?;
     check_one_commit(view)?;
     let runs_under_old_name = || {
         rule.kustomize_name.as_ref().and_then(|name| name.parse().ok()).map(|name| app.live(&name)).unwrap_or_default()
     };
     let assumed = rule.force || app.status.is_none() || !live.is_empty() || !runs_under_old_name().is_empty();
-    if !assumed && !search.is_image_named()? {
-        return Ok(None);
-    }
-    let (mut binding, source) = search.binding(notes)?;
+    let Some((mut binding, source)) = search.find(assumed, notes)? else { return Ok(None) };
     binding.places.shrink_to_fit();
     binding.source = source.resolved.index;
     // A values file is a layer, whose holds are known.
@@ -142,6 +146,7 @@ fn binding_in(sources: &Sources<'_>, rule: &Rule, notes: &mut Notes) -> Result<O
         && app.is_settled_at(read);
     if view.other_repository().is_some() && manifest.is_none() {
         binding.unchecked = Some("`git-repository` is none of the Application's sources".into());
+        binding.proof = Proof::None;
     }
     notes.warnings.extend(hidden_parameters(&source.resolved));
     notes.warnings.extend(outside_generate_paths(app, &binding, source));

@@ -1,33 +1,40 @@
-//! An image's binding in a Helm source: `helm_version` says which keys move, and `helm_layer` where each is written.
+//! An image's binding in a Helm source: `helm_keys` picks its keys, `helm_version` reads them and says
+//! what moves with them, and `helm_layer` where each is written.
 
 use super::binding::{Binding, agreed};
+use super::helm_keys::{KeyChoice, KeyOrigin};
 use super::helm_layer::{LayerChoice, WriteTo};
 use super::helm_version::VersionReader;
 use super::hold;
-use super::keys::{KeyOrigin, Mentions, VersionKey, WantedImage};
+use super::keys::{Mentions, VersionKey, WantedImage};
 use super::trace::{Notes, Row, Table};
-use crate::model::{Code, Problem, hide_logins};
+use crate::model::{Code, ImageName, Problem, Proof, hide_logins};
 use crate::source::{Body, Layer, LayerValue, ResolvedSource, Stack, Unread};
-use crate::yaml::KeyPath;
 
 pub(super) struct Helm<'a> {
     pub wanted_image: &'a WantedImage<'a>,
     pub resolved: &'a ResolvedSource<'a>,
     pub stack: &'a Stack,
     pub write_to: &'a WriteTo,
+    /// Gives another image of this source that needs the default key.
+    pub rival: &'a dyn Fn() -> Option<ImageName>,
 }
 
 impl Helm<'_> {
     pub(super) fn locate(&self, mentions: &Mentions, notes: &mut Notes) -> Result<Binding, Problem> {
-        let Self { wanted_image, resolved, stack, write_to } = *self;
-        let (version_keys, origin) = wanted_image.version_keys(stack, mentions)?;
+        let Self { wanted_image, resolved, stack, write_to, rival } = *self;
+        let choice = KeyChoice { wanted_image, stack, mentions };
+        let (version_keys, origin) = choice.keys(rival)?;
         if let Some(trace) = &mut notes.trace {
-            trace.tables = version_keys.iter().map(|version_key| self.table(version_key.key(), origin)).collect();
+            trace.tables = version_keys.iter().map(|version_key| self.table(version_key, origin)).collect();
         }
         let reader = VersionReader { wanted_image, stack };
         let (mut keys, mut versions) = (Vec::new(), Vec::new());
         for version_key in &version_keys {
             versions.push((format!("`{}`", version_key.key()), reader.read(version_key, &mut keys)?));
+            if origin != KeyOrigin::Annotated {
+                reader.check_taken_whole(version_key)?;
+            }
             notes.warnings.extend(self.named_elsewhere(version_key, mentions));
         }
         let remedy = format!("make them agree, or name one with `{}`", wanted_image.rule.annotation("helm.image-tag"));
@@ -44,10 +51,16 @@ impl Helm<'_> {
         let hold = keys.iter().find_map(|moving| {
             let layer = &stack.layers[stack.winner(&moving.key)?.0];
             let Body::Yaml(file, document) = &layer.body else { return None };
-            hold::at(file, *document, &moving.key, &layer.label)
+            hold::at(file, *document, &*layer.own_key(&moving.key)?, &layer.label)
         });
-        let binding = LayerChoice { app: wanted_image.app, resolved, stack, write_to }.binding(&keys, current)?;
-        Ok(Binding { renames, hold, ..binding })
+        let (binding, is_in_place) =
+            LayerChoice { app: wanted_image.app, resolved, stack, write_to }.binding(&keys, current)?;
+        let is_named_here = version_keys.iter().all(|version_key| mentions.version_keys.contains(version_key));
+        let named_at = if is_named_here { None } else { choice.discovered().first().map(|at| at.key().to_string()) };
+        let is_ours = is_named_here || (origin == KeyOrigin::Annotated && named_at.is_none());
+        let is_live = is_ours && is_in_place && binding.unchecked.is_none() && wanted_image.runs_only(&binding.current);
+        let proof = if is_live { Proof::Live } else { Proof::Layers };
+        Ok(Binding { renames, hold, proof, named_at, ..binding })
     }
 
     /// A warning for a key that no layer sets, while they name the image at another.
@@ -60,10 +73,15 @@ impl Helm<'_> {
         Some(Code::UnclearKey.problem(cause, "check the annotation, or remove it to have the key found"))
     }
 
-    fn table(&self, key: &KeyPath, origin: KeyOrigin) -> Table {
-        let winner = self.stack.winner(key).map(|(position, _)| position);
+    fn table(&self, version_key: &VersionKey, origin: KeyOrigin) -> Table {
+        let key = version_key.key();
+        let is_empty = version_key.text(self.stack).is_empty();
+        let reader = VersionReader { wanted_image: self.wanted_image, stack: self.stack };
+        let stand_in = reader.stand_in(version_key).filter(|_| is_empty);
+        let winner = self.stack.winner(key).map(|(position, _)| position).filter(|_| stand_in.is_none());
         let row = |(position, layer): (usize, &Layer)| {
             let value = match (&layer.body, layer.value_at(key)) {
+                _ if layer.own_key(key).is_none() => return None,
                 (Body::Assignment(..), LayerValue::Nothing) => return None,
                 (Body::Unread(Unread::Opaque(why)), _) => format!("(not read: {why})"),
                 (Body::Unread(Unread::Failed(_)), _) => "(could not be read)".to_owned(),
@@ -80,6 +98,8 @@ impl Helm<'_> {
             KeyOrigin::Discovered => "found by the image's name",
             KeyOrigin::Default => "the default, since no layer names the image",
         };
-        Table { key: key.to_string(), key_origin, rows: self.stack.layers.iter().enumerate().filter_map(row).collect() }
+        let first = stand_in.map(|(layer, tag)| Row { layer, value: tag.to_string(), wins: true });
+        let rows = first.into_iter().chain(self.stack.layers.iter().enumerate().filter_map(row)).collect();
+        Table { key: key.to_string(), key_origin, rows }
     }
 }

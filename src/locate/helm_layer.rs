@@ -26,8 +26,9 @@ pub(super) struct LayerChoice<'a> {
 }
 
 impl LayerChoice<'_> {
-    pub(super) fn binding(&self, keys: &[MovingKey], current: Version) -> Result<Binding, Problem> {
-        let mut binding = Binding::new(None, current, Vec::new());
+    /// Also says whether each place already holds the value that is in force.
+    pub(super) fn binding(&self, keys: &[MovingKey], current: Version) -> Result<(Binding, bool), Problem> {
+        let (mut binding, mut is_in_place) = (Binding::new(None, current, Vec::new()), true);
         for moving in keys {
             let (place, position) = match self.write_to {
                 WriteTo::Parameters(settings_file) => self.parameter(settings_file, moving)?,
@@ -54,9 +55,14 @@ impl LayerChoice<'_> {
             }
             binding.checkout = checkout;
             binding.unchecked = binding.unchecked.or(self.check_above(moving, position)?);
+            is_in_place &= match place.setter {
+                Setter::Parameter { .. } => place.now.is_some() && place.seed.is_none(),
+                Setter::Field { .. } => false,
+                _ => place.now.is_some() && self.stack.layers[position].has(&moving.key),
+            };
             binding.places.push(place);
         }
-        Ok(binding)
+        Ok((binding, is_in_place))
     }
 
     /// Refuses a write that a stronger layer would hide, and says which of those cannot be read.
@@ -118,6 +124,13 @@ impl LayerChoice<'_> {
         let position =
             best(&moving.tag_key).max(best(&moving.key).filter(sets_it)).ok_or_else(|| self.nothing_in_git())?;
         let layer = &self.stack.layers[position];
+        if let Some(list) = moving.key.enclosing_list().filter(|_| self.stack.is_from_chart(&moving.key)) {
+            let cause = format!(
+                "`{}` is in a list of the chart's defaults, which a value in {} would replace whole",
+                moving.key, layer.label
+            );
+            return Err(Code::NoEffect.problem(cause, format!("copy the list `{list}` into that file")));
+        }
         let place = Place {
             file: layer.file.as_ref().map(|file| file.path.clone()),
             document: layer.document(),
@@ -133,10 +146,7 @@ impl LayerChoice<'_> {
     }
 
     fn nothing_in_git(&self) -> Problem {
-        let failed = self.stack.layers.iter().find_map(|layer| {
-            if let Body::Unread(Unread::Failed(problem)) = &layer.body { Some(problem.clone()) } else { None }
-        });
-        failed.unwrap_or_else(|| {
+        self.stack.read_failure().cloned().unwrap_or_else(|| {
             let repository = if matches!(self.write_to, WriteTo::Inferred(Some(_))) { "`git-repository`" } else { "git" };
             Code::NoEffect.problem(
                 format!("{} reads no values file in {repository}, so no commit could change what it deploys", self.resolved.label()),
@@ -213,7 +223,7 @@ impl LayerChoice<'_> {
         let supplies = |layer: &Layer| {
             layer.value_at(&list) != LayerValue::Nothing || matches!(layer.body, Body::Unread(Unread::Opaque(_)))
         };
-        if self.stack.layers.iter().filter(|layer| layer.rank != Rank::Defaults).any(supplies) {
+        if self.stack.layers.iter().filter(|layer| !layer.rank.is_defaults()).any(supplies) {
             return Ok(());
         }
         Err(Code::NoEffect.problem(
@@ -226,6 +236,7 @@ impl LayerChoice<'_> {
 /// How to have this layer written instead.
 fn remedy_for(layer: &Layer) -> String {
     match (layer.rank, &layer.file) {
+        _ if layer.is_from_chart => "list your own file after it in `valueFiles`".to_owned(),
         (_, Some(file)) => format!("set `write-back-target: helmvalues:/{}`", file.path),
         (
             Rank::Parameter(SettingsOrigin::Spec, _)

@@ -1,8 +1,9 @@
 //! An image's version as a Helm source's layers give it, and the keys that move with it: tag, digest and name.
 
 use super::binding::{Form, read_version};
-use super::keys::{VersionKey, WantedImage, registry_beside};
-use crate::model::{Code, Digest, Problem, Version, hide_logins, split_reference};
+use super::helm_names::registry_beside;
+use super::keys::{VersionKey, WantedImage};
+use crate::model::{Code, Digest, Problem, Tag, Version, hide_logins, split_reference};
 use crate::source::{Body, LayerValue, Stack, Unread};
 use crate::yaml::KeyPath;
 
@@ -26,7 +27,7 @@ impl VersionReader<'_> {
         let winner = stack.winner(key);
         let failed =
             stack.above(winner.as_ref().map(|(position, _)| *position)).iter().find_map(|layer| match &layer.body {
-                Body::Unread(Unread::Failed(problem)) => Some(problem),
+                Body::Unread(Unread::Failed(problem)) if layer.own_key(key).is_some() => Some(problem),
                 _ => None,
             });
         if let Some(problem) = failed {
@@ -42,11 +43,16 @@ impl VersionReader<'_> {
             );
             return Err(Code::UnclearKey.problem(format!("{label} cannot hold a tag: it is {obstacle}"), remedy));
         }
-        let text = stack.text(key).unwrap_or_default();
-        let mut version = read_version(
-            if matches!(version_key, VersionKey::Whole(_)) { split_reference(text).1 } else { text },
-            &label,
-        )?;
+        let mut version = match version_key.text(stack) {
+            // A chart's default is only overridden, so nothing is lost if it is a template.
+            text if text.contains("{{") && stack.is_from_chart(key) => Version::default(),
+            text => read_version(text, &label)?,
+        };
+        if version.is_empty()
+            && let Some((_, tag)) = self.stand_in(version_key)
+        {
+            version.tag = Some(tag);
+        }
         let mut pins = self.digests_beside(key)?;
         // A chart that has a key for the digest often uses the tag elsewhere too, where a digest would not fit.
         let empty = key.sibling("digest").filter(|pin| {
@@ -61,7 +67,7 @@ impl VersionReader<'_> {
         let form = match version_key {
             VersionKey::Tag(_) => Form::Tag { with_digest },
             VersionKey::Whole(_) if self.wanted_image.is_at(stack, key) => {
-                Form::Reference { name: split_reference(text).0.to_owned(), with_digest }
+                Form::Reference { name: split_reference(stack.text(key).unwrap_or_default()).0.to_owned(), with_digest }
             }
             VersionKey::Whole(_) => Form::Reference { name: self.spelling_for(key)?, with_digest },
         };
@@ -71,6 +77,48 @@ impl VersionReader<'_> {
             keys.push(MovingKey { key: pin, form, tag_key: key.clone() });
         }
         Ok(version)
+    }
+
+    /// What an empty tag beside the image's name stands for, and where that comes from.
+    pub(super) fn stand_in(&self, version_key: &VersionKey) -> Option<(String, Tag)> {
+        let (WantedImage { app, live, .. }, stack, key) = (self.wanted_image, self.stack, version_key.key());
+        if matches!(version_key, VersionKey::Whole(_)) || !self.wanted_image.is_beside(stack, key) {
+            return None;
+        }
+        let global = stack.global_for(key);
+        let globals = [global.key("image").key("tag"), global.key("imageTag"), global.key("tag")];
+        let in_global = globals.iter().filter_map(|key| Some((format!("`{key}`"), stack.text(key)?)));
+        let in_chart = stack.app_version(key).map(|text| ("the chart's appVersion".to_owned(), text));
+        let candidates: Vec<(String, Tag)> =
+            in_global.chain(in_chart).filter_map(|(from, text)| Some((from, text.parse().ok()?))).collect();
+        for (from, tag) in &candidates {
+            // A template may add or drop a `v`, or add a suffix.
+            let bare = tag.as_str().trim_start_matches('v');
+            let running = || live.iter().filter_map(|live| live.tag.as_ref());
+            let exact = running().find(|runs| *runs == tag);
+            if let Some(runs) = exact.or_else(|| running().find(|runs| is_adorned(runs.as_str(), bare))) {
+                return Some((from.clone(), runs.clone()));
+            }
+        }
+        // Another tag runs. Either Argo CD has yet to sync this chart, or the chart fills in something else.
+        let (from, tag) = candidates.into_iter().next()?;
+        let is_synced =
+            app.is_settled_at(std::iter::empty()) || app.live_images().any(|(_, runs)| runs == tag.as_str());
+        (live.is_empty() || !is_synced).then_some((from, tag))
+    }
+
+    /// Refuses a default to which the chart adds text, since it would add that to a whole tag too.
+    pub(super) fn check_taken_whole(&self, version_key: &VersionKey) -> Result<(), Problem> {
+        let (key, text) = (version_key.key(), version_key.text(self.stack));
+        let running = || self.wanted_image.live.iter().filter_map(|live| live.tag.as_ref().map(Tag::as_str));
+        if text.is_empty() || !self.stack.is_from_chart(key) || running().any(|runs| runs == text) {
+            return Ok(());
+        }
+        let Some(runs) = running().find(|runs| is_adorned(runs, text)) else { return Ok(()) };
+        let cause = format!("`{key}` is {text} and the image runs as {runs}, so the chart adds to what that key holds");
+        let annotation = self.wanted_image.rule.annotation("helm.image-tag");
+        let remedy = format!("turn that off in the values, or name a key that takes the whole tag with `{annotation}`");
+        Err(Code::UnclearKey.problem(cause, remedy))
     }
 
     /// The non-empty `digest` and `sha` keys beside a tag, each with the form in which it is written.
@@ -138,4 +186,11 @@ impl VersionReader<'_> {
             },
         )
     }
+}
+
+/// Whether `tag` is `core`, perhaps after a `v` or a word and a dash, and perhaps before a dash and more.
+fn is_adorned(tag: &str, core: &str) -> bool {
+    tag.split_once(core).is_some_and(|(before, after)| {
+        (matches!(before, "" | "v") || before.ends_with('-')) && (after.is_empty() || after.starts_with('-'))
+    })
 }

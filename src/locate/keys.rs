@@ -1,10 +1,11 @@
-//! Which keys of a Helm source hold an image: the annotated ones, or those found by the image's name.
+//! Where a Helm source's layers name an image, and which keys there hold its version.
 
 use std::collections::BTreeSet;
 
-use crate::model::{Application, Code, ImageName, Problem, Version, hide_logins, split_reference};
-use crate::rules::Rule;
-use crate::source::{Body, Stack};
+use super::helm_names::{NAME_KEYS, name_keys_beside, names};
+use crate::model::{Application, ImageName, Version, split_reference};
+use crate::rules::{Rule, RuleEntry};
+use crate::source::Stack;
 use crate::yaml::{KeyPath, Step};
 
 /// Keys that hold a name, each with the keys that may hold its tag.
@@ -12,9 +13,11 @@ const SHAPES: [(&str, &[&str]); 5] = [
     ("repository", &["tag"]),
     ("repo", &["tag"]),
     ("name", &["tag"]),
-    ("image", &["tag", "imageTag"]),
-    ("imageName", &["imageTag"]),
+    ("image", &["tag", "imageTag", "imageVersion"]),
+    ("imageName", &["imageTag", "tag"]),
 ];
+/// The same for the endings of keys with one stem, such as `proxyImage` and `proxyImageTag`.
+const ENDINGS: [(&str, &[&str]); 2] = [("Image", &["ImageTag", "Tag", "ImageVersion"]), ("Repository", &["Tag"])];
 
 /// A key that holds an image's version.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,13 +32,12 @@ impl VersionKey {
         let (Self::Tag(key) | Self::Whole(key)) = self;
         key
     }
-}
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum KeyOrigin {
-    Annotated,
-    Discovered,
-    Default,
+    /// The tag and digest that the layers have there, as they are spelt.
+    pub(super) fn text<'s>(&self, stack: &'s Stack) -> &'s str {
+        let text = stack.text(self.key()).unwrap_or_default();
+        if matches!(self, Self::Whole(_)) { split_reference(text).1 } else { text }
+    }
 }
 
 /// An image, and what the Application says about it besides its layers.
@@ -43,136 +45,124 @@ pub(super) struct WantedImage<'a> {
     pub app: &'a Application,
     pub rule: &'a Rule,
     pub live: &'a [Version],
+    /// All of the Application's rules, this one among them.
+    pub entries: &'a [RuleEntry],
 }
 
 /// Where the layers name an image.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(super) struct Mentions {
     pub version_keys: BTreeSet<VersionKey>,
     /// Also true for a name that has no tag key beside it.
     pub any: bool,
-}
-
-/// The registry that a key beside `key` supplies.
-pub(super) fn registry_beside<'s>(stack: &'s Stack, key: &KeyPath) -> Option<&'s str> {
-    stack.text(&key.sibling("registry")?).map(|host| host.trim_end_matches('/'))
-}
-
-/// The name that `key` gives, with the registry beside it and without any tag.
-pub(super) fn name_at(stack: &Stack, key: &KeyPath) -> Option<String> {
-    let name = split_reference(stack.text(key)?).0;
-    Some(registry_beside(stack, key).map_or_else(|| name.to_owned(), |host| format!("{host}/{name}")))
-}
-
-/// The same for a message. A URL with a login is shown whole, since cut at its `@` it would keep the password.
-fn shown_name_at(stack: &Stack, key: &KeyPath) -> Option<String> {
-    let text = stack.text(key)?;
-    let hidden = hide_logins(text);
-    if hidden == text { name_at(stack, key).map(|name| hide_logins(&name)) } else { Some(hidden) }
+    /// A key that names it and has no tag key beside it.
+    pub lone_name: Option<KeyPath>,
+    /// Keys that look like a tag's and have no name beside them.
+    pub lone_tags: BTreeSet<KeyPath>,
 }
 
 impl WantedImage<'_> {
-    fn image(&self) -> &ImageName {
-        &self.rule.image
-    }
-
     /// Whether the layers give this image's name at `key`.
     pub(super) fn is_at(&self, stack: &Stack, key: &KeyPath) -> bool {
-        let Some((name, own)) = name_at(stack, key).zip(stack.text(key)) else { return false };
-        let own = split_reference(own).0;
-        let with_own_host = own.parse::<ImageName>().is_ok_and(|own| own.has_registry() && own == *self.image());
-        // The host may come from a default that we cannot read or do not know. What runs tells.
-        let path_alone = || {
-            let runs_as_spelt = name.parse::<ImageName>().is_ok_and(|spelt| !self.app.live(&spelt).is_empty());
-            own == self.image().path() && !self.live.is_empty() && !runs_as_spelt
-        };
-        self.image().is(&name) || with_own_host || path_alone()
+        names(self.app, stack, key, &self.rule.image)
+    }
+
+    /// Whether some key beside `key` gives this image's name.
+    pub(super) fn is_beside(&self, stack: &Stack, key: &KeyPath) -> bool {
+        let usual = NAME_KEYS.iter().filter_map(|name| key.sibling(name));
+        usual.chain(name_keys_beside(key)).any(|name_key| self.is_at(stack, &name_key))
+    }
+
+    pub(super) fn annotated_key(&self) -> Option<VersionKey> {
+        let keys = &self.rule.helm;
+        keys.spec.clone().map(VersionKey::Whole).or_else(|| keys.tag.clone().map(VersionKey::Tag))
+    }
+
+    pub(super) fn other_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.entries.iter().filter_map(|entry| entry.rule.as_ref().ok()).filter(|rule| rule.image != self.rule.image)
+    }
+
+    /// The Application's other images: those that are listed or live.
+    pub(super) fn other_images(&self) -> impl Iterator<Item = ImageName> {
+        let listed = self.entries.iter().map(|entry| entry.spelled.as_str());
+        let all = listed.chain(self.app.live_images().map(|(name, _)| name));
+        all.filter_map(|name| name.parse().ok()).filter(|image| *image != self.rule.image)
+    }
+
+    /// Whether the rule is in the Application's own annotations, and so was meant for it.
+    pub(super) fn is_listed_on_application(&self) -> bool {
+        let is_ours = |entry: &&RuleEntry| entry.rule.as_ref().is_ok_and(|rule| rule.image == self.rule.image);
+        self.entries.iter().filter(is_ours).any(|entry| entry.resource.is_none())
+    }
+
+    /// Whether more than a resource's pattern says that the image is this Application's.
+    pub(super) fn is_known_to_be_used(&self) -> bool {
+        !self.live.is_empty() || self.rule.force || self.is_listed_on_application()
+    }
+
+    /// Whether the image runs with this tag.
+    pub(super) fn runs_tag_of(&self, version: &Version) -> bool {
+        self.live.iter().any(|live| live.tag == version.tag)
+    }
+
+    /// Whether this version runs, digest included, and no other.
+    pub(super) fn runs_only(&self, version: &Version) -> bool {
+        // A chart that is given a digest often leaves the tag out.
+        let is_it = |live: &Version| live == version || (live.tag.is_none() && live.digest == version.digest);
+        !version.is_empty() && !self.live.is_empty() && self.live.iter().all(|live| !live.is_empty() && is_it(live))
     }
 
     pub(super) fn mentions(&self, stack: &Stack) -> Mentions {
-        let mut keys = BTreeSet::new();
-        let mut consider = |path: &[Step], text: &str| {
-            if self.image().ends_like(split_reference(text).0) {
-                keys.insert(KeyPath::from(path));
-            }
-        };
+        let (mut keys, mut mentions) = (BTreeSet::new(), Mentions::default());
         for layer in &stack.layers {
-            match (&layer.body, layer.root()) {
-                (Body::Assignment(path, Some(text)), _) => consider(path.steps(), text),
-                (_, Some(root)) => root.walk(&mut |path, node| consider(path, node.text().unwrap_or_default())),
-                _ => {}
-            }
+            layer.walk(&mut |path, text| {
+                if self.rule.image.ends_like(split_reference(text).0) {
+                    keys.insert(KeyPath::from(path));
+                } else if matches!(path.last(), Some(Step::Key(key)) if key == "tag" || key.ends_with("Tag")) {
+                    mentions.lone_tags.insert(KeyPath::from(path));
+                }
+            });
         }
-        let mut mentions = Mentions::default();
+        mentions.lone_tags.retain(|key| name_keys_beside(key).all(|name_key| stack.text(&name_key).is_none()));
         for key in keys.into_iter().filter(|key| self.is_at(stack, key)) {
             let (name, rest) = split_reference(stack.text(&key).unwrap_or_default());
             // A bare word is often something else: `name: redis`, or the address `redis:6379`.
             let surely_an_image = name.contains('/') || key.to_string().to_lowercase().contains("image");
             let version_key = if rest.is_empty() {
-                tag_beside(stack, &key, surely_an_image).map(VersionKey::Tag)
+                let runs_without_tag = key.last_key() == Some("image") && self.live.iter().any(Version::is_empty);
+                let tag = tag_beside(stack, &key, surely_an_image).map(|tag| VersionKey::Tag(stack.key_in_force(&tag)));
+                tag.or_else(|| runs_without_tag.then(|| VersionKey::Whole(stack.key_in_force(&key))))
             } else {
-                (surely_an_image && rest.parse::<Version>().is_ok()).then_some(VersionKey::Whole(key))
+                let is_version = rest.parse::<Version>().is_ok() || (rest.contains("{{") && stack.is_from_chart(&key));
+                (surely_an_image && is_version).then(|| VersionKey::Whole(stack.key_in_force(&key)))
             };
             mentions.any |= version_key.is_some() || surely_an_image;
+            if version_key.is_none() && surely_an_image {
+                mentions.lone_name = Some(key);
+            }
             mentions.version_keys.extend(version_key);
         }
         mentions.any |= self.rule.helm.name.as_ref().is_some_and(|key| self.is_at(stack, key));
         mentions
     }
-
-    /// The keys to write, and how they were found.
-    pub(super) fn version_keys(
-        &self,
-        stack: &Stack,
-        mentions: &Mentions,
-    ) -> Result<(Vec<VersionKey>, KeyOrigin), Problem> {
-        let keys = &self.rule.helm;
-        if let Some(version_key) = keys.spec.clone().map(VersionKey::Whole).or(keys.tag.clone().map(VersionKey::Tag)) {
-            return Ok((vec![version_key], KeyOrigin::Annotated));
-        }
-        if !mentions.version_keys.is_empty() {
-            return Ok((mentions.version_keys.iter().cloned().collect(), KeyOrigin::Discovered));
-        }
-        let key = KeyPath::of(["image", "tag"]);
-        match self.other_owner(stack, &key) {
-            None => Ok((vec![VersionKey::Tag(key)], KeyOrigin::Default)),
-            Some(other) => Err(Code::UnclearKey.problem(
-                format!("no layer names {} beside a tag, and the default key `{key}` belongs to {other}", self.image()),
-                format!("name its key with the annotation `{}`", self.rule.annotation("helm.image-tag")),
-            )),
-        }
-    }
-
-    /// The image that `key` evidently belongs to, if that is not this one.
-    fn other_owner(&self, stack: &Stack, key: &KeyPath) -> Option<String> {
-        let beside = || SHAPES.iter().filter_map(|(name, _)| key.sibling(name));
-        if beside().any(|name_key| self.rule.helm.name.as_ref() == Some(&name_key)) {
-            return None;
-        }
-        if beside().filter_map(|name_key| name_at(stack, &name_key)).any(|name| self.image().ends_like(&name)) {
-            return None;
-        }
-        if let Some(name) = beside().find_map(|name_key| shown_name_at(stack, &name_key)) {
-            return Some(name);
-        }
-        let tag = stack.text(key).filter(|tag| !self.live.iter().any(|live| live.to_string() == *tag))?;
-        self.app.live_images().find(|(_, runs)| *runs == tag).map(|(name, _)| format!("{name}, which runs as {tag}"))
-    }
-
-    /// Whether some key beside `key` gives this image's name.
-    pub(super) fn is_beside(&self, stack: &Stack, key: &KeyPath) -> bool {
-        SHAPES.iter().filter_map(|(name, _)| key.sibling(name)).any(|name_key| self.is_at(stack, &name_key))
-    }
 }
 
 fn tag_beside(stack: &Stack, name_key: &KeyPath, surely_an_image: bool) -> Option<KeyPath> {
-    let (name, tags) = SHAPES.iter().find(|(name, _)| name_key.last_key() == Some(name))?;
-    let written = |key: &KeyPath| {
-        stack.layers.iter().any(|layer| match &layer.body {
-            Body::Assignment(path, _) => path == key,
-            _ => layer.root().is_some_and(|root| root.at(key).is_some()),
-        })
-    };
-    let present = tags.iter().filter_map(|tag| name_key.sibling(tag)).find(written);
-    if present.is_none() && *name == "repository" && surely_an_image { name_key.sibling("tag") } else { present }
+    let name = name_key.last_key()?;
+    let mut tags: Vec<String> = Vec::new();
+    if let Some((_, known)) = SHAPES.iter().find(|(shape, _)| name == *shape) {
+        tags.extend(known.iter().map(|&tag| tag.to_owned()));
+        // Beside a bare word or a repository of another kind, `version` may be anything's.
+        if name_key.to_string().to_lowercase().contains("image") {
+            tags.push("version".to_owned());
+        }
+    }
+    for (ending, known) in ENDINGS {
+        if let Some(stem) = name.strip_suffix(ending) {
+            tags.extend(known.iter().map(|tag| format!("{stem}{tag}")));
+        }
+    }
+    let is_written = |key: &KeyPath| stack.layers.iter().any(|layer| layer.has(key));
+    let present = tags.iter().filter_map(|tag| name_key.sibling(tag)).find(is_written);
+    if present.is_none() && name == "repository" && surely_an_image { name_key.sibling("tag") } else { present }
 }

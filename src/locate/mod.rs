@@ -6,7 +6,10 @@
 mod bind;
 mod binding;
 mod helm;
+mod helm_charts;
+mod helm_keys;
 mod helm_layer;
+mod helm_names;
 mod helm_version;
 mod hold;
 mod keys;

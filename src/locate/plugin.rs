@@ -5,7 +5,7 @@ use super::keys::WantedImage;
 use super::settings_file::{SettingsFile, pair_values};
 use super::trace::{Notes, Row, Table};
 use crate::model::{
-    Application, Code, ImageName, Parameter, Problem, Source, SourceSettings, hide_logins, split_reference,
+    Application, Code, ImageName, Parameter, Problem, Proof, Source, SourceSettings, hide_logins, split_reference,
 };
 use crate::source::ResolvedSource;
 
@@ -81,5 +81,7 @@ pub(super) fn binding(
     places.extend(keys.name.as_ref().map(|variable| place(variable, Form::Name(spelling))));
     let renames = !named && wanted_image.live.is_empty() && (keys.spec.is_some() || keys.name.is_some());
     let current = read_version(version, &format!("the plugin's variable {variable}"))?;
-    Ok(Binding { renames, ..Binding::new(settings_file.checkout(), current, places) })
+    let is_in_place = places.iter().all(|place| place.seed.is_none()) && (named || keys.spec.is_none());
+    let proof = if is_in_place && wanted_image.runs_only(&current) { Proof::Live } else { Proof::None };
+    Ok(Binding { renames, proof, ..Binding::new(settings_file.checkout(), current, places) })
 }

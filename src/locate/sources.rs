@@ -5,7 +5,7 @@ use super::settings_file::SettingsFile;
 use crate::model::{Code, Problem, SourceType};
 use crate::rules::WriteBackTarget;
 use crate::source::{
-    Body, EntryChain, File, Halt, Manifest, Overlay, ResolvedSource, SettingsOrigin, Stack, Tree, Unread, View, named,
+    EntryChain, File, Halt, Manifest, Overlay, ResolvedSource, SettingsOrigin, Stack, Tree, Unread, View, named,
 };
 use crate::yaml::KeyPath;
 
@@ -36,12 +36,11 @@ impl LoadedSource<'_> {
 
     /// Why it cannot be told whether this source names the image.
     pub(super) fn read_failure(&self) -> Option<&Problem> {
-        let layer = || {
-            self.stack()?.layers.iter().find_map(|layer| {
-                if let Body::Unread(Unread::Failed(problem)) = &layer.body { Some(problem) } else { None }
-            })
-        };
-        if let Tree::Unread(Unread::Failed(problem)) = &self.resolved.tree { Some(problem) } else { layer() }
+        if let Tree::Unread(Unread::Failed(problem)) = &self.resolved.tree {
+            Some(problem)
+        } else {
+            self.stack()?.read_failure()
+        }
     }
 
     /// A missing file stops Argo CD, unless it is the very one that we are told to write.

@@ -86,6 +86,11 @@ impl Dependency {
         self.alias.as_ref().unwrap_or(&self.name)
     }
 
+    /// Whether Helm takes this chart of `charts/` for it.
+    pub(super) fn means(&self, chart: &ChartYaml) -> bool {
+        self.name == chart.name && (self.version.is_empty() || self.allows(&chart.version))
+    }
+
     pub(super) fn allows(&self, version: &str) -> bool {
         match (self.version.parse::<Range>(), SemVer::parse(version)) {
             (Ok(range), Some(version)) => range.allows(&version),

@@ -1,5 +1,6 @@
 //! A Helm source's value layers, weakest first, and what each says about a key.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::files::File;
@@ -12,6 +13,8 @@ use crate::yaml::{Document, KeyPath, Lookup, Node, Step};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Rank {
+    /// A subchart's `values.yaml`, or what its parent imports from it.
+    Subchart,
     /// The chart's own `values.yaml`.
     Defaults,
     File {
@@ -24,6 +27,13 @@ pub enum Rank {
     FileParameter,
 }
 
+impl Rank {
+    pub fn is_defaults(self) -> bool {
+        matches!(self, Self::Subchart | Self::Defaults)
+    }
+}
+
+#[derive(Clone)]
 pub enum Body {
     /// One document of a file, or inline values.
     Yaml(Arc<Document>, usize),
@@ -39,6 +49,25 @@ pub struct Layer {
     pub body: Body,
     /// Why Argo CD fails, if this is a file that must exist and does not.
     pub absence: Option<Problem>,
+    /// It is a subchart's or lies in an archive, so it has no `file` and is never written.
+    pub is_from_chart: bool,
+    pub(super) mount: Option<Mount>,
+    /// A parameter with `forceString`.
+    pub(super) is_string: bool,
+}
+
+/// What a document has at `from` stands in the source's values at `at`.
+#[derive(Clone, Default)]
+pub(super) struct Mount {
+    pub at: KeyPath,
+    pub from: KeyPath,
+}
+
+/// A chart whose defaults are among the layers.
+pub(super) struct StackedChart {
+    /// Where its values stand: the top, or the aliases that lead to it.
+    pub path: KeyPath,
+    pub app_version: Option<String>,
 }
 
 /// What one layer has at a key.
@@ -53,8 +82,45 @@ pub enum LayerValue<'a> {
 }
 
 impl Layer {
-    fn new(rank: Rank, label: String, body: Body) -> Self {
-        Self { rank, label, file: None, body, absence: None }
+    pub(super) fn new(rank: Rank, label: String, body: Body) -> Self {
+        Self { rank, label, file: None, body, absence: None, is_from_chart: false, mount: None, is_string: false }
+    }
+
+    /// A key of the source's values as the layer's document spells it; `None` if it is another subchart's.
+    pub fn own_key<'k>(&self, key: &'k KeyPath) -> Option<Cow<'k, KeyPath>> {
+        let Some(mount) = &self.mount else { return Some(Cow::Borrowed(key)) };
+        Some(Cow::Owned(mount.from.then(key.steps().strip_prefix(mount.at.steps())?)))
+    }
+
+    /// The part of its document that counts.
+    pub(super) fn top(&self) -> Option<Node<'_>> {
+        let root = self.root()?;
+        self.mount.as_ref().map_or(Some(root), |mount| root.at(&mount.from))
+    }
+
+    pub(super) fn node_at(&self, key: &KeyPath) -> Option<Node<'_>> {
+        self.root()?.at(&*self.own_key(key)?)
+    }
+
+    /// Whether the key is written out, if only as null.
+    pub fn has(&self, key: &KeyPath) -> bool {
+        match &self.body {
+            Body::Assignment(path, _) => path == key,
+            _ => self.node_at(key).is_some(),
+        }
+    }
+
+    /// Calls `visit` with the key and text of each single value.
+    pub fn walk(&self, visit: &mut impl FnMut(&[Step], &str)) {
+        if let Body::Assignment(path, Some(text)) = &self.body {
+            visit(path.steps(), text);
+        }
+        let Some(top) = self.top() else { return };
+        top.walk(&mut |path, node| match (node.text(), &self.mount) {
+            (Some(text), Some(mount)) => visit(mount.at.then(path).steps(), text),
+            (Some(text), None) => visit(path, text),
+            (None, _) => {}
+        });
     }
 
     pub fn root(&self) -> Option<Node<'_>> {
@@ -67,6 +133,8 @@ impl Layer {
     }
 
     pub fn value_at(&self, key: &KeyPath) -> LayerValue<'_> {
+        let Some(key) = self.own_key(key) else { return LayerValue::Nothing };
+        let key = &*key;
         match (&self.body, self.root()) {
             (Body::Assignment(path, value), _) if path == key => {
                 value.as_deref().map_or_else(|| LayerValue::Obstacle("a file's content".into()), LayerValue::Text)
@@ -109,10 +177,10 @@ impl Layer {
 
     /// How many steps of the key's path it has.
     pub fn reach(&self, key: &KeyPath) -> usize {
-        match self.root().map(|root| root.lookup(key)) {
-            Some(Lookup::Found(_)) => key.steps().len(),
-            Some(Lookup::Stopped { depth, .. }) => depth,
-            None => 0,
+        let Some((root, own)) = self.root().zip(self.own_key(key)) else { return 0 };
+        match root.lookup(&own) {
+            Lookup::Found(_) => key.steps().len(),
+            Lookup::Stopped { depth, .. } => key.steps().len().saturating_sub(own.steps().len() - depth),
         }
     }
 }
@@ -120,9 +188,16 @@ impl Layer {
 #[derive(Default)]
 pub struct Stack {
     pub layers: Vec<Layer>,
+    /// Parents come before their subcharts. Empty unless the charts were read.
+    pub(super) charts: Vec<StackedChart>,
+    /// Where the values of disabled subcharts stand.
+    pub(super) disabled: Vec<KeyPath>,
+    /// The dependencies that come from a registry, named as an image would be.
+    pub oci_charts: Vec<String>,
 }
 
 impl Stack {
+    /// The layers that cost no download: all but those in an archive, and the subcharts'.
     pub fn load(view: &View<'_>, resolved: &ResolvedSource<'_>) -> Result<Self, Halt> {
         let mut stack = Self::default();
         let defaults = match &resolved.tree {
@@ -167,7 +242,7 @@ impl Stack {
     }
 
     /// Helm 4 merges a file's documents in order, so each is a layer.
-    fn add_yaml(&mut self, rank: Rank, label: &str, document: &Arc<Document>) -> Result<(), String> {
+    pub(super) fn add_yaml(&mut self, rank: Rank, label: &str, document: &Arc<Document>) -> Result<(), String> {
         if let Some(root) = document.roots().find(|root| !root.is_map() && !root.is_null()) {
             return Err(format!("line {} holds {}, where Helm needs a mapping", document.line(root), root.describe()));
         }
@@ -212,44 +287,89 @@ impl Stack {
         let mut ordered: Vec<_> = parameters.into_iter().enumerate().collect();
         // `--set-string` beats `--set`, whatever their order.
         ordered.sort_by_key(|(_, parameter)| parameter.force_string == Some(true));
-        for (index, Parameter { name, value, .. }) in ordered {
-            self.assign(
-                Rank::Parameter(origin, index),
-                "parameter",
-                name,
-                Some(value.unwrap_or_default()),
-                &resolved.origin_label(origin),
-            );
+        for (index, Parameter { name, value, force_string, .. }) in ordered {
+            let (rank, value) = (Rank::Parameter(origin, index), Some(value.unwrap_or_default()));
+            let layer = assignment(rank, "parameter", name, value, &resolved.origin_label(origin));
+            self.layers.extend(layer.map(|layer| Layer { is_string: force_string == Some(true), ..layer }));
         }
         let (origin, files) = resolved.pairs(|settings| settings.helm.as_ref()?.file_parameters.as_ref());
         for Parameter { name, .. } in files {
-            self.assign(Rank::FileParameter, "file parameter", name, None, &resolved.origin_label(origin));
+            self.layers.extend(assignment(
+                Rank::FileParameter,
+                "file parameter",
+                name,
+                None,
+                &resolved.origin_label(origin),
+            ));
         }
         Ok(())
     }
 
-    fn assign(&mut self, rank: Rank, kind: &str, name: Option<String>, value: Option<String>, origin: &str) {
-        if let Some(path) = name.and_then(|name| name.parse::<KeyPath>().ok()) {
-            self.layers.push(Layer::new(
-                rank,
-                format!("the {kind} `{path}` of {origin}"),
-                Body::Assignment(path, value),
-            ));
-        }
-    }
-
     /// The strongest layer that has something at `key`, by its position.
     pub fn winner(&self, key: &KeyPath) -> Option<(usize, LayerValue<'_>)> {
-        self.layers
-            .iter()
-            .map(|layer| layer.value_at(key))
-            .enumerate()
-            .rfind(|(_, value)| *value != LayerValue::Nothing)
+        // A null in the place of a whole subchart leaves its defaults.
+        let spares_subchart =
+            |layer: &Layer| self.subcharts_above(key).any(|chart| chart.path.steps().len() == layer.reach(key));
+        let values = self.layers.iter().map(|layer| layer.value_at(key));
+        values.enumerate().rfind(|(position, value)| match value {
+            LayerValue::Nothing => false,
+            LayerValue::Unset => !spares_subchart(&self.layers[*position]),
+            _ => true,
+        })
+    }
+
+    /// The charts whose values `key` is in, from the source's own down.
+    fn charts_above(&self, key: &KeyPath) -> impl Iterator<Item = &StackedChart> {
+        self.charts.iter().filter(|chart| key.steps().starts_with(chart.path.steps()))
+    }
+
+    fn subcharts_above(&self, key: &KeyPath) -> impl Iterator<Item = &StackedChart> {
+        self.charts_above(key).skip(1)
+    }
+
+    /// For a key in a subchart's `global`: that of the topmost chart that sets it, since this is copied down. Else `key`.
+    pub fn key_in_force(&self, key: &KeyPath) -> KeyPath {
+        self.parents_global(key).unwrap_or_else(|| key.clone())
+    }
+
+    fn parents_global(&self, key: &KeyPath) -> Option<KeyPath> {
+        let own = &key.steps()[self.subcharts_above(key).last()?.path.steps().len()..];
+        if !matches!(own.first(), Some(Step::Key(first)) if first == "global") {
+            return None;
+        }
+        self.charts_above(key).map(|chart| chart.path.then(own)).find(|key| self.winner(key).is_some())
+    }
+
+    /// The `appVersion` of the chart whose values `key` is in.
+    pub fn app_version(&self, key: &KeyPath) -> Option<&str> {
+        self.charts_above(key).last()?.app_version.as_deref()
+    }
+
+    /// The `global` of the chart whose values `key` is in.
+    pub fn global_for(&self, key: &KeyPath) -> KeyPath {
+        self.charts_above(key).last().map(|chart| chart.path.clone()).unwrap_or_default().key("global")
+    }
+
+    pub fn is_in_disabled_subchart(&self, key: &KeyPath) -> bool {
+        self.disabled.iter().any(|path| key.steps().starts_with(path.steps()))
+    }
+
+    /// Whether the value at `key` is a subchart's default, or from an archive.
+    pub fn is_from_chart(&self, key: &KeyPath) -> bool {
+        self.winner(key).is_some_and(|(position, _)| self.layers[position].is_from_chart)
+    }
+
+    /// Why some layer could not be read.
+    pub fn read_failure(&self) -> Option<&Problem> {
+        self.layers.iter().find_map(|layer| match &layer.body {
+            Body::Unread(Unread::Failed(problem)) => Some(problem),
+            _ => None,
+        })
     }
 
     /// The text that Helm gets at `key`, unless it is empty.
     pub fn text(&self, key: &KeyPath) -> Option<&str> {
-        match self.winner(key)?.1 {
+        match self.winner(self.parents_global(key).as_ref().unwrap_or(key))?.1 {
             LayerValue::Text(text) if !text.is_empty() => Some(text),
             _ => None,
         }
@@ -267,4 +387,9 @@ impl Stack {
     pub fn above(&self, position: Option<usize>) -> &[Layer] {
         &self.layers[position.map_or(0, |position| position + 1)..]
     }
+}
+
+fn assignment(rank: Rank, kind: &str, name: Option<String>, value: Option<String>, origin: &str) -> Option<Layer> {
+    let path: KeyPath = name?.parse().ok()?;
+    Some(Layer::new(rank, format!("the {kind} `{path}` of {origin}"), Body::Assignment(path, value)))
 }

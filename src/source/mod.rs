@@ -11,6 +11,7 @@ mod overlay;
 mod patched;
 mod refs;
 mod resolved;
+mod subcharts;
 pub mod value_files;
 mod variables;
 mod view;

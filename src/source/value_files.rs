@@ -88,8 +88,10 @@ impl Resolver<'_> {
     fn entry(&self, entry: &str) -> Result<(Vec<Content>, EntryKind), Halt> {
         let (app, own) = (self.view.app, self.source);
         let reference = referenced_source(app, entry)?;
-        let revision =
-            if let Tree::Git(checkout) = &own.tree { checkout.snapshot.commit() } else { &own.source.revision };
+        let revision = match &own.tree {
+            Tree::Git(checkout) if !own.source.is_from_chart_repository() => checkout.snapshot.commit(),
+            _ => &own.source.revision,
+        };
         let variables = Variables { app, source: own.source, instance_name: self.view.instance_name, revision };
         let path = variables.substitute(reference.map_or(entry, |(_, rest)| rest));
         let (tree, folder) = match reference {

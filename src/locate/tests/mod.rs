@@ -1,9 +1,11 @@
 //! Planning on repositories in memory. A scene has one image, `reg.example/web`, which moves to 2.0.0.
 
+mod charts;
 mod helm;
 mod others;
 mod policies;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -12,7 +14,7 @@ use serde_json::{Value, json};
 use super::bind::locate;
 use super::*;
 use crate::judge::{ManifestText, edit_files, edit_manifest};
-use crate::model::{ANNOTATION_PREFIX, Digest, Entry, Problem, RepoPath, Snapshot, Version};
+use crate::model::{ANNOTATION_PREFIX, Code, Digest, Entry, Problem, RepoPath, Snapshot, Version};
 use crate::rules::TrackedApp;
 use crate::source::{Fetched, Halt, SnapshotAddress};
 use crate::yaml::{self, Document, KeyPath};
@@ -71,6 +73,9 @@ impl Snapshot for Memory {
 pub struct Scene {
     pub app: Value,
     pub files: BTreeMap<String, String>,
+    /// The files of each chart that is served. One with none fails, and any other is opaque.
+    charts: BTreeMap<String, BTreeMap<String, String>>,
+    asked_for: RefCell<Vec<String>>,
 }
 
 pub fn values(tag: &str) -> String {
@@ -105,11 +110,25 @@ impl Scene {
             "status": {"summary": {"images": [format!("{WEB}:1.0.0")]}},
         });
         let files = files.iter().map(|&(path, text)| (path.to_owned(), text.to_owned())).collect();
-        Self { app, files }.annotate("image-list", &format!("web={WEB}")).annotate("write-back-method", "git")
+        Self { app, files, charts: BTreeMap::new(), asked_for: RefCell::default() }
+            .annotate("image-list", &format!("web={WEB}"))
+            .annotate("write-back-method", "git")
     }
 
     pub fn annotate(self, key: &str, value: &str) -> Self {
         self.with(&json!({"metadata": {"annotations": {format!("{ANNOTATION_PREFIX}{key}"): value}}}))
+    }
+
+    fn serving(mut self, chart: &str, files: &[(&str, &str)]) -> Self {
+        self.charts.insert(chart.into(), files.iter().map(|&(path, text)| (path.into(), text.into())).collect());
+        self
+    }
+
+    /// The name and version of each chart that locating the image asks for.
+    fn charts_asked_for(&self) -> Vec<String> {
+        self.asked_for.take();
+        self.outcome();
+        self.asked_for.take()
     }
 
     pub fn target(self, target: &str) -> Self {
@@ -131,7 +150,18 @@ impl Scene {
 
     fn locate(&self, tracked: &TrackedApp, image: usize, notes: &mut Notes) -> Result<Option<Binding>, Problem> {
         let supply = |address: &SnapshotAddress| {
-            let SnapshotAddress::Git(address) = address else { return Some(Fetched::Opaque) };
+            let address = match address {
+                SnapshotAddress::Git(address) => address,
+                SnapshotAddress::Chart(chart) => {
+                    let name = chart.name.as_deref().unwrap_or_default();
+                    self.asked_for.borrow_mut().push(format!("{name} {}", chart.version));
+                    return Some(match self.charts.get(name) {
+                        None => Fetched::Opaque,
+                        Some(files) if files.is_empty() => Fetched::Failed(Code::Registry.unavailable("it is down")),
+                        Some(files) => Fetched::Read(Arc::new(Memory { files: files.clone(), revision: name.into() })),
+                    });
+                }
+            };
             let revision = address.revision.trim_start_matches("refs/heads/").replace("HEAD", "main");
             Some(Fetched::Read(Arc::new(Memory { files: self.files.clone(), revision })))
         };
