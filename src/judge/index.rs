@@ -84,8 +84,12 @@ fn targets_other_files(tracked: &TrackedApp) -> bool {
             git.repository.as_ref().is_none_or(|url| url.id() == source.url.id())
                 && git.branch.as_ref().is_none_or(|branch| *branch == source.revision)
         };
-        matches!(git.target, WriteBackTarget::Kustomization(Some(_)) | WriteBackTarget::Application(_))
-            || !app.sources.iter().any(is_written)
+        matches!(
+            git.target,
+            WriteBackTarget::Kustomization(Some(_))
+                | WriteBackTarget::Manifests(Some(_))
+                | WriteBackTarget::Application(_)
+        ) || !app.sources.iter().any(is_written)
     })
 }
 

@@ -7,17 +7,17 @@ use crate::locate::{Binding, Effect, Place};
 use crate::model::{Application, RepoPath, SourceType};
 use crate::rules::{TrackedApp, WriteBackTarget};
 use crate::source::{
-    Checkout, Content, Fetched, File, Halt, Layer, LayerValue, Overlay, ResolvedSource, SnapshotAddress, Stack, Tree,
-    View, kustomization_in, named, value_files,
+    Checkout, Content, Directory, Fetched, File, Halt, Layer, LayerValue, Overlay, ResolvedSource, SnapshotAddress,
+    Stack, Tree, View, kustomization_in, named, value_files,
 };
-use crate::yaml::KeyPath;
+use crate::yaml::{KeyPath, Step};
 
 /// The files that a lane is about to write.
 #[derive(Default)]
 pub(super) struct WrittenFiles<'a> {
     all: HashSet<&'a RepoPath>,
-    /// Those that are written as values files, which plain manifests can be too. An Application's own manifest is
-    /// not: its parent is meant to apply the change.
+    /// Those that are written as values files or as plain manifests. An Application's own manifest is
+    /// neither: its parent is meant to apply the change.
     values: BTreeSet<&'a RepoPath>,
 }
 
@@ -38,7 +38,7 @@ impl<'a> WrittenFiles<'a> {
     }
 }
 
-/// Other repositories are not fetched for this, and Kustomize bases are not followed.
+/// Other repositories are not fetched for this, and a base's kustomization does not count as read.
 pub(super) struct Readers {
     branch: Checkout,
     argocd_namespace: Arc<str>,
@@ -148,17 +148,34 @@ fn named_targets(tracked: &TrackedApp, view: &View<'_>, source: &ResolvedSource<
     files
 }
 
-/// The YAML and JSON files that the source's own kustomization names: resources, patches and a chart's values.
+/// The files that the source's kustomizations name: resources, patches and a chart's values.
 fn kustomize_inputs(source: &ResolvedSource<'_>) -> Result<Vec<File>, Halt> {
     let Tree::Git(own) = &source.tree else { return Ok(Vec::new()) };
-    let Some(kustomization) = kustomization_in(&own.find(&source.folder, ".")?)? else { return Ok(Vec::new()) };
-    let mut files = Vec::new();
-    for root in kustomization.read()?.roots() {
-        root.walk(&mut |_, node| {
-            if let Some(path) = node.text().filter(|text| has_manifest_extension(text)) {
-                files.extend(own.find(&source.folder, path).ok());
+    let (mut files, mut kustomizations) = (Vec::new(), Vec::new());
+    match Overlay::load(source) {
+        Ok(overlay) => {
+            for known in overlay.kustomizations {
+                files.extend(known.resources);
+                kustomizations.extend(known.file);
             }
-        });
+        }
+        // A base is broken. The source's own files count all the same.
+        Err(_) => {
+            if let Some(file) = kustomization_in(&own.find(&source.folder, ".")?)? {
+                let document = file.read()?;
+                kustomizations.push((file, document));
+            }
+        }
+    }
+    for (kustomization, document) in kustomizations {
+        let folder = kustomization.path.parent();
+        for root in document.roots() {
+            root.walk(&mut |_, node| {
+                if let Some(path) = node.text().filter(|text| has_manifest_extension(text)) {
+                    files.extend(own.find(&folder, path).ok());
+                }
+            });
+        }
     }
     Ok(files)
 }
@@ -173,33 +190,28 @@ fn manifests(
     source: &ResolvedSource<'_>,
     candidates: &BTreeSet<&RepoPath>,
 ) -> Result<Vec<File>, Halt> {
-    let Tree::Git(own) = view.tree(source.index)? else { return Ok(Vec::new()) };
-    let folder = own.find(&source.folder, ".")?.path;
-    let settings = &source.source.value()["directory"];
-    let matches = |key: &str, name: &str| {
-        let pattern = settings[key].as_str().filter(|pattern| !pattern.is_empty())?;
-        Some(globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(name)))
+    let Some(directory) = Directory::of(view, source.index)? else { return Ok(Vec::new()) };
+    let Ok(listed) = directory.files() else {
+        // The folder cannot be listed, so the paths alone decide.
+        let selected = candidates.iter().filter(|path| directory.selects(path));
+        return Ok(selected
+            .filter_map(|path| directory.checkout.find(&RepoPath::root(), path.as_str()).ok())
+            .collect());
     };
-    let mut files = Vec::new();
-    let nearby =
-        candidates.range::<&RepoPath, _>(&folder..).take_while(|path| path.as_str().starts_with(folder.as_str()));
-    for path in nearby.filter(|path| path.is_within(&folder)) {
-        let name = path.as_str()[folder.as_str().len()..].trim_start_matches('/');
-        let is_listed = has_manifest_extension(name)
-            && (settings["recurse"] == true || !name.contains('/'))
-            && matches("include", name) != Some(false)
-            && matches("exclude", name) != Some(true);
-        if is_listed {
-            let file = own.find(&RepoPath::root(), path.as_str())?;
-            if file
-                .read()
-                .is_ok_and(|text| text.roots().any(|root| root.get("kind").and(root.get("apiVersion")).is_some()))
-            {
-                files.push(file);
-            }
-        }
-    }
-    Ok(files)
+    let written = listed.into_iter().filter(|listed| candidates.contains(&listed.file.path));
+    Ok(written.filter(|listed| listed.is_applied().unwrap_or(true)).map(|listed| listed.file).collect())
+}
+
+/// Whether an `images` entry gives this source its own tag wherever the file has the image.
+fn has_own_tag(source: &ResolvedSource<'_>, place: &Place, key: &KeyPath) -> Result<bool, Halt> {
+    let is_in_container = matches!(key.steps(), [.., Step::Key(list), Step::Index(_), _] if list == "containers" || list == "initContainers");
+    let Some(reference) = place.now.as_ref().filter(|_| is_in_container) else { return Ok(false) };
+    let overlay = Overlay::load(source)?;
+    let lists_it = |position: &usize| {
+        overlay.kustomizations[*position].resources.iter().any(|file| Some(&file.path) == place.file.as_ref())
+    };
+    let mut positions = (0..=overlay.top()).filter(lists_it).peekable();
+    Ok(positions.peek().is_some() && positions.all(|position| overlay.trace(position, reference).setter().is_some()))
 }
 
 /// Whether a stronger layer of this source hides everything that the write changes.
@@ -211,6 +223,8 @@ fn is_overridden(view: &View<'_>, source: &ResolvedSource<'_>, place: &Place) ->
             let flow = overlay.follow(overlay.top(), name, &overlay.overrides.1);
             flow.setter().is_some_and(|(_, entry)| entry.is_override && !overlay.overrides.1[entry.index].contains('*'))
         }
+        Effect::Values(_) if source.kind == Some(SourceType::Directory) => false,
+        Effect::Values(key) if source.kind == Some(SourceType::Kustomize) => has_own_tag(source, place, key)?,
         Effect::Values(key) => {
             let stack = Stack::load(view, source)?;
             let is_written = |layer: &Layer| {

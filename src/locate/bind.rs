@@ -4,6 +4,7 @@ use super::binding::{Binding, Effect};
 use super::hold;
 use super::keys::WantedImage;
 use super::lint;
+use super::manifests::Manifests;
 use super::search::Search;
 use super::sources::{LoadedSource, Sources};
 use super::trace::Notes;
@@ -122,7 +123,9 @@ fn binding_in(
         rule.kustomize_name.as_ref().and_then(|name| name.parse().ok()).map(|name| app.live(&name)).unwrap_or_default()
     };
     let assumed = rule.force || app.status.is_none() || !live.is_empty() || !runs_under_old_name().is_empty();
-    let Some((mut binding, source)) = search.find(assumed, notes)? else { return Ok(None) };
+    let manifests = Manifests { sources, wanted_image: &wanted_image, assumed };
+    let found = manifests.or_layers(|notes| search.find(assumed, notes), || Ok(search.is_image_named()?), notes)?;
+    let Some((mut binding, source)) = found else { return Ok(None) };
     binding.places.shrink_to_fit();
     binding.source = source.resolved.index;
     // A values file is a layer, whose holds are known.
@@ -140,6 +143,7 @@ fn binding_in(
     let read = files
         .map(|file| &file.checkout)
         .chain(own)
+        .chain(&binding.checkout)
         .filter_map(|checkout| Some((checkout.source?, checkout.snapshot.commit())));
     binding.settled = binding.unchecked.is_none()
         && (view.other_repository().is_none() || manifest.is_some())

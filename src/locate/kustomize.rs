@@ -1,10 +1,13 @@
 //! An image's binding in a Kustomize source: an entry of a kustomization, or of `kustomize.images`.
 
+use std::collections::BTreeSet;
+
 use super::binding::{Binding, Effect, Form, Place, Setter, agreed, read_version};
 use super::keys::WantedImage;
+use super::kustomize_proof;
 use super::settings_file::SettingsFile;
 use super::trace::{Notes, Row, Table};
-use crate::model::{Code, Problem, Version};
+use crate::model::{Code, Problem, Proof, Version, hide_logins, split_reference};
 use crate::rules::Rule;
 use crate::source::{EntryChain, File, ImageEntry, Overlay, ResolvedSource, Tree, Unread};
 use crate::yaml::{KeyPath, Value};
@@ -16,6 +19,19 @@ const TRIAL_TAG: &str = "tagwright-trial";
 pub(super) fn names(overlay: &Overlay, rule: &Rule) -> bool {
     let about = |name: &String| rule.image.is(name) || rule.kustomize_name.as_ref() == Some(name);
     overlay.chains().iter().any(|chain| about(&chain.name) || chain.steps.iter().any(|(_, entry)| about(&entry.name)))
+}
+
+/// An entry and where it stands, for messages.
+pub(super) fn entry_label(
+    resolved: &ResolvedSource<'_>,
+    overlay: &Overlay,
+    (position, entry): &(usize, ImageEntry),
+) -> String {
+    let origin = match &overlay.kustomizations[*position].file {
+        Some((file, _)) if !entry.is_override => file.path.to_string(),
+        _ => format!("`kustomize.images` of {}", resolved.origin_label(overlay.overrides.0)),
+    };
+    format!("the entry `{}` in {origin}", entry.name)
 }
 
 pub(super) struct Kustomize<'a> {
@@ -55,6 +71,7 @@ impl Kustomize<'_> {
                 .unwrap_or_else(|| fresh(given)),
             None => ending_in_image()
                 .or_else(|| matching(&|chain| passes(chain, &|name| rule.image.is(name))))
+                .or_else(|| self.as_the_resources_spell_it())
                 .unwrap_or_else(|| {
                     let live = app.live_images().map(|(name, _)| name).find(|name| rule.image.is(name));
                     fresh(live.unwrap_or(rule.image.as_str()))
@@ -84,12 +101,46 @@ impl Kustomize<'_> {
         Ok((image_chains, agreed(versions, remedy)?))
     }
 
+    /// A chain with no entry yet for each spelling of the image, since Kustomize compares names as text.
+    fn as_the_resources_spell_it(&self) -> Option<Vec<EntryChain>> {
+        let (app, image) = (self.wanted_image.app, &self.wanted_image.rule.image);
+        let used = self.overlay.inputs().uses.iter().map(|used| split_reference(&used.reference).0);
+        let mut names: BTreeSet<_> = used.filter(|name| image.is(name)).collect();
+        if !self.overlay.knows_all_images(self.overlay.top()) {
+            names.extend(app.live_images().map(|(name, _)| name).find(|name| image.is(name)));
+        }
+        let chain = |name: &str| EntryChain { steps: Vec::new(), name: name.to_owned() };
+        (!names.is_empty()).then(|| names.into_iter().map(chain).collect())
+    }
+
+    /// Whether a new entry with this name would be seen to act on nothing.
+    fn is_unused(&self, position: usize, name: &str) -> bool {
+        self.overlay.knows_all_images(position) && !self.overlay.is_used(position, name)
+    }
+
+    fn no_use(&self, position: usize, image_chains: &[ImageChain]) -> Problem {
+        let (overlay, rule) = (self.overlay, self.wanted_image.rule);
+        let name = image_chains.first().map_or(rule.image.as_str(), |chain| chain.name_at(position));
+        let file = overlay.kustomizations[position].file.as_ref().map(|(file, _)| file.path.to_string());
+        let cause = format!(
+            "no container in the resources of {} uses the name `{}`, so an `images` entry for it would not deploy",
+            file.unwrap_or_else(|| self.resolved.label()),
+            hide_logins(name)
+        );
+        let remedy = format!(
+            "give the name that they use in `{}`, or set `write-back-target: manifests` for a custom resource's `image`",
+            rule.annotation("kustomize.image-name")
+        );
+        Code::NoEffect.problem(cause, remedy)
+    }
+
     fn binding(
         &self,
         file: Option<&File>,
         image_chains: &[ImageChain],
         current: Version,
         places: Vec<Place>,
+        written: &[Option<kustomize_proof::Written<'_>>],
     ) -> Binding {
         let renames = image_chains.iter().any(|chain| chain.rename.is_some());
         let mut setters =
@@ -99,7 +150,12 @@ impl Kustomize<'_> {
             let key = |field| KeyPath::of(["images"]).index(entry.index).key(field);
             ["newTag", "digest"].into_iter().find_map(|field| super::hold::at(document, 0, &key(field), &file.path))
         });
-        Binding { renames, hold, ..Binding::new(file.map(|file| file.checkout.clone()), current, places) }
+        // A new entry or a new name has not been seen to work.
+        let proof = match written.iter().copied().collect::<Option<Vec<_>>>() {
+            Some(entries) if !renames => kustomize_proof::of_entries(self.wanted_image.app, self.overlay, &entries),
+            _ => Proof::Layers,
+        };
+        Binding { renames, hold, proof, ..Binding::new(file.map(|file| file.checkout.clone()), current, places) }
     }
 
     /// Writes the kustomization at `position`.
@@ -108,7 +164,7 @@ impl Kustomize<'_> {
             return Err(self.no_kustomization());
         };
         let (image_chains, current) = self.image_chains(notes)?;
-        let (list, mut places) = (KeyPath::of(["images"]), Vec::new());
+        let (list, mut places, mut written) = (KeyPath::of(["images"]), Vec::new(), Vec::new());
         for chain in &image_chains {
             let steps = &chain.entries.steps;
             let own =
@@ -116,6 +172,10 @@ impl Kustomize<'_> {
             let entry = own().rfind(|entry| entry.sets_version()).or_else(|| own().next_back());
             self.check_unmasked(chain, position, entry, file)?;
             let name = entry.map_or_else(|| chain.name_at(position), |entry| &entry.name);
+            if entry.is_none() && self.is_unused(position, name) {
+                continue;
+            }
+            written.push(entry.map(|entry| (position, entry)));
             let place = |field: &'static str, form, now: Option<&String>| {
                 let key = entry.map(|entry| list.index(entry.index).key(field));
                 let scalar = key.as_ref().zip(document.root(0)).map(|(key, root)| root.scalar_id(key));
@@ -144,7 +204,10 @@ impl Kustomize<'_> {
                 places.push(place("newName", Form::Name(new.clone()), entry.and_then(|entry| entry.new_name.as_ref())));
             }
         }
-        Ok(self.binding(Some(file), &image_chains, current, places))
+        if places.is_empty() {
+            return Err(self.no_use(position, &image_chains));
+        }
+        Ok(self.binding(Some(file), &image_chains, current, places, &written))
     }
 
     fn check_unmasked(
@@ -192,9 +255,17 @@ impl Kustomize<'_> {
             *origin,
             overrides.iter().map(Value::text).collect(),
         )?;
-        let mut places = Vec::new();
+        let (top, mut places, mut written) = (self.overlay.top(), Vec::new(), Vec::new());
         for chain in &image_chains {
             let (name, spelling, index) = self.override_for(chain, &image_chains)?;
+            if index.is_none() && self.is_unused(top, &name) {
+                continue;
+            }
+            // With `*` for its tag, an override leaves the tag to the committed entry.
+            let gives_tag = |entry: &ImageEntry| {
+                entry.is_override && Some(entry.index) == index && !overrides[entry.index].contains(":*")
+            };
+            written.push(chain.entries.setter().filter(|(_, entry)| gives_tag(entry)).map(|(_, entry)| (top, entry)));
             let setter =
                 index.map_or_else(|| Setter::Item(list.path.clone()), |index| Setter::Key(list.path.index(index)));
             let place = list.place(
@@ -205,8 +276,11 @@ impl Kustomize<'_> {
             );
             places.push(Place { label: format!("kustomize.images[{name}]"), ..place });
         }
-        let mut binding =
-            self.binding(settings_file.file.as_ref().map(|(file, ..)| file), &image_chains, current, places);
+        if places.is_empty() {
+            return Err(self.no_use(top, &image_chains));
+        }
+        let file = settings_file.file.as_ref().map(|(file, ..)| file);
+        let mut binding = self.binding(file, &image_chains, current, places, &written);
         if let Tree::Unread(Unread::Opaque(why)) = self.resolved.tree {
             binding.unchecked = Some(format!("the kustomization is {why}, so an entry of its own may be replaced"));
         }
@@ -258,12 +332,8 @@ impl Kustomize<'_> {
         ))
     }
 
-    fn label(&self, (position, entry): &(usize, ImageEntry)) -> String {
-        let origin = match &self.overlay.kustomizations[*position].file {
-            Some((file, _)) if !entry.is_override => file.path.to_string(),
-            _ => format!("`kustomize.images` of {}", self.resolved.origin_label(self.overlay.overrides.0)),
-        };
-        format!("the entry `{}` in {origin}", entry.name)
+    fn label(&self, step: &(usize, ImageEntry)) -> String {
+        entry_label(self.resolved, self.overlay, step)
     }
 
     fn table(&self, chain: &EntryChain) -> Table {

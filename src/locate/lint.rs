@@ -145,7 +145,15 @@ pub fn lint_rule(app: &Application, rule: &Rule) -> Vec<(&'static str, Problem)>
     faults.extend(
         rule.source.as_deref().and_then(|name| source_named(app, rule, name).err()).map(|problem| ("source", problem)),
     );
-    let Some(git) = rule.git() else { return faults };
+    let Some(git) = rule.git() else {
+        let mut rendered = app.sources.iter().filter(|source| source.renders()).peekable();
+        if rendered.peek().is_some() && rendered.all(|source| source.declared_type() == Some(SourceType::Directory)) {
+            let cause = "every source is plain manifests, for which an Application has no image setting";
+            let remedy = "use `write-back-method: git`, which edits the manifests";
+            faults.push(("write-back-method", Code::NoEffect.problem(cause, remedy)));
+        }
+        return faults;
+    };
     let in_git: Vec<_> = app
         .sources
         .iter()
@@ -176,7 +184,10 @@ pub fn lint_rule(app: &Application, rule: &Rule) -> Vec<(&'static str, Problem)>
         WriteBackTarget::Kustomization(_) if !could_be(SourceType::Kustomize) => {
             no_effect("no source is a Kustomize source", "choose another `write-back-target`")
         }
-        WriteBackTarget::Kustomization(Some(path)) => escape(Some(app), path),
+        WriteBackTarget::Manifests(_) if !could_be(SourceType::Directory) && !could_be(SourceType::Kustomize) => {
+            no_effect("no source is a directory or a Kustomize source", "choose another `write-back-target`")
+        }
+        WriteBackTarget::Kustomization(Some(path)) | WriteBackTarget::Manifests(Some(path)) => escape(Some(app), path),
         _ if !reads_git => no_effect(
             "the Application reads nothing from git, so no commit could change what it deploys",
             "list a values file as `$values/<path>`, or use `write-back-method: argocd` or `write-back-target: application:<file>`",

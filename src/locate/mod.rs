@@ -1,7 +1,7 @@
 //! Where an image's version is kept: a rule and its Application's sources in, a [`Binding`] out.
 //!
 //! `sources` reads the sources, `search` picks the one for an image, and
-//! `helm`, `kustomize` or `plugin` finds the places in it.
+//! `helm`, `kustomize` or `plugin` finds the places in it. `manifests` takes the image first if it is in plain manifests.
 
 mod bind;
 mod binding;
@@ -14,9 +14,13 @@ mod helm_version;
 mod hold;
 mod keys;
 mod kustomize;
+mod kustomize_proof;
+mod kustomize_resources;
 mod lint;
+mod manifests;
 mod no_source;
 mod plugin;
+mod references;
 mod search;
 mod settings_file;
 mod sources;

@@ -1,11 +1,14 @@
 //! An Application's sources, read under one rule's git settings.
 
+use std::cell::OnceCell;
+
 use super::plugin;
 use super::settings_file::SettingsFile;
 use crate::model::{Code, Problem, SourceType};
 use crate::rules::WriteBackTarget;
 use crate::source::{
-    EntryChain, File, Halt, Manifest, Overlay, ResolvedSource, SettingsOrigin, Stack, Tree, Unread, View, named,
+    Contents, EntryChain, File, Halt, Manifest, Overlay, ResolvedSource, SettingsOrigin, Stack, Tree, Unread, View,
+    named,
 };
 use crate::yaml::KeyPath;
 
@@ -27,6 +30,8 @@ pub(super) struct LoadedSource<'a> {
     pub unchecked: Option<&'static str>,
     /// If Kustomize reads the named file: the `images` entries that it applies afterwards.
     pub later_entries: Vec<EntryChain>,
+    /// A directory source's manifests, once an image has been looked for in them.
+    pub directory: OnceCell<Option<Contents>>,
 }
 
 impl LoadedSource<'_> {
@@ -99,6 +104,7 @@ impl<'a> Sources<'a> {
                 named: Vec::new(),
                 unchecked: None,
                 later_entries: Vec::new(),
+                directory: OnceCell::new(),
             });
         }
         if let Some(WriteBackTarget::HelmValues(Some(path))) = sources.target() {

@@ -4,12 +4,15 @@ use std::fmt;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum WriteBackTarget {
-    /// None given: the override file for a source in git, a values file for a chart repository.
+    /// None given: the override file for a source in git, a values file for a chart repository, the manifests
+    /// for a directory source.
     Inferred,
     /// An `.argocd-source` file, by its path from the root.
     OverrideFile(String),
     HelmValues(Option<String>),
     Kustomization(Option<String>),
+    /// Plain manifests: all that a source reads, or those in one file or folder.
+    Manifests(Option<String>),
     /// The file that holds this Application's own manifest.
     Application(String),
 }
@@ -21,7 +24,7 @@ pub fn is_kustomization_name(name: &str) -> bool {
 
 impl WriteBackTarget {
     pub(super) const FORMS: &str =
-        "`helmvalues[:FILE]`, `kustomization[:FOLDER]`, `application:FILE` or a YAML file's path";
+        "`helmvalues[:FILE]`, `kustomization[:FOLDER]`, `manifests[:PATH]`, `application:FILE` or a YAML file's path";
 
     pub(super) fn parse(text: &str) -> Option<Self> {
         let (kind, path) = text.split_once(':').map_or((text, None), |(kind, path)| (kind.trim(), Some(path.trim())));
@@ -30,6 +33,7 @@ impl WriteBackTarget {
         match kind {
             "helmvalues" => Some(Self::HelmValues(given)),
             "kustomization" => Some(Self::Kustomization(given)),
+            "manifests" => Some(Self::Manifests(given)),
             "application" => given.map(Self::Application),
             _ if path.is_some() || is_kustomization_name(file) => None,
             _ if file.starts_with(".argocd-source") => Some(Self::OverrideFile(from_root(text))),
@@ -42,7 +46,7 @@ impl WriteBackTarget {
 
     /// Whether the user pointed at the place, rather than leaving it to be found.
     pub fn is_named_by_path(&self) -> bool {
-        !matches!(self, Self::Inferred | Self::HelmValues(None) | Self::Kustomization(None))
+        !matches!(self, Self::Inferred | Self::HelmValues(None) | Self::Kustomization(None) | Self::Manifests(None))
     }
 }
 
@@ -59,6 +63,8 @@ impl fmt::Display for WriteBackTarget {
             Self::HelmValues(Some(path)) => write!(f, "helmvalues:{path}"),
             Self::Kustomization(None) => f.write_str("kustomization"),
             Self::Kustomization(Some(path)) => write!(f, "kustomization:{path}"),
+            Self::Manifests(None) => f.write_str("manifests"),
+            Self::Manifests(Some(path)) => write!(f, "manifests:{path}"),
             Self::Application(path) => write!(f, "application:{path}"),
         }
     }

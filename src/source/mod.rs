@@ -4,10 +4,13 @@
 
 mod chart;
 mod chart_yaml;
+mod directory;
 mod files;
+mod image_fields;
 mod layers;
 pub mod named;
 mod overlay;
+mod overlay_inputs;
 mod patched;
 mod refs;
 mod resolved;
@@ -17,10 +20,13 @@ mod variables;
 mod view;
 
 pub use chart::{ChartFolder, built_dependencies, own_chart};
+pub use directory::{Contents, Directory};
 pub use files::{Checkout, File};
+pub use image_fields::{FieldValue, ImageField, image_fields};
 pub use layers::{Body, Layer, LayerValue, Rank, Stack};
 pub use named::Manifest;
 pub use overlay::{EntryChain, ImageEntry, Overlay, kustomization_in};
+pub use overlay_inputs::{ImageUse, patch_files};
 pub use patched::PatchedSnapshot;
 pub use refs::{missing_ref_prefix, referenced_source};
 pub use resolved::{ResolvedSource, SettingsOrigin};

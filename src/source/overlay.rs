@@ -1,21 +1,29 @@
 //! A Kustomize source's kustomizations and overrides, and what their `images` entries do to a name.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::files::File;
+use super::overlay_inputs::OverlayInputs;
 use super::resolved::{ResolvedSource, SettingsOrigin};
 use super::view::Tree;
-use crate::model::{Code, Entry, Problem, split_reference};
+use crate::model::{Code, Entry, Pattern, Problem, split_reference};
 use crate::rules::is_kustomization_name;
 use crate::yaml::{Document, Node};
 
 const MAX_KUSTOMIZATIONS: usize = 1000;
 const MAX_NESTING: usize = 32;
 
+#[derive(Default)]
 pub struct Kustomization {
     /// `None` for the source's own, where that cannot be read.
     pub file: Option<(File, Arc<Document>)>,
     pub entries: Vec<ImageEntry>,
+    /// The files among its `resources`.
+    pub resources: Vec<File>,
+    pub is_component: bool,
     /// It acts on what the kustomizations from this position up to itself produce.
     first_below: usize,
 }
@@ -34,6 +42,11 @@ pub struct ImageEntry {
 impl ImageEntry {
     pub fn sets_version(&self) -> bool {
         self.new_tag.is_some() || self.digest.is_some()
+    }
+
+    /// Kustomize reads every name as a regular expression. This one is more than a name with dots.
+    pub fn is_pattern(&self) -> bool {
+        is_pattern(&self.name)
     }
 
     /// `tag`, `tag@digest` or `@digest`.
@@ -63,6 +76,18 @@ impl ImageEntry {
     }
 }
 
+fn is_pattern(name: &str) -> bool {
+    name.contains(['*', '+', '?', '[', '(', '|', '\\', '^'])
+}
+
+/// Whether an entry called `entry` acts on the image `name`, which has `version` after it.
+fn acts_on(entry: &str, name: &str, version: &str) -> bool {
+    if is_pattern(entry) {
+        return format!("^{entry}$").parse::<Pattern>().is_ok_and(|pattern| pattern.matches(name));
+    }
+    entry == name || (!version.is_empty() && split_reference(entry) == (name, version))
+}
+
 /// The entries that act on one name in turn, each with the position of its kustomization.
 #[derive(Debug, Clone)]
 pub struct EntryChain {
@@ -88,6 +113,11 @@ pub struct Overlay {
     pub overrides: (SettingsOrigin, Vec<String>),
     /// Something is built from inputs that we do not know: a Helm chart, or a remote base.
     pub has_unknown_inputs: bool,
+    /// The source's own `kustomize.components` and `kustomize.patches`, which Argo CD adds to its kustomization.
+    added: Document,
+    /// The source's own entries, after its overrides.
+    in_force: Vec<ImageEntry>,
+    inputs: OnceCell<OverlayInputs>,
 }
 
 /// The kustomization file of a folder.
@@ -101,6 +131,15 @@ pub fn kustomization_in(folder: &File) -> Result<Option<File>, Problem> {
     name.map(|name| folder.checkout.find(&folder.path, name)).transpose()
 }
 
+fn added_settings(resolved: &ResolvedSource<'_>) -> Document {
+    if resolved.setting(|settings| settings.kustomize.as_ref()).is_none() {
+        return Document::default();
+    }
+    let mut block = resolved.block("kustomize");
+    block.retain(|key, _| key == "components" || key == "patches");
+    Document::parse(Value::Object(block).to_string()).unwrap_or_default()
+}
+
 impl Overlay {
     pub fn load(resolved: &ResolvedSource<'_>) -> Result<Self, Problem> {
         let overrides = resolved.setting(|settings| settings.kustomize.as_ref()?.images.clone());
@@ -108,6 +147,9 @@ impl Overlay {
             kustomizations: Vec::new(),
             overrides: overrides.unwrap_or((SettingsOrigin::Spec, Vec::new())),
             has_unknown_inputs: false,
+            added: added_settings(resolved),
+            in_force: Vec::new(),
+            inputs: OnceCell::new(),
         };
         let own = match &resolved.tree {
             Tree::Git(checkout) => kustomization_in(&checkout.find(&resolved.folder, ".")?)?,
@@ -115,8 +157,9 @@ impl Overlay {
         };
         match own {
             Some(file) => overlay.add(file, 0, 0)?,
-            None => overlay.kustomizations.push(Kustomization { file: None, entries: Vec::new(), first_below: 0 }),
+            None => overlay.kustomizations.push(Kustomization::default()),
         }
+        overlay.in_force = overlay.top_entries(&overlay.overrides.1);
         Ok(overlay)
     }
 
@@ -131,8 +174,13 @@ impl Overlay {
         let list = |key: &str| document.root(0).and_then(|root| root.get(key)).into_iter().flat_map(Node::items);
         self.has_unknown_inputs |=
             list("helmCharts").chain(list("helmChartInflationGenerator")).chain(list("generators")).next().is_some();
+        let mut resources = Vec::new();
         for key in ["bases", "resources", "components"] {
-            for path in list(key).filter_map(Node::text) {
+            let added = self.added.root(0).filter(|_| depth == 0).and_then(|root| root.get(key));
+            let added: Vec<_> =
+                added.into_iter().flat_map(Node::items).filter_map(Node::text).map(str::to_owned).collect();
+            let listed: Vec<_> = list(key).filter_map(Node::text).map(str::to_owned).collect();
+            for path in listed.iter().chain(&added) {
                 let found = file.checkout.find(&file.path.parent(), path).ok().filter(|found| found.entry.is_some());
                 self.has_unknown_inputs |= found.is_none();
                 if let Some(base) = found.as_ref().map(kustomization_in).transpose()?.flatten() {
@@ -142,6 +190,8 @@ impl Overlay {
                         if key == "components" { first_below } else { self.kustomizations.len() },
                         depth + 1,
                     )?;
+                } else {
+                    resources.extend(found);
                 }
             }
         }
@@ -152,7 +202,9 @@ impl Overlay {
             Some(ImageEntry { name, new_name, new_tag, digest, index, is_override: false })
         };
         let entries = list("images").enumerate().filter_map(entry).collect();
-        self.kustomizations.push(Kustomization { file: Some((file, document)), entries, first_below });
+        let is_component = document.root(0).and_then(|root| root.get("kind")?.text()) == Some("Component");
+        let file = Some((file, document));
+        self.kustomizations.push(Kustomization { file, entries, resources, is_component, first_below });
         Ok(())
     }
 
@@ -195,14 +247,79 @@ impl Overlay {
         chain
     }
 
+    /// What becomes of a reference that the kustomization at `start` lists. Entries that are patterns count too.
+    pub fn trace(&self, start: usize, reference: &str) -> EntryChain {
+        let (name, version) = split_reference(reference);
+        let (mut chain, mut version) = (EntryChain { steps: Vec::new(), name: name.to_owned() }, version.to_owned());
+        for position in (start..=self.top()).filter(|&position| self.covers(position, start)) {
+            for entry in if position == self.top() { &self.in_force } else { &self.kustomizations[position].entries } {
+                if acts_on(&entry.name, &chain.name, &version) {
+                    chain.name = entry.new_name.clone().unwrap_or(chain.name);
+                    chain.steps.push((position, entry.clone()));
+                    if entry.sets_version() {
+                        version = entry.version();
+                    }
+                }
+            }
+        }
+        chain
+    }
+
+    /// The resources and patches, which are read when they are first asked for.
+    pub fn inputs(&self) -> &OverlayInputs {
+        self.inputs.get_or_init(|| {
+            let files = self.kustomizations.iter().filter_map(|known| known.file.as_ref());
+            let mut inputs = OverlayInputs::new(files.map(|(_, document)| &**document));
+            for (position, known) in self.kustomizations.iter().enumerate() {
+                let Some((file, document)) = &known.file else { continue };
+                inputs.add(position, file, document, &known.resources);
+                if position == self.top() {
+                    inputs.add_patches(position, file, self.added.root(0));
+                }
+            }
+            inputs
+        })
+    }
+
+    /// Fails if the resources and patches are too many to read.
+    pub fn check_size(&self) -> Result<(), Problem> {
+        self.inputs().past_limit().map_or(Ok(()), |limit| {
+            Err(Code::CannotRender.problem(format!("the kustomization lists more than {limit}"), "split the source"))
+        })
+    }
+
+    /// Whether every image that reaches the entries of the kustomization at `position` is in a file that was read.
+    pub fn knows_all_images(&self, position: usize) -> bool {
+        let is_earlier = |&other: &usize| other != position && self.covers(position, other);
+        self.kustomizations[position].file.is_some()
+            && !self.has_unknown_inputs
+            && !self.inputs().has_gaps
+            && !self.inputs().rewriters.iter().any(is_earlier)
+    }
+
+    /// Whether an entry called `entry` in the kustomization at `position` would act on some resource or patch.
+    pub fn is_used(&self, position: usize, entry: &str) -> bool {
+        self.inputs().uses.iter().filter(|used| self.covers(position, used.position)).any(|used| {
+            let (name, version) = split_reference(&used.reference);
+            let mut name = name.to_owned();
+            for (at, step) in self.trace(used.position, &used.reference).steps {
+                if at > position || (at == position && acts_on(entry, &name, version)) {
+                    break;
+                }
+                name = step.new_name.unwrap_or(name);
+            }
+            acts_on(entry, &name, version)
+        })
+    }
+
     /// One chain for each entry that no earlier chain passes through.
     pub fn chains(&self) -> Vec<EntryChain> {
-        let top = self.top_entries(&self.overrides.1);
+        let top = &self.in_force;
         let mut chains: Vec<EntryChain> = Vec::new();
         for position in 0..=self.top() {
-            for entry in if position == self.top() { &top } else { &self.kustomizations[position].entries } {
+            for entry in if position == self.top() { top } else { &self.kustomizations[position].entries } {
                 if !chains.iter().flat_map(|chain| &chain.steps).any(|(at, step)| *at == position && step == entry) {
-                    chains.push(self.follow_through(position, &entry.name, &top));
+                    chains.push(self.follow_through(position, &entry.name, top));
                 }
             }
         }

@@ -42,16 +42,22 @@ pub struct ResolvedSource<'a> {
 
 impl<'a> ResolvedSource<'a> {
     pub fn of(view: &View<'a>, index: usize) -> Result<Self, Halt> {
-        let (resolved, complete) = Self::read(view, index);
+        let (resolved, complete) = Self::read(view, index, false);
+        complete.map(|()| resolved)
+    }
+
+    /// Also fetches a directory source, which is otherwise left until an image is looked for in it.
+    pub(super) fn with_files(view: &View<'a>, index: usize) -> Result<Self, Halt> {
+        let (resolved, complete) = Self::read(view, index, true);
         complete.map(|()| resolved)
     }
 
     /// For a source that may be broken now, but still reads its files once it is mended.
     pub fn as_far_as_possible(view: &View<'a>, index: usize) -> Self {
-        Self::read(view, index).0
+        Self::read(view, index, false).0
     }
 
-    fn read(view: &View<'a>, index: usize) -> (Self, Result<(), Halt>) {
+    fn read(view: &View<'a>, index: usize, with_files: bool) -> (Self, Result<(), Halt>) {
         let source = &view.app.sources[index];
         let mut resolved = Self {
             index,
@@ -61,8 +67,8 @@ impl<'a> ResolvedSource<'a> {
             kind: source.declared_type(),
             overrides: Vec::new(),
         };
-        // Plain manifests hold no tag for us, unless the user points at one.
-        if resolved.kind == Some(SourceType::Directory) && !view.git.is_some_and(|git| git.target.is_named_by_path()) {
+        let is_needed = with_files || view.git.is_some_and(|git| git.target.is_named_by_path());
+        if resolved.kind == Some(SourceType::Directory) && !is_needed {
             return (resolved, Ok(()));
         }
         let complete = view.tree(index).and_then(|tree| {
@@ -141,6 +147,22 @@ impl<'a> ResolvedSource<'a> {
             };
             (origin, new.iter().enumerate().map(inherit).collect())
         })
+    }
+
+    /// The fields of a block such as `directory` after the override files, with their names in lower case.
+    pub(super) fn block(&self, name: &str) -> serde_json::Map<String, Value> {
+        let in_file = |known: &Override| {
+            let root = known.document.root(0)?;
+            Some(root.get(root.spelling(name)?)?.to_json())
+        };
+        let in_spec = self.source.value().get_mut(name).map(Value::take);
+        let mut fields = serde_json::Map::new();
+        for block in in_spec.into_iter().chain(self.overrides.iter().filter_map(in_file)) {
+            if let Value::Object(block) = block {
+                fields.extend(block.into_iter().map(|(key, value)| (key.to_ascii_lowercase(), value)));
+            }
+        }
+        fields
     }
 
     pub fn override_file(&self, origin: SettingsOrigin) -> Option<&Override> {

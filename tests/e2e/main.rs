@@ -23,6 +23,7 @@ mod gitea;
 mod identities;
 mod lab;
 mod main_job;
+mod manifests;
 mod outages;
 mod policies;
 mod pull_requests;

@@ -2,7 +2,9 @@
 
 mod charts;
 mod helm;
+mod manifests;
 mod others;
+mod overlays;
 mod policies;
 
 use std::cell::RefCell;

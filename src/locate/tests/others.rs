@@ -4,8 +4,9 @@ use super::*;
 
 fn kustomize(images: &str, overrides: &[&str], more: &[(&str, &str)]) -> Scene {
     let own = format!("resources: [../base]\n{images}");
-    let files =
-        [&[("app/kustomization.yaml", own.as_str()), ("base/kustomization.yaml", "resources: []\n")], more].concat();
+    // What a remote base holds is not known, so any name may be in use.
+    let base = "resources: ['https://git.example/base.git']\n";
+    let files = [&[("app/kustomization.yaml", own.as_str()), ("base/kustomization.yaml", base)], more].concat();
     let block = if overrides.is_empty() { json!({}) } else { json!({"kustomize": {"images": overrides}}) };
     Scene::new(&folder("app", &block), &files)
 }
@@ -36,7 +37,8 @@ fn a_kustomization_gets_its_last_entry_changed_or_a_new_one() {
 
 #[test]
 fn a_base_is_a_layer_and_may_be_the_target() {
-    let base = [("base/kustomization.yaml", RENAMED)];
+    let own = format!("resources: [pod.yaml]\n{RENAMED}");
+    let base = [("base/kustomization.yaml", own.as_str()), ("base/pod.yaml", "spec: {containers: [{image: app}]}")];
     assert_eq!(kustomize("", &[], &base).live(&[]).binding().current.to_string(), "1.0.0");
     kustomize("", &[], &base)
         .target("kustomization")
@@ -97,7 +99,9 @@ fn a_named_file_that_kustomize_does_not_read_is_refused() {
     kustomize("helmCharts: [{name: c, valuesFile: v.yaml}]\n", &[], &file)
         .target("helmvalues:v.yaml")
         .writes("app/v.yaml | -tag: 1.0.0 | +tag: 2.0.0");
-    kustomize("", &[], &file).target("helmvalues:v.yaml").fails("no-effect", "reads the values file");
+    kustomize("", &[], &[file[0], ("base/kustomization.yaml", "resources: []\n")])
+        .target("helmvalues:v.yaml")
+        .fails("no-effect", "reads the values file");
 }
 
 #[test]
