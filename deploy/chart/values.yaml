@@ -19,6 +19,10 @@ shards: []
 # - {name: a, selector: "shard=a"}
 # - {name: rest, selector: "shard notin (a)"}
 
+# Where rules are read: `annotations` of Applications, which is the default, or ImageUpdater `resources`.
+# Resources need their CRD, which the chart does not install; see docs/resources.md.
+rulesFrom: ""
+
 interval: 2m
 # More flags and variables; see docs/flags.md.
 args: []

@@ -1,14 +1,15 @@
 //! Applications and resources from manifests: files, folders and standard input.
 
-use std::collections::HashSet;
+use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::model::{Code, Problem, objects_in};
-use crate::rules::{ApplicationSetTemplate, ManifestOrigin, RESOURCE_GROUP, Resource, TrackedApp};
+use crate::model::{AppId, Code, Problem, objects_in};
+use crate::rules::{ApplicationSetTemplate, Idle, IdleKind, ManifestOrigin, RESOURCE_GROUP, Resource, TrackedApp};
 use crate::yaml::{self, Document};
 
 pub(super) const STANDARD_INPUT: &str = "-";
@@ -20,13 +21,26 @@ pub struct Unreadable {
     pub problem: Problem,
 }
 
+/// The most that a file or a folder holds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Content {
+    Nothing,
+    Resources,
+    /// Or an ApplicationSet, or a manifest that cannot be read. Each is reported by itself.
+    Applications,
+}
+
 #[derive(Default)]
 pub struct Files {
     pub applications: Vec<Arc<TrackedApp>>,
     pub resources: Vec<Arc<Resource>>,
     /// Of ApplicationSets. They are only checked.
     pub templates: Vec<(ApplicationSetTemplate, ManifestOrigin)>,
+    /// Every ApplicationSet, annotated or not, with its file.
+    pub application_sets: Vec<(AppId, PathBuf)>,
     pub unreadable: Vec<Unreadable>,
+    /// Each path that was given.
+    paths: Vec<(PathBuf, Content)>,
     /// Each file that holds one of them, as it was read.
     pub documents: Vec<(PathBuf, Document)>,
     /// Several Applications may stand in one file, so edits take turns.
@@ -36,12 +50,14 @@ pub struct Files {
 impl Files {
     /// A path that does not exist is an error of usage. A manifest with no namespace is in `namespace`.
     pub fn read(paths: &[PathBuf], namespace: &str) -> Result<Self, String> {
-        let (mut files, mut seen) = (Self::default(), HashSet::new());
+        let (mut files, mut seen) = (Self::default(), HashMap::new());
         for path in paths {
             if path.as_os_str() == STANDARD_INPUT {
-                files.add(path, read_bounded(std::io::stdin()), true, namespace);
+                let content = files.add(path, read_bounded(std::io::stdin()), true, namespace);
+                files.paths.push((path.clone(), content));
                 continue;
             }
+            let mut content = Content::Nothing;
             let is_hidden =
                 |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
             for entry in walkdir::WalkDir::new(path)
@@ -64,18 +80,57 @@ impl Files {
                     .path()
                     .extension()
                     .is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end.eq_ignore_ascii_case(known)));
-                if !entry.file_type().is_dir()
-                    && (named || is_manifest)
-                    && seen.insert(entry.path().canonicalize().unwrap_or_else(|_| entry.path().into()))
-                {
-                    files.add(entry.path(), std::fs::File::open(entry.path()).and_then(read_bounded), named, namespace);
+                if !entry.file_type().is_dir() && (named || is_manifest) {
+                    let file = entry.path();
+                    let add = || files.add(file, std::fs::File::open(file).and_then(read_bounded), named, namespace);
+                    let held = seen.entry(file.canonicalize().unwrap_or_else(|_| file.into())).or_insert_with(add);
+                    content = content.max(*held);
                 }
             }
+            files.paths.push((path.clone(), content));
         }
         Ok(files)
     }
 
-    fn add(&mut self, file: &Path, bytes: std::io::Result<Vec<u8>>, named: bool, namespace: &str) {
+    /// What the paths hold that leads to no result.
+    pub fn idle(&self) -> Vec<Idle> {
+        let mut found = Vec::new();
+        for (id, file) in &self.application_sets {
+            let problem = Code::InvalidApplication.problem(
+                format!(
+                    "this ApplicationSet in {} is passed over, since a run needs the Applications that it generates",
+                    shown(file)
+                ),
+                "give `--file` the output of `argocd appset generate -o yaml`, or run against the cluster",
+            );
+            found.push(Idle { subject: Some(id.clone()), ..Idle::general(IdleKind::ApplicationSet, problem) });
+        }
+        for (path, content) in &self.paths {
+            let remedy = match content {
+                Content::Nothing => "check the path, and render templates first",
+                Content::Resources if self.applications.is_empty() => "also give those that its ImageUpdaters select",
+                Content::Resources | Content::Applications => continue,
+            };
+            let cause = format!("--file: no Application was found in {}", shown(path));
+            found.push(Idle::general(IdleKind::NoApplication, Code::InvalidApplication.problem(cause, remedy)));
+        }
+        found
+    }
+
+    fn add(&mut self, file: &Path, bytes: std::io::Result<Vec<u8>>, named: bool, namespace: &str) -> Content {
+        let count = |files: &Self| files.applications.len() + files.application_sets.len() + files.unreadable.len();
+        let (applications, resources) = (count(self), self.resources.len());
+        self.add_objects(file, bytes, named, namespace);
+        if count(self) > applications {
+            Content::Applications
+        } else if self.resources.len() > resources {
+            Content::Resources
+        } else {
+            Content::Nothing
+        }
+    }
+
+    fn add_objects(&mut self, file: &Path, bytes: std::io::Result<Vec<u8>>, named: bool, namespace: &str) {
         let bytes = match bytes {
             Ok(bytes) => bytes,
             Err(error) => return self.reject(file, None, error),
@@ -99,6 +154,7 @@ impl Files {
         };
         let count = |files: &Self| files.applications.len() + files.resources.len() + files.templates.len();
         let before = count(self);
+        let lines = LazyCell::new(|| document.line_index());
         for (group, kind) in
             [("argoproj.io", "Application"), ("argoproj.io", "ApplicationSet"), (RESOURCE_GROUP, "ImageUpdater")]
         {
@@ -107,12 +163,13 @@ impl Files {
                 if self.add_object(kind, &node.to_json(), origin, namespace).is_none() {
                     self.reject(
                         file,
-                        Some(document.line(node)),
+                        Some(lines.line(node)),
                         format!("an {kind} in it has no name, or malformed `metadata`"),
                     );
                 }
             }
         }
+        drop(lines);
         self.documents.extend((count(self) > before).then(|| (file.into(), document)));
     }
 
@@ -128,6 +185,12 @@ impl Files {
                 self.resources.push(Arc::new(resource));
             }
             _ => {
+                let [name, own_namespace] = ["name", "namespace"].map(|key| object["metadata"][key].as_str());
+                let id = AppId {
+                    namespace: own_namespace.unwrap_or(namespace).into(),
+                    name: name.unwrap_or_default().into(),
+                };
+                self.application_sets.push((id, origin.file.clone()));
                 origin.prefix = origin.prefix.key("spec").key("template");
                 self.templates
                     .extend(ApplicationSetTemplate::read(object, namespace).map(|template| (template, origin)));
@@ -141,6 +204,10 @@ impl Files {
             Code::InvalidApplication.problem(format!("{} cannot be read: {why}", file.display()), "correct the file");
         self.unreadable.push(Unreadable { file: file.into(), line, problem });
     }
+}
+
+fn shown(path: &Path) -> String {
+    if path.as_os_str() == STANDARD_INPUT { "standard input".to_owned() } else { path.display().to_string() }
 }
 
 fn obstacle(error: &walkdir::Error) -> String {

@@ -36,6 +36,17 @@ struct State {
     /// A resource is new, changed or deleted, whether or not that changes an Application.
     has_resource_changes: bool,
     polled: Vec<WatchKey>,
+    /// Those of which no list has come yet, by a watch or otherwise.
+    awaited: Vec<WatchKey>,
+    /// Grows when an Application or a resource comes or goes, or its rules change.
+    revision: u64,
+}
+
+/// All Applications and resources at one moment.
+pub struct Listed {
+    pub revision: u64,
+    pub everyone: Vec<Arc<TrackedApp>>,
+    pub resources: Vec<Arc<Resource>>,
 }
 
 pub struct Inventory {
@@ -46,6 +57,8 @@ pub struct Inventory {
     /// For a single run: only new rules and sources are taken in. Our own refreshes would put a second fleet in memory.
     is_single_run: bool,
     pub on_change: Notify,
+    /// Unlike `on_change`, also for Applications that have no rules or are gone.
+    pub on_revision: Notify,
 }
 
 /// Resources come first, so that each Application's rules are worked out once.
@@ -59,7 +72,14 @@ impl Inventory {
     fn new(backend: AppBackend, rules_from: RulesFrom, is_single_run: bool) -> Arc<Self> {
         let state =
             Mutex::new(State { resources: (rules_from == RulesFrom::Resources).then(Vec::new), ..State::default() });
-        Arc::new(Self { backend, state, unlisted: watch::Sender::new(0), is_single_run, on_change: Notify::new() })
+        Arc::new(Self {
+            backend,
+            state,
+            unlisted: watch::Sender::new(0),
+            is_single_run,
+            on_change: Notify::new(),
+            on_revision: Notify::new(),
+        })
     }
 
     /// For a daemon, which must run each of the watches for good. `None` among `namespaces` stands for all.
@@ -70,6 +90,7 @@ impl Inventory {
     ) -> (Arc<Self>, Vec<impl Future<Output = String> + use<>>) {
         let inventory = Self::new(backend, rules_from, false);
         let watches: Vec<_> = watch_keys(namespaces, rules_from).map(|key| inventory.clone().follow(key)).collect();
+        lock(&inventory.state).awaited = watch_keys(namespaces, rules_from).collect();
         inventory.unlisted.send_replace(watches.len());
         (inventory, watches)
     }
@@ -190,6 +211,28 @@ impl Inventory {
         lock(&self.state).resources.clone().unwrap_or_default()
     }
 
+    /// `None` while a first list is still to come, and as long as the revision is `known`.
+    pub fn listed_unless_at(&self, known: Option<u64>) -> Option<Listed> {
+        let state = lock(&self.state);
+        (state.awaited.is_empty() && known != Some(state.revision)).then(|| Listed {
+            revision: state.revision,
+            everyone: state.applications.values().cloned().collect(),
+            resources: state.resources.clone().unwrap_or_default(),
+        })
+    }
+
+    fn revise(&self, state: &mut State) {
+        state.revision += 1;
+        self.on_revision.notify_one();
+    }
+
+    fn mark_arrived(&self, state: &mut State, kind: RulesFrom, namespace: Option<&str>) {
+        if let Some(position) = state.awaited.iter().position(|key| (key.0, key.1.as_deref()) == (kind, namespace)) {
+            state.awaited.remove(position);
+            self.revise(state);
+        }
+    }
+
     /// The Applications whose rules or sources have changed since the last call. A status alone is no change.
     pub fn take_changed(&self) -> BTreeMap<AppId, Changed> {
         std::mem::take(&mut lock(&self.state).changed)
@@ -201,6 +244,7 @@ impl Inventory {
 
     fn apply(&self, namespace: Option<&str>, update: WatchUpdate<Arc<TrackedApp>>, announce: bool) {
         let state = &mut *lock(&self.state);
+        let before = state.applications.len();
         match update {
             WatchUpdate::Gone(id) => drop(state.applications.remove(&id)),
             WatchUpdate::Put(tracked) => self.put(state, tracked, announce),
@@ -210,12 +254,19 @@ impl Inventory {
                 for tracked in listed {
                     self.put(state, tracked, announce);
                 }
+                self.mark_arrived(state, RulesFrom::Annotations, namespace);
             }
+        }
+        if state.applications.len() < before {
+            self.revise(state);
         }
     }
 
     fn apply_to_resources(&self, namespace: Option<&str>, update: WatchUpdate<Arc<Resource>>) {
         let state = &mut *lock(&self.state);
+        if matches!(update, WatchUpdate::All(_)) {
+            self.mark_arrived(state, RulesFrom::Resources, namespace);
+        }
         let Some(resources) = &mut state.resources else { return };
         let gist = |resources: &[Arc<Resource>]| {
             resources.iter().map(|one| (one.id.clone(), one.fingerprint)).collect::<Vec<_>>()
@@ -239,6 +290,7 @@ impl Inventory {
                 self.put(state, tracked, self.is_ready());
             }
             state.has_resource_changes = true;
+            self.revise(state);
             self.on_change.notify_one();
         }
     }
@@ -250,6 +302,9 @@ impl Inventory {
             Some(old) if old.rules_fingerprint == tracked.rules_fingerprint => Some(Changed::Sources),
             _ => Some(Changed::Rules),
         };
+        if changed == Some(Changed::Rules) {
+            self.revise(state);
+        }
         if announce
             && tracked.rules.is_some()
             && let Some(changed) = changed

@@ -1,15 +1,32 @@
-//! What is written to `ImageUpdater` resources: their status, and the removal of the incumbent's finalizer.
+//! `ImageUpdater` resources beside their rules: which there are, their status, and the incumbent's finalizer.
+
+use std::sync::Arc;
 
 use futures::StreamExt;
+use futures::future::join_all;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
+use super::backend::AppBackend;
 use super::cluster::Cluster;
 use super::watch::objects;
 use crate::model::Problem;
 use crate::rules::{Resource, Status};
 
 const AT_ONCE: usize = 8;
+
+impl AppBackend {
+    /// For a process that takes no rules from them, and so may lack the right or the CRD. `None` if none can be listed.
+    pub async fn visible_resources(&self, namespaces: &[Option<String>]) -> Option<Vec<Arc<Resource>>> {
+        if let Self::Files(files) = self {
+            return Some(files.resources.clone());
+        }
+        let lists = join_all(namespaces.iter().map(|namespace| self.resources(namespace.as_deref()))).await;
+        // Without the CRD, a list has no version.
+        let lists: Vec<_> = lists.into_iter().flatten().filter(|(_, version)| version.is_some()).collect();
+        (!lists.is_empty()).then(|| lists.into_iter().flat_map(|(listed, _)| listed).collect())
+    }
+}
 
 impl Cluster {
     /// One that is being deleted is let go, and any other gets its status if one is given. Gives what failed.

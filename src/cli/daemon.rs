@@ -9,15 +9,15 @@ use crate::daemon::{self, Cadence, Ended, Options};
 use crate::model::SubjectResult;
 
 pub(super) async fn run(args: Args, cadence: Cadence, webhooks_only: bool) -> Result<ExitCode, Stop> {
+    let output = args.output()?;
     let stop = terminal::interrupted()?;
     let setup = args.set_up(true).await?;
     if setup.backend.is_files() {
         return Err(Stop::Usage("`--file` needs `--once`".into()));
     }
-    let (serving, output) = (&args.serving, args.output);
+    let serving = &args.serving;
     let (metrics, secure_metrics) = serving.metrics();
     let engine = Engine::new(setup.backend.clone()).map_err(Stop::Usage)?;
-    setup.mention_resources().await;
     let options = Options {
         cadence,
         lease: serving.lease(&setup.argocd_namespace),

@@ -12,7 +12,7 @@ use super::terminal::{self, printable};
 use super::{Stop, exit_code};
 use crate::cycle::{CycleSettings, Engine, Progress, cycle_span};
 use crate::decide::{Explanation, Finished};
-use crate::model::{ANNOTATION_PREFIX, Application, Code, Outcome, Tag, hide_logins};
+use crate::model::{ANNOTATION_PREFIX, Application, Code, Outcome, Tag, hide_logins, near_miss};
 use crate::observe::Report;
 use crate::rules::{Review, Rule, TrackedApp, WriteBackTarget};
 use crate::select::{Rejection, Strategy};
@@ -35,6 +35,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(Args { application, run: args }: Args) -> Result<ExitCode, Stop> {
+    let output = args.output()?;
     let setup = args.set_up(false).await?;
     let (engine, progress) = (Engine::new(setup.backend.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
     let settings = CycleSettings { dry_run: true, explain: true, ..args.settings(&setup).map_err(Stop::Usage)? };
@@ -43,7 +44,7 @@ pub(super) async fn run(Args { application, run: args }: Args) -> Result<ExitCod
     let key = tracked.key();
     let cycle = engine.cycle(settings, everyone, Arc::new(move |other, _| other.key() == key), progress.clone());
     let report = terminal::with_progress(progress, async { Ok(cycle.instrument(cycle_span()).await) }).await?;
-    match args.output {
+    match output {
         Output::Json => terminal::print_json(&report)?,
         Output::Text => terminal::print(&render(&tracked, &report).map_err(std::io::Error::other)?)?,
     }
@@ -56,11 +57,15 @@ fn pick(everyone: &[Arc<TrackedApp>], wanted: &str) -> Result<Arc<TrackedApp>, S
     match matching[..] {
         [tracked] => Ok(tracked.clone()),
         [] => {
-            let nearest = everyone.iter().min_by_key(|tracked| {
-                strsim::damerau_levenshtein(&tracked.id.name, wanted.rsplit('/').next().unwrap_or(wanted))
-            });
-            let hint = nearest
-                .map_or_else(|| "none was found at all".to_owned(), |tracked| format!("did you mean {}?", tracked.id));
+            let name = wanted.rsplit('/').next().unwrap_or(wanted);
+            let near = everyone.iter().filter_map(|tracked| Some((near_miss(name, &tracked.id.name)?, &tracked.id)));
+            let hint = match (near.min(), everyone.first()) {
+                (Some((_, id)), _) => format!("did you mean {id}?"),
+                (None, Some(first)) => {
+                    format!("name one of those that were found ({} in all, such as {})", everyone.len(), first.id)
+                }
+                (None, None) => "none was found at all".to_owned(),
+            };
             Err(Stop::Usage(format!("there is no Application `{wanted}`; {hint}")))
         }
         _ => {

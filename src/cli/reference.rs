@@ -29,7 +29,10 @@ fn section(command: &Command) -> String {
     let shares_flags = matches!(command.get_name(), "explain" | "check" | "webhook");
     let args: Vec<_> = command
         .get_arguments()
-        .filter(|arg| !arg.is_hide_set() && (!shares_flags || arg.is_positional() || arg.get_id() == "migration"))
+        .filter(|arg| {
+            !arg.is_hide_set()
+                && (!shares_flags || arg.is_positional() || matches!(arg.get_id().as_str(), "migration" | "fail_on"))
+        })
         .collect();
     let tables = args.chunk_by(|a, b| a.get_help_heading() == b.get_help_heading()).map(|group| {
         let heading = group[0].get_help_heading().map(|heading| format!("\n### {heading}\n")).unwrap_or_default();

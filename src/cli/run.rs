@@ -13,14 +13,23 @@ use super::{Stop, exit_code, table, terminal};
 use crate::cycle::{CycleSettings, Engine, Progress, cycle_span};
 use crate::daemon::Cadence;
 use crate::model::SubjectResult;
-use crate::observe::{Report, log_counts, log_result, update_status};
+use crate::observe::{IdleLog, Report, log_counts, log_result, update_status};
 use crate::runtime::warn_once;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(super) enum Output {
+pub(super) enum Format {
     /// A table at a terminal, and otherwise only the log
     Text,
     /// The report; from the daemon, each new result as a line
+    Json,
+    /// Workflow commands of GitHub Actions
+    Github,
+}
+
+/// The formats that every subcommand has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Output {
+    Text,
     Json,
 }
 
@@ -33,9 +42,9 @@ pub(super) struct Args {
     /// Write nothing, and print each change as a unified diff
     #[arg(long)]
     dry_run: bool,
-    /// What goes to standard output
-    #[arg(long, short, value_name = "FORMAT", default_value = "text")]
-    pub output: Output,
+    /// What goes to standard output, where only `check` takes `github`
+    #[arg(long = "output", short = 'o', value_name = "FORMAT", default_value = "text")]
+    pub format: Format,
     /// Create no Kubernetes events. As in Argo CD Image Updater, `true` in the variable turns them off
     #[arg(long, env = "IMAGE_UPDATER_KUBE_EVENTS")]
     disable_kube_events: bool,
@@ -56,6 +65,14 @@ impl Args {
         Ok(if self.once { None } else { cadence })
     }
 
+    pub(super) fn output(&self) -> Result<Output, Stop> {
+        match self.format {
+            Format::Text => Ok(Output::Text),
+            Format::Json => Ok(Output::Json),
+            Format::Github => Err(Stop::Usage("`--output github` is only for `check`; use `text` or `json`".into())),
+        }
+    }
+
     pub(super) async fn set_up(&self, is_daemon: bool) -> Result<Setup, Stop> {
         self.applications.set_up(self.serving.is_v1(), is_daemon).await
     }
@@ -69,19 +86,20 @@ impl Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
+    let output = args.output()?;
     let setup = args.set_up(false).await?;
     let (engine, progress) = (Engine::new(setup.backend.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
     let settings = args.settings(&setup).map_err(Stop::Usage)?;
     let cycle = async {
-        let (listing, ()) = tokio::join!(setup.list(), setup.mention_resources());
-        let Listing { everyone, resources, live } = listing?;
+        let (Listing { everyone, resources, live }, idle) = setup.list_with_idle().await?;
+        IdleLog::default().record(&idle);
         let mut report =
             engine.cycle(CycleSettings { live, ..settings }, everyone, setup.scope.clone(), progress.clone()).await;
         if !report.dry_run
             && let Some(cluster) = setup.backend.cluster()
         {
             let results: Vec<_> = report.results().collect();
-            update_status(cluster, &resources, &results, &results, |_| true).await;
+            update_status(cluster, &resources, &results, &results, &idle, |_| true).await;
         }
         let unusable = resources
             .iter()
@@ -91,7 +109,7 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     };
     let span = cycle_span();
     let report = terminal::with_progress(progress.clone(), cycle.instrument(span.clone())).await?;
-    span.in_scope(|| present(&report, args.output))?;
+    span.in_scope(|| present(&report, output))?;
     Ok(exit_code(report.counts().errors == 0))
 }
 

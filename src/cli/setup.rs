@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use futures::future::join_all;
 use kube::core::{Selector, SelectorExt};
 
 use super::Stop;
@@ -13,7 +12,7 @@ use super::serving::pod_namespace;
 use crate::argocd::{AppBackend, Cluster, Files, Inventory, RulesFrom, Server};
 use crate::cycle::{LiveInventory, Scope};
 use crate::model::{AppId, Glob, SubjectResult};
-use crate::rules::{Resource, TrackedApp};
+use crate::rules::{Idle, Resource, Survey, TrackedApp};
 
 /// Where Argo CD is assumed to be when there is no cluster to ask.
 const USUAL_NAMESPACE: &str = "argocd";
@@ -86,6 +85,8 @@ pub(super) struct Setup {
     pub namespaces: Vec<Option<String>>,
     pub scope: Scope,
     pub rules_from: RulesFrom,
+    /// `--rules-from` was not given.
+    pub has_default_rules: bool,
 }
 
 /// What there is for one cycle.
@@ -146,7 +147,14 @@ impl Applications {
                 && labels.as_ref().is_none_or(|selector| selector.matches(&tracked.labels))
                 && within.iter().any(|namespace| namespace.as_deref().is_none_or(|name| *name == *tracked.id.namespace))
         });
-        Ok(Setup { backend, argocd_namespace, namespaces, scope, rules_from })
+        Ok(Setup {
+            backend,
+            argocd_namespace,
+            namespaces,
+            scope,
+            rules_from,
+            has_default_rules: self.rules_from.is_none(),
+        })
     }
 }
 
@@ -161,9 +169,6 @@ impl Setup {
                 live: Some(Arc::new(LiveInventory { inventory, may_write: Box::new(|| true) })),
             });
         };
-        if files.documents.is_empty() && files.unreadable.is_empty() {
-            tracing::warn!("--file: no Application was found; check the paths, and render templates first");
-        }
         let (mut everyone, mut resources) = (files.applications.clone(), Vec::new());
         if self.rules_from == RulesFrom::Resources {
             resources.clone_from(&files.resources);
@@ -183,21 +188,30 @@ impl Setup {
             .collect()
     }
 
-    /// Says so if `--rules-from` looks like a mistake.
-    pub(super) async fn mention_resources(&self) {
-        let lists =
-            join_all(self.namespaces.iter().map(|namespace| self.backend.resources(namespace.as_deref()))).await;
-        let ids: BTreeSet<_> =
-            lists.into_iter().flatten().flat_map(|(listed, _)| listed).map(|one| one.id.clone()).collect();
-        match (self.rules_from, ids.first()) {
-            (RulesFrom::Resources, None) => tracing::warn!(
-                "rules are to come from ImageUpdater resources, and none was found; for annotations give `--rules-from annotations`"
-            ),
-            (RulesFrom::Annotations, Some(first)) => tracing::warn!(
-                "the rules of ImageUpdater resources are passed over ({} in all, such as {first}); to apply them give `--rules-from resources`",
-                ids.len()
-            ),
-            _ => {}
+    /// The listing, and what leads to no result.
+    pub(super) async fn list_with_idle(&self) -> Result<(Listing, Vec<Idle>), Stop> {
+        let passed_over = async {
+            match self.rules_from {
+                RulesFrom::Annotations => self.backend.visible_resources(&self.namespaces).await.unwrap_or_default(),
+                RulesFrom::Resources => Vec::new(),
+            }
+        };
+        let (listing, passed_over) = tokio::join!(self.list(), passed_over);
+        let listing = listing?;
+        let survey = Survey {
+            everyone: &listing.everyone,
+            resources: &listing.resources,
+            // Files are read whatever their namespace.
+            namespaces: if self.backend.is_files() { &[None] } else { &self.namespaces },
+            is_in_scope: &|tracked| (self.scope)(tracked, None),
+        };
+        let mut idle = match self.rules_from {
+            RulesFrom::Annotations => Survey { resources: &passed_over, ..survey }.under_annotations(),
+            RulesFrom::Resources => survey.under_resources(),
+        };
+        if let AppBackend::Files(files) = &self.backend {
+            idle.extend(files.idle());
         }
+        Ok((listing, idle))
     }
 }

@@ -4,6 +4,7 @@
 
 mod cadence;
 mod election;
+mod idle;
 mod listen;
 mod liveness;
 mod probes;

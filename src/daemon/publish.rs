@@ -19,6 +19,10 @@ pub(super) async fn publish(daemon: &Daemon, report: Report, took: Option<Durati
         log_result(&event.result, dry_run);
         (daemon.options.print)(&event.result);
     }
+    if is_whole {
+        daemon.idle.review();
+        daemon.idle.whole_cycle_ended.notify_one();
+    }
     // A webhook for an image that nobody tracks is not worth a line.
     if is_whole || counts.applications > 0 {
         log_counts(counts);
@@ -49,5 +53,5 @@ async fn update_resources(daemon: &Daemon, cluster: &Cluster, new: &[&SubjectRes
     let latest: Vec<_> = report.results().filter(is_still_listed).collect();
     let concerned: HashSet<_> = new.iter().filter_map(|result| result.resource.as_deref()).collect();
     let is_due = |resource: &Resource| is_whole || resource.is_unobserved() || concerned.contains(&resource.id);
-    update_status(cluster, &resources, &latest, new, is_due).await;
+    update_status(cluster, &resources, &latest, new, &daemon.idle.review(), is_due).await;
 }

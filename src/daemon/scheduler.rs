@@ -104,7 +104,7 @@ impl Scheduler {
             if has_resource_changes && !self.settings.dry_run {
                 self.cycles.spawn(async move {
                     if let Some(cluster) = daemon.engine.backend.cluster() {
-                        update_status(cluster, &daemon.inventory.resources(), &[], &[], |_| false).await;
+                        update_status(cluster, &daemon.inventory.resources(), &[], &[], &[], |_| false).await;
                     }
                 });
             }

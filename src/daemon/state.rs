@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::cadence::Cadence;
 use super::election::{Election, LeaseName};
+use super::idle::IdleRules;
 use super::listen::{Address, Tls};
 use super::liveness::Liveness;
 use super::wake_ups::WakeUps;
@@ -43,6 +44,7 @@ pub(super) struct Daemon {
     pub requests: Requests,
     pub wake_ups: WakeUps,
     pub latest: LatestResults,
+    pub idle: IdleRules,
     pub metrics: Metrics,
     pub liveness: Liveness,
     pub stopping: AtomicBool,
@@ -56,6 +58,8 @@ impl Daemon {
         election: Option<Arc<Election>>,
         dry_run: bool,
     ) -> Self {
+        let idle =
+            IdleRules::new(inventory.clone(), options.rules_from, options.namespaces.clone(), options.scope.clone());
         Self {
             options,
             engine,
@@ -64,6 +68,7 @@ impl Daemon {
             requests: Requests::default(),
             wake_ups: WakeUps::default(),
             latest: LatestResults::new(dry_run),
+            idle,
             metrics: Metrics::new(),
             liveness: Liveness::new(),
             stopping: AtomicBool::new(false),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::argocd::Cluster;
 use crate::model::SubjectResult;
-use crate::rules::Resource;
+use crate::rules::{Idle, Resource};
 use crate::runtime::warn_once;
 
 /// Gives the resources that are `due` their status, and lets deleted ones go.
@@ -15,11 +15,16 @@ pub async fn update_status(
     resources: &[std::sync::Arc<Resource>],
     latest: &[&SubjectResult],
     just_now: &[&SubjectResult],
+    idle: &[Idle],
     is_due: impl Fn(&Resource) -> bool,
 ) {
     let mut updates = Vec::new();
     for resource in resources {
-        let status = || resource.status(latest.iter().copied(), just_now.iter().copied(), Timestamp::now());
+        let status = || {
+            let own = idle.iter().filter(|idle| idle.is_about_resource(&resource.id));
+            let own: Vec<_> = own.map(|idle| &idle.problem).collect();
+            resource.status(latest.iter().copied(), just_now.iter().copied(), &own, Timestamp::now())
+        };
         updates.push((&**resource, is_due(resource).then(status)));
     }
     for problem in cluster.update_resources(updates).await {

@@ -5,7 +5,7 @@ use super::fields::{Field, NO_PUBLIC_KEY, RuleFields, Text, Typed, not_understoo
 use super::finding::{Finding, Findings, ValueOrigin};
 use super::holds::Holds;
 use super::keys::{self, LIST, Reach};
-use super::{groups, image_list, policies, reader};
+use super::{groups, image_list, policies, reader, suggestion};
 use crate::model::{Annotations, CredentialSource, ForgeKind};
 
 /// What is said of the whole Application. It protects its files even if it lists no image, and in doubt it does.
@@ -56,10 +56,13 @@ pub(super) fn read_with_key(
 }
 
 fn unknown_keys(annotations: &Annotations) -> Vec<Finding> {
-    let aliases = aliases(annotations);
+    // With no list, it is the list that is missing, and no alias is wrong.
+    let mut aliases = aliases(annotations);
+    if !annotations.contains_key(LIST) {
+        aliases.extend(annotations.keys().filter_map(|key| keys::alias_of(key)).map(str::to_owned));
+    }
     let warning = |key: &String| {
-        let remedy = format!("did you mean `{}`?", keys::nearest(key, &aliases));
-        ValueOrigin::Annotation(key).finding("it is unknown and has no effect", remedy)
+        ValueOrigin::Annotation(key).finding("it is unknown and has no effect", suggestion::remedy(key, &aliases))
     };
     annotations.keys().filter(|key| !keys::is_known(key, &aliases)).map(warning).collect()
 }

@@ -1,4 +1,7 @@
-//! The one table of annotation keys, and the nearest of them to a mistyped one.
+//! The one table of annotation keys.
+
+use crate::model::ANNOTATION_PREFIX;
+use crate::yaml::KeyPath;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reach {
@@ -82,19 +85,7 @@ pub(super) fn is_known(key: &str, aliases: &[String]) -> bool {
     })
 }
 
-pub(super) fn nearest(key: &str, aliases: &[String]) -> String {
-    let placeholder = ["<alias>".to_owned()];
-    let aliases = if aliases.is_empty() { &placeholder } else { aliases };
-    let mut known = Vec::new();
-    for &(name, reach) in KEYS {
-        if reach != Reach::Application {
-            known.extend(aliases.iter().map(|alias| (format!("{alias}.{name}"), name)));
-        }
-        if reach != Reach::Image {
-            known.push((name.to_owned(), name));
-        }
-    }
-    // A right name with a wrong or missing alias is nearer than any other name.
-    let distance = |(spelt, name): &(String, &str)| (!key.ends_with(name), strsim::damerau_levenshtein(key, spelt));
-    known.into_iter().min_by_key(distance).map(|(spelt, _)| spelt).unwrap_or_default()
+/// Where the annotation stands in a manifest.
+pub fn path(key: &str) -> KeyPath {
+    KeyPath::of(["metadata", "annotations", &format!("{ANNOTATION_PREFIX}{key}")])
 }

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use regex::{NoExpand, Regex};
 use serde_json::{Map, Value};
 
+use super::finding::Finding;
+use super::idle;
 use super::keys::{self, LIST};
 use super::tracked::TrackedApp;
 use crate::model::ANNOTATION_PREFIX;
@@ -20,6 +22,8 @@ pub struct ApplicationSetTemplate {
     templated: Vec<String>,
     /// A generator could add a source, a ref or a values file, so nothing can be said of what the sources lack.
     pub has_open_sources: bool,
+    /// A generator or a patch could add an annotation.
+    has_open_annotations: bool,
 }
 
 impl ApplicationSetTemplate {
@@ -33,7 +37,15 @@ impl ApplicationSetTemplate {
             alternative: second.tracked,
             templated: first.templated,
             has_open_sources: first.has_open_sources || is_patched,
+            has_open_annotations: first.has_open_annotations || is_patched,
         })
+    }
+
+    /// If it has settings, and no Application that it generates can have a list of images.
+    pub fn missing_list(&self) -> Option<Finding> {
+        let mut finding = idle::without_list(&self.tracked).filter(|_| !self.has_open_annotations)?;
+        finding.problem.cause = finding.problem.cause.replace(PLACEHOLDERS[0], "…").into();
+        Some(finding)
     }
 
     /// Whether this annotation's value is known, and those of the annotations that it is judged with.
@@ -62,6 +74,7 @@ struct Filled {
     tracked: TrackedApp,
     templated: Vec<String>,
     has_open_sources: bool,
+    has_open_annotations: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -74,7 +87,8 @@ impl Placeholder {
         metadata.extend(["name", "namespace"].map(|key| (key.to_owned(), set["metadata"][key].clone())));
         let annotations = metadata.get_mut("annotations")?.as_object_mut()?;
         let templated = self.templated_keys(annotations);
-        self.complete_image_list(annotations)?;
+        let has_open_annotations = annotations.keys().any(|key| key.ends_with(self.0));
+        self.complete_image_list(annotations);
 
         let mut has_open_sources = false;
         for (key, value) in app.get_mut("spec")?.as_object_mut()? {
@@ -88,7 +102,7 @@ impl Placeholder {
             }
         }
         let tracked = TrackedApp::from_json(&app.to_string(), default_namespace).ok()?;
-        Some(Filled { tracked, templated, has_open_sources })
+        Some(Filled { tracked, templated, has_open_sources, has_open_annotations })
     }
 
     fn fill(self, value: Value) -> Value {
@@ -119,16 +133,15 @@ impl Placeholder {
         templated.map(|(key, _)| key.to_owned()).collect()
     }
 
-    /// Of a list that is filled in, any alias may be part. `None` if there is no list.
-    fn complete_image_list(self, annotations: &mut Map<String, Value>) -> Option<()> {
+    /// Of a list that is filled in, any alias may be part.
+    fn complete_image_list(self, annotations: &mut Map<String, Value>) {
         let aliases = ours(annotations).filter_map(|(key, _)| keys::alias_of(key));
         let entries: Vec<_> = aliases.map(|alias| format!("\n{alias}={}", self.0)).collect();
-        if let Value::String(list) = annotations.get_mut(&format!("{ANNOTATION_PREFIX}{LIST}"))?
+        if let Some(Value::String(list)) = annotations.get_mut(&format!("{ANNOTATION_PREFIX}{LIST}"))
             && list.contains(self.0)
         {
             list.extend(entries);
         }
-        Some(())
     }
 
     /// Whether its ref or a whole values file is filled in.

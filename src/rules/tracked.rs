@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::resource::ReferenceId;
 use super::{Finding, Holds, ManifestOrigin, Resource, RuleEntry, Rules, annotations, resource};
-use crate::model::{AppId, Application, Metadata, Problem, fingerprint};
+use crate::model::{Annotations, AppId, Application, Metadata, Problem, fingerprint};
 
 /// An Application as it was found, whether or not it asks for updates.
 #[derive(Debug)]
@@ -25,6 +26,8 @@ pub struct TrackedApp {
     pub warnings: Vec<Finding>,
     /// Where it stands, if it was read from a file.
     pub origin: Option<Arc<ManifestOrigin>>,
+    /// The references of resources that have taken it.
+    pub(super) references: Box<[ReferenceId]>,
     /// As JSON, which takes a third of the room. They are read again if rules come from resources.
     annotations: Box<str>,
 }
@@ -55,6 +58,7 @@ impl TrackedApp {
             holds: annotations::holds(&annotations),
             warnings,
             origin: None,
+            references: Box::default(),
             annotations: serde_json::to_string(&annotations)?.as_str().into(),
         };
         Ok(Self { rules_fingerprint: tracked.fingerprint(&[]), ..tracked })
@@ -68,8 +72,7 @@ impl TrackedApp {
     /// The same Application with the rules that `resources` give it, and no others.
     #[must_use]
     pub fn under(&self, resources: &[Arc<Resource>]) -> Self {
-        let own = serde_json::from_str(&self.annotations).unwrap_or_default();
-        let given = resource::rules_for(resources, &self.id, &self.labels, &own);
+        let given = resource::rules_for(resources, &self.id, &self.labels, &self.annotations());
         Self {
             id: self.id.clone(),
             uid: self.uid.clone(),
@@ -81,8 +84,13 @@ impl TrackedApp {
             holds: self.holds.clone(),
             warnings: given.warnings,
             origin: self.origin.clone(),
+            references: given.references.into(),
             annotations: self.annotations.clone(),
         }
+    }
+
+    pub(super) fn annotations(&self) -> Annotations {
+        serde_json::from_str(&self.annotations).unwrap_or_default()
     }
 
     fn fingerprint(&self, resources: &[u64]) -> u64 {

@@ -33,7 +33,7 @@ pub use error::Error;
 pub use limits::MAX_BYTES;
 pub use node::{Lookup, Node};
 pub use op::Op;
-pub use parse::Document;
+pub use parse::{Document, LineIndex};
 pub use path::{KeyPath, Step};
 
 #[cfg(test)]

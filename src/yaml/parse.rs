@@ -18,6 +18,18 @@ pub struct Document {
     pub(super) tree: Tree,
 }
 
+/// Finds the lines of many nodes of one file, without reading its text again for each.
+pub struct LineIndex {
+    line_ends: Vec<usize>,
+}
+
+impl LineIndex {
+    /// As [`Document::line`].
+    pub fn line(&self, node: Node<'_>) -> usize {
+        self.line_ends.partition_point(|&end| end < node.span().start) + 1
+    }
+}
+
 enum Stop {
     Scan(ScanError),
     Limit(Error),
@@ -66,6 +78,10 @@ impl Document {
     /// The line, from 1, on which a node of this file starts.
     pub fn line(&self, node: Node<'_>) -> usize {
         self.text.bytes().take(node.span().start).filter(|&byte| byte == b'\n').count() + 1
+    }
+
+    pub fn line_index(&self) -> LineIndex {
+        LineIndex { line_ends: self.text.match_indices('\n').map(|(offset, _)| offset).collect() }
     }
 
     /// The comments on the lines of a key and of its value, which may stand at an anchor. A `#` in a string counts too.
@@ -144,4 +160,13 @@ fn build(text: &str) -> Result<Tree, Stop> {
         .map_err(Stop::Limit)?;
     }
     Ok(builder.finish())
+}
+
+#[cfg(test)]
+#[test]
+fn the_index_gives_the_lines_that_counting_gives() {
+    let file = Document::parse("- a\r\n\n# é\n- b\n-\n  c\n- [d,\n e]").unwrap();
+    let (index, root) = (file.line_index(), file.root(0).unwrap());
+    assert_eq!(root.items().map(|item| index.line(item)).collect::<Vec<_>>(), [1, 4, 6, 7]);
+    assert!(root.items().chain([root]).all(|node| index.line(node) == file.line(node)));
 }

@@ -29,13 +29,12 @@ fn check_gives_file_and_line() {
         .replace(":1.x", ":one");
     w.file("apps/shop.yaml", &format!("kind: Namespace\n---\n{bad}"));
     let run = w.call(&["check", "--file", "apps"]);
-    let lines: Vec<_> = run
-        .stdout
-        .lines()
-        .filter_map(|line| line.split_once(": error: argocd/shop: "))
-        .map(|(place, _)| place)
-        .collect();
-    assert_eq!((run.code, lines), (1, vec!["apps/shop.yaml:11", "apps/shop.yaml:12", "apps/shop.yaml:25"]));
+    let lines: Vec<_> =
+        run.stdout.lines().filter_map(|line| line.split_once(": argocd/shop: ")).map(|(place, _)| place).collect();
+    assert_eq!(
+        (run.code, lines),
+        (1, vec!["apps/shop.yaml:11: error", "apps/shop.yaml:12: warning", "apps/shop.yaml:25: error"])
+    );
     run.says("hint: did you mean `write-back-method`?").says("hint: use `$values`");
     assert_eq!(w.call(&["check", "--file", "apps", "-o", "json"]).report()["problems"][2]["code"], "cannot-render");
 }

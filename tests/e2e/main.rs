@@ -21,6 +21,7 @@ mod from_ci;
 mod git;
 mod gitea;
 mod identities;
+mod idle;
 mod lab;
 mod main_job;
 mod manifests;

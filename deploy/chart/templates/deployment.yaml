@@ -34,6 +34,12 @@ spec:
             - --leader-election-id={{ .name }}
             - --interval={{ $.Values.interval }}
             - --watch-namespaces={{ ternary "*" $.Release.Namespace $.Values.clusterWide }}
+            {{- with $.Values.rulesFrom }}
+            {{- if not (has . (list "annotations" "resources")) }}
+            {{- fail (printf "rulesFrom is `%v`; use `annotations` or `resources`" .) }}
+            {{- end }}
+            - --rules-from={{ . }}
+            {{- end }}
             {{- with .selector }}
             - {{ printf "--match-application-label=%s" . | quote }}
             {{- end }}

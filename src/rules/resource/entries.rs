@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::fields::{self, Owner};
-use super::object::Resource;
+use super::object::{ReferenceId, Resource};
 use super::spec::{ApplicationRef, Image};
 use crate::model::{Annotations, AppId, Code};
 use crate::rules::entry::RuleEntry;
@@ -21,6 +21,7 @@ pub(in crate::rules) struct ResourceRules {
     pub warnings: Vec<Finding>,
     /// Of those resources.
     pub fingerprints: Vec<u64>,
+    pub references: Vec<ReferenceId>,
 }
 
 /// `own` are the Application's annotations.
@@ -32,7 +33,7 @@ pub(in crate::rules) fn rules_for(
 ) -> ResourceRules {
     let mut rules = ResourceRules::default();
     for resource in resources {
-        let Some(reference) = resource.reference_for(app, labels, own) else { continue };
+        let Some((reference_id, reference)) = resource.reference_for(app, labels, own) else { continue };
         let entries = if reference.uses_annotations() {
             read_annotated(resource, reference, own, &mut rules.warnings)
         } else {
@@ -42,6 +43,7 @@ pub(in crate::rules) fn rules_for(
         let id = Arc::new(resource.id.clone());
         rules.entries.extend(entries.into_iter().map(|entry| RuleEntry { resource: Some(id.clone()), ..entry }));
         rules.fingerprints.push(resource.fingerprint);
+        rules.references.push(reference_id);
     }
     fail_images_of_two_resources(&mut rules.entries);
     groups::fail_mixed_strategies(&mut rules.entries);

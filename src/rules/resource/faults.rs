@@ -1,6 +1,6 @@
 //! What is wrong with a resource whatever it selects, for `check`.
 
-use super::object::{GROUP, Resource, reference_path};
+use super::object::{Resource, reference_path};
 use super::spec::ApplicationRef;
 use super::{entries, fields};
 use crate::model::{Annotations, Problem};
@@ -8,29 +8,32 @@ use crate::rules::finding::{Finding, Findings};
 use crate::rules::{keys, policies};
 use crate::yaml::KeyPath;
 
-fn annotation_path(key: &str) -> KeyPath {
-    KeyPath::of(["metadata", "annotations", &format!("{GROUP}/{key}")])
+/// Each with the field that has it.
+#[derive(Default)]
+pub struct Faults {
+    /// They fail the resource or one of its images.
+    pub errors: Vec<(KeyPath, Problem)>,
+    pub warnings: Vec<(KeyPath, Problem)>,
 }
 
 impl Resource {
-    /// Each with the field that has it.
-    pub fn faults(&self) -> Vec<(KeyPath, Problem)> {
-        let mut faults = Vec::new();
+    pub fn faults(&self) -> Faults {
+        let mut faults = Faults::default();
         if let Err(fault) = &self.matchers {
-            faults.push(fault.clone());
+            faults.errors.push(fault.clone());
         }
         for (key, value) in &self.annotations {
             if !keys::is_own(key, value) {
                 let problem = self.invalid(format!("the annotation `{key}` has no effect on a resource"));
-                faults.push((annotation_path(key), problem));
+                faults.warnings.push((keys::path(key), problem));
             }
         }
         for (index, reference) in self.spec.application_refs.iter().enumerate() {
             if reference.uses_annotations() {
                 let errors = self.verification_errors(reference);
-                faults.extend(errors.into_iter().map(|error| (reference_path(index), error.problem)));
+                faults.errors.extend(errors.into_iter().map(|error| (reference_path(index), error.problem)));
             } else {
-                faults.extend(self.faults_of_images(index, reference));
+                self.add_faults_of_images(index, reference, &mut faults);
             }
         }
         faults
@@ -45,19 +48,16 @@ impl Resource {
         findings.errors
     }
 
-    fn faults_of_images(&self, index: usize, reference: &ApplicationRef) -> Vec<(KeyPath, Problem)> {
-        let mut faults = Vec::new();
+    fn add_faults_of_images(&self, index: usize, reference: &ApplicationRef, faults: &mut Faults) {
         for (position, image) in reference.images.iter().flatten().enumerate() {
+            let with_field = |finding: Finding| match &finding.annotation {
+                Some(key) => (keys::path(key), finding.problem),
+                None => (reference_path(index).key("images").index(position), finding.problem),
+            };
             let mut warnings = Vec::new();
             let entry = entries::read_image(self, reference, image, &Annotations::new(), &mut warnings);
-            for finding in entry.rule.err().into_iter().flatten().chain(warnings) {
-                let path = match &finding.annotation {
-                    Some(key) => annotation_path(key),
-                    None => reference_path(index).key("images").index(position),
-                };
-                faults.push((path, finding.problem));
-            }
+            faults.errors.extend(entry.rule.err().into_iter().flatten().map(with_field));
+            faults.warnings.extend(warnings.into_iter().map(with_field));
         }
-        faults
     }
 }

@@ -12,4 +12,6 @@ mod tests;
 
 pub(super) use entries::rules_for;
 pub use object::{GROUP, Resource};
+pub(super) use object::{ReferenceId, reference_path};
+pub(super) use select::Matcher;
 pub use status::Status;

@@ -38,7 +38,14 @@ pub struct Resource {
     pub(super) matchers: Result<Vec<Matcher>, (KeyPath, Problem)>,
 }
 
-pub(super) fn reference_path(index: usize) -> KeyPath {
+/// Tells one reference of one resource from all others, in little room.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::rules) struct ReferenceId {
+    fingerprint: u64,
+    pub uses_annotations: bool,
+}
+
+pub(in crate::rules) fn reference_path(index: usize) -> KeyPath {
     KeyPath::of(["spec", "applicationRefs"]).index(index)
 }
 
@@ -104,7 +111,7 @@ impl Resource {
         self
     }
 
-    pub(super) fn target_namespace(&self) -> &str {
+    pub(in crate::rules) fn target_namespace(&self) -> &str {
         self.spec.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or(&self.id.namespace)
     }
 
@@ -131,32 +138,46 @@ impl Resource {
         (self.is_deleted && others.len() < self.finalizers.len()).then_some(others)
     }
 
+    /// None if it is unusable.
+    pub(in crate::rules) fn matchers(&self) -> &[Matcher] {
+        self.matchers.as_deref().unwrap_or_default()
+    }
+
+    /// `index` is the position in `applicationRefs`.
+    pub(in crate::rules) fn reference_id(&self, index: usize) -> ReferenceId {
+        ReferenceId {
+            fingerprint: fingerprint((&self.id, self.fingerprint, index)),
+            uses_annotations: self.spec.application_refs.get(index).is_some_and(ApplicationRef::uses_annotations),
+        }
+    }
+
     /// References never merge: the first that fits takes the Application.
     pub(super) fn reference_for(
         &self,
         app: &AppId,
         labels: &BTreeMap<String, String>,
         own: &Annotations,
-    ) -> Option<&ApplicationRef> {
+    ) -> Option<(ReferenceId, &ApplicationRef)> {
         if self.is_deleted || self.target_namespace() != &*app.namespace {
             return None;
         }
-        let matching = self.matchers.iter().flatten().filter(|matcher| matcher.matches(&app.name, labels));
-        let mut references = matching.filter_map(|matcher| self.spec.application_refs.get(matcher.index));
-        references.find(|reference| !reference.uses_annotations() || own.contains_key(LIST))
+        let mut matching = self.matchers().iter().filter(|matcher| matcher.matches(&app.name, labels));
+        let index = matching.find(|matcher| !matcher.needs_list || own.contains_key(LIST))?.index;
+        Some((self.reference_id(index), self.spec.application_refs.get(index)?))
     }
 
     /// From the latest result of every image, and the results of the cycle that has just ended.
-    /// A cycle for one webhook therefore does not shrink the counts.
+    /// A cycle for one webhook therefore does not shrink the counts. `idle` says which references select nothing.
     pub fn status<'a>(
         &self,
         latest: impl Iterator<Item = &'a SubjectResult>,
         just_now: impl Iterator<Item = &'a SubjectResult>,
+        idle: &[&Problem],
         now: Timestamp,
     ) -> Status {
         let is_ours = |result: &&SubjectResult| result.resource.as_deref() == Some(&self.id);
         let latest: Vec<_> = latest.filter(is_ours).collect();
         let written: Vec<_> = just_now.filter(is_ours).filter(|result| result.is_write()).collect();
-        self.last_status.next(self.generation, self.problem(), &latest, &written, now)
+        self.last_status.next(self.generation, self.problem(), idle, &latest, &written, now)
     }
 }

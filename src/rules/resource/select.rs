@@ -9,11 +9,13 @@ use crate::model::Glob;
 
 /// What one reference asks of an Application's name and labels.
 #[derive(Debug, Clone)]
-pub(super) struct Matcher {
+pub(in crate::rules) struct Matcher {
     /// The reference's position in `applicationRefs`.
     pub index: usize,
     pub specificity: usize,
-    name: Glob,
+    pub name: Glob,
+    /// It has `useAnnotations`, so it takes only Applications with an `image-list`.
+    pub needs_list: bool,
     labels: Selector,
 }
 
@@ -33,10 +35,16 @@ impl Matcher {
             return Err("it has neither `images` nor `useAnnotations`".into());
         }
         let name = reference.name_pattern.parse().map_err(|error| format!("the `namePattern` {error}"))?;
-        Ok(Self { index, specificity: specificity(reference, terms.len()), name, labels: terms.into_iter().collect() })
+        Ok(Self {
+            index,
+            specificity: specificity(reference, terms.len()),
+            name,
+            needs_list: reference.uses_annotations(),
+            labels: terms.into_iter().collect(),
+        })
     }
 
-    pub(super) fn matches(&self, name: &str, labels: &BTreeMap<String, String>) -> bool {
+    pub(in crate::rules) fn matches(&self, name: &str, labels: &BTreeMap<String, String>) -> bool {
         self.name.matches(name) && self.labels.matches(labels)
     }
 }

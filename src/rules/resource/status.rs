@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Code, Outcome, Problem, SubjectResult};
 
-/// Failures that a condition spells out.
+/// Failures, or references that select nothing, that a condition spells out.
 const MAX_NAMED: usize = 5;
 const MAX_MESSAGE: usize = 4000;
 const MAX_UPDATES: usize = 200;
@@ -78,6 +78,7 @@ impl Status {
         &self,
         generation: Option<i64>,
         problem: Option<&Problem>,
+        idle: &[&Problem],
         latest: &[&SubjectResult],
         written: &[&SubjectResult],
         now: Timestamp,
@@ -86,11 +87,17 @@ impl Status {
         let named = failed.iter().take(MAX_NAMED).map(|result| {
             format!("{} {}: {}", result.application.name, result.label().unwrap_or_default(), result.reason)
         });
+        let mut sentences: Vec<_> = idle.iter().take(MAX_NAMED).map(ToString::to_string).collect();
         let (ready, error, message) = match (problem, failed.len()) {
             (Some(problem), _) => ((false, "ReconcileFailed"), (true, "ReconcileError"), problem.to_string()),
+            // It stays ready, since its Applications may come in a later wave of the same sync.
+            (None, 0) if !idle.is_empty() => {
+                ((true, "NoApplicationSelected"), (false, "NoErrors"), sentences.join(". "))
+            }
             (None, 0) => ((true, "ReconcileSucceeded"), (false, "NoErrors"), "No image failed.".to_owned()),
             (None, count) => {
-                let message = format!("{count} failed. {}", named.collect::<Vec<_>>().join(". "));
+                sentences.splice(..0, named);
+                let message = format!("{count} failed. {}", sentences.join(". "));
                 ((true, "ReconcileCompletedWithErrors"), (true, "PartialErrors"), message)
             }
         };

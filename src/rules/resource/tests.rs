@@ -133,7 +133,7 @@ fn a_fault_names_its_field() {
     let faults = |more: Value| {
         let mut spec = json!({"applicationRefs": [reference("*", "web")]});
         json_patch::merge(&mut spec, &more);
-        resource("r", &[], &spec).faults().iter().map(|(_, problem)| problem.to_string()).collect::<String>()
+        resource("r", &[], &spec).faults().errors.iter().map(|(_, problem)| problem.to_string()).collect::<String>()
     };
     assert_eq!(faults(json!({"namespace": "team"})), "");
     for (more, wanted) in [
@@ -197,7 +197,7 @@ fn a_message_names_the_field_or_the_annotation_that_gave_the_value() {
 
     let spec = json!({"imagesVerification": {}, "applicationRefs": [{"namePattern": "sh*", "useAnnotations": true}]});
     let wanted = "the ImageUpdater team/r: `imagesVerification` of sh*: it names no public key";
-    assert_eq!(&*resource("r", &[], &spec).faults()[0].1.cause, wanted);
+    assert_eq!(&*resource("r", &[], &spec).faults().errors[0].1.cause, wanted);
     assert_eq!(causes(&[("image-list", "web")], spec), [wanted]);
 }
 
