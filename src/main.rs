@@ -36,6 +36,8 @@ mod forge;
 // The pipeline, and the ways to start it.
 mod deliver;
 
+mod render;
+
 mod observe;
 
 mod cycle;

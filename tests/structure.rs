@@ -37,6 +37,7 @@ const FOLDERS: &[(&str, MayImport)] = &[
         "deliver",
         Also(&["rules", "source", "decide", "judge", "runtime", "net", "credentials", "argocd", "git", "forge"]),
     ),
+    ("render", Also(&["net"])),
     ("observe", Also(&["rules", "decide", "runtime", "net", "argocd"])),
     ("cycle", AllAbove),
     ("daemon", AllAbove),

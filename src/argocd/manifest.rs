@@ -4,12 +4,12 @@ use std::io::Write;
 use std::path::Path;
 
 use kube::api::{Patch, PatchParams};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::AppBackend;
 use super::cluster::{Cluster, applications};
 use super::files::STANDARD_INPUT;
-use crate::model::{AppId, Application, Code, Problem, Shape};
+use crate::model::{AppId, Application, Code, Problem};
 use crate::rules::TrackedApp;
 use crate::yaml::{Document, KeyPath};
 
@@ -60,13 +60,7 @@ impl Manifest {
 impl AppBackend {
     pub async fn open(&self, tracked: &TrackedApp, app: &Application) -> Result<Manifest, Problem> {
         let (Self::Files(files), Some(origin)) = (self, &tracked.origin) else {
-            let (name, sources) = (tracked.id.to_string(), sources(app));
-            let spec = match app.shape {
-                Shape::Multiple => json!({"sources": sources}),
-                Shape::Single => json!({"source": sources.first()}),
-                Shape::Hydrator => json!({"sourceHydrator": {"drySource": sources.first()}}),
-            };
-            let text = crate::yaml::Value::from(&json!({"spec": spec})).to_text();
+            let (name, text) = (tracked.id.to_string(), crate::yaml::Value::from(&app.sources_as_manifest()).to_text());
             return Ok(Manifest { name, text, document: 0, prefix: KeyPath::default(), _turn: None });
         };
         let name = origin.file.display().to_string();

@@ -9,6 +9,7 @@ mod lease;
 mod manifest;
 mod patch;
 mod project;
+mod render_settings;
 mod resources;
 mod review;
 mod secrets;

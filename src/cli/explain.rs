@@ -7,12 +7,13 @@ use std::sync::Arc;
 use anstyle::{AnsiColor, Style};
 use tracing::Instrument;
 
+use super::Stop;
+use super::flags::ending;
 use super::run::{self, Output};
 use super::terminal::{self, printable};
-use super::{Stop, exit_code};
 use crate::cycle::{CycleSettings, Engine, Progress, cycle_span};
 use crate::decide::{Explanation, Finished};
-use crate::model::{ANNOTATION_PREFIX, Application, Code, Outcome, Tag, hide_logins, near_miss};
+use crate::model::{ANNOTATION_PREFIX, Application, Code, Outcome, Proof, Tag, hide_logins, near_miss};
 use crate::observe::Report;
 use crate::rules::{Review, Rule, TrackedApp, WriteBackTarget};
 use crate::select::{Rejection, Strategy};
@@ -48,7 +49,7 @@ pub(super) async fn run(Args { application, run: args }: Args) -> Result<ExitCod
         Output::Json => terminal::print_json(&report)?,
         Output::Text => terminal::print(&render(&tracked, &report).map_err(std::io::Error::other)?)?,
     }
-    Ok(exit_code(report.counts().errors == 0))
+    ending(&report)
 }
 
 fn pick(everyone: &[Arc<TrackedApp>], wanted: &str) -> Result<Arc<TrackedApp>, Stop> {
@@ -189,6 +190,17 @@ fn image(page: &mut Page, finished: &Finished, dry_run: bool) -> fmt::Result {
         .iter()
         .filter(|warning| warning.code != Code::NotLive)
         .try_for_each(|warning| page.section("Warning", warning))?;
+    if let Some(proof) = result.proof {
+        page.section(
+            "Proof",
+            match proof {
+                Proof::Render => "render: with this edit, helm or kustomize gives the new version",
+                Proof::Live => "live: the target already gives the image that runs",
+                Proof::Layers => "layers: no layer that was read overrides the target",
+                Proof::None => "none: what the source makes of the target cannot be known",
+            },
+        )?;
+    }
     result.target.iter().try_for_each(|target| page.section("Target", target))?;
     result.diff.iter().try_for_each(|diff| write!(page.0, "\n{}", terminal::coloured_diff(diff, Page::INDENT)))
 }

@@ -1,17 +1,22 @@
 //! The flags for registries, commits and logs, and the settings that are built from them.
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
 
 use super::logging::{self, Format, Verbosity};
 use super::setup::Setup;
+use super::{Stop, exit_code};
 use crate::credentials::Trust;
-use crate::cycle::CycleSettings;
+use crate::cycle::{CycleSettings, Prove};
 use crate::deliver::{CommitMethod, CommitPer, CommitSettings, CommitTemplate};
 use crate::git::{Author, SigningKey};
+use crate::model::Tool;
+use crate::observe::Report;
 use crate::registry;
+use crate::render::find_tool;
 
 pub(super) const DEFAULT_AUTHOR: [&str; 2] = ["argocd-image-updater", "noreply@argoproj.io"];
 
@@ -24,6 +29,9 @@ pub(super) struct Access {
     /// Let annotations name these credentials too, as in `secret:shared/*`, `env:TOKEN` or `ext:/scripts/*`
     #[arg(long, value_name = "GLOB")]
     allow_credential_source: Vec<globset::Glob>,
+    /// Which updates are rendered with helm or kustomize before they are written
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    prove: Prove,
     /// The name on commits
     #[arg(long, env = "GIT_COMMIT_USER", value_name = "NAME", default_value = DEFAULT_AUTHOR[0])]
     git_commit_user: String,
@@ -59,6 +67,11 @@ enum SigningMethod {
 impl Access {
     /// For a cycle that writes, and sends events.
     pub(super) fn settings(&self, setup: &Setup) -> Result<CycleSettings, String> {
+        if self.prove == Prove::Always
+            && [Tool::Helm, Tool::Kustomize].into_iter().all(|tool| find_tool(tool).is_none())
+        {
+            return Err(missing_tool("helm or kustomize"));
+        }
         let key = self.git_commit_signing_key.clone().filter(|key| !key.is_empty()).map(|key| {
             match self.git_commit_signing_method {
                 SigningMethod::Openpgp => SigningKey::OpenPgp(key),
@@ -75,6 +88,7 @@ impl Access {
             dry_run: false,
             explain: false,
             events: true,
+            prove: self.prove,
             commits: CommitSettings {
                 author,
                 sign_off: self.git_commit_sign_off,
@@ -91,6 +105,18 @@ impl Access {
             live: None,
             repeats: false,
         })
+    }
+}
+
+fn missing_tool(name: impl std::fmt::Display) -> String {
+    format!("`--prove always` needs {name} on PATH; install it, or use `--prove auto`")
+}
+
+/// The exit code of a cycle. A tool that `--prove always` lacked is a mistake of the set-up.
+pub(super) fn ending(report: &Report) -> Result<ExitCode, Stop> {
+    match report.missing_tool {
+        Some(tool) => Err(Stop::Usage(missing_tool(tool))),
+        None => Ok(exit_code(report.counts().errors == 0)),
     }
 }
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use tracing::Instrument;
 
-use super::flags::{Access, Logs};
+use super::flags::{Access, Logs, ending};
 use super::serving::Serving;
 use super::setup::{Applications, Listing, Setup};
-use super::{Stop, exit_code, table, terminal};
+use super::{Stop, table, terminal};
 use crate::cycle::{CycleSettings, Engine, Progress, cycle_span};
 use crate::daemon::Cadence;
 use crate::model::SubjectResult;
@@ -110,7 +110,7 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let span = cycle_span();
     let report = terminal::with_progress(progress.clone(), cycle.instrument(span.clone())).await?;
     span.in_scope(|| present(&report, output))?;
-    Ok(exit_code(report.counts().errors == 0))
+    ending(&report)
 }
 
 fn present(report: &Report, output: Output) -> Result<(), Stop> {

@@ -4,6 +4,7 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use crate::argocd::RulesFrom;
+use crate::cycle::Prove;
 use crate::daemon::TlsVersion;
 use crate::deliver::{CommitMethod, CommitPer};
 
@@ -22,6 +23,7 @@ macro_rules! spell {
 }
 
 spell!(RulesFrom { Annotations => "annotations", Resources => "resources", });
+spell!(Prove { Auto => "auto", Always => "always", Never => "never", });
 spell!(CommitPer { Application => "application", Push => "push", });
 spell!(CommitMethod { Git => "git", Api => "api", });
 spell!(TlsVersion {

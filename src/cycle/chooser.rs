@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use crate::credentials::{Keyring, Trust};
 use crate::decide::{Explanation, Intent, Located, decide};
 use crate::judge::with_groups_kept;
-use crate::model::{Code, CredentialSource, Details, Facts, Problem, Version};
+use crate::model::{Code, CredentialSource, Details, Digest, Facts, ImageName, Need, Problem, Version};
 use crate::registry::{self, ImageLookup, PublicKeys, Registries};
 use crate::rules::{Rule, Subject};
 use crate::select::{self, Choice, Query};
@@ -157,6 +157,25 @@ impl Chooser {
         };
         let remedy = "put the text of cosign.pub there: an ECDSA, RSA or Ed25519 key in PEM";
         keys.map(Some).ok_or_else(|| Code::Credentials.problem(format!("`{source}` holds no public key"), remedy))
+    }
+
+    /// What the registry has under the tag of an image that an update changes too. The rule's login serves its own registry.
+    pub(super) async fn digest(
+        &self,
+        intent: &Intent,
+        image: &ImageName,
+        version: &Version,
+    ) -> Result<Option<Digest>, Problem> {
+        let Some(tag) = &version.tag else { return Ok(version.digest.clone()) };
+        let rule = intent.rule().filter(|rule| rule.image.registry() == image.registry());
+        let mut lookup = ImageLookup::new(image, rule.and_then(|rule| rule.pull_secret.as_deref()), Vec::new(), None);
+        let mut facts = Facts::default();
+        loop {
+            self.session.supply(&mut lookup, Need::Digest(tag.clone()), &mut facts).await?;
+            if let Some(digest) = facts.digests.remove(tag) {
+                return Ok(digest);
+            }
+        }
     }
 
     pub(super) async fn details(&self, intent: &Intent, with_old_digest: bool) -> Result<Details, Problem> {

@@ -65,6 +65,7 @@ struct Dispatcher {
     undecided: HashMap<PossibleBranch, usize>,
     waiting: HashMap<RepoId, HashMap<Lane, Vec<Intent>>>,
     specs: VecDeque<Box<[Intent]>>,
+    specs_to_render: VecDeque<Box<[Intent]>>,
     running_specs: usize,
     finished: Vec<Finished>,
 }
@@ -76,8 +77,9 @@ pub(super) async fn dispatch(
     scope: &Scope,
     progress: &Arc<Progress>,
 ) -> Vec<Finished> {
-    let (tasks, undecided, waiting, specs, running_specs, finished) = Default::default();
-    let mut dispatcher = Dispatcher { lanes, tasks, undecided, waiting, specs, running_specs, finished };
+    let (tasks, undecided, waiting, specs, specs_to_render, running_specs, finished) = Default::default();
+    let mut dispatcher =
+        Dispatcher { lanes, tasks, undecided, waiting, specs, specs_to_render, running_specs, finished };
     dispatcher.start_planning(everyone.iter().filter_map(|tracked| AppTask::in_scope(tracked, scope)), progress);
     while let Some(result) = dispatcher.tasks.join_next().await {
         match result {
@@ -141,7 +143,10 @@ impl Dispatcher {
                 }
             }
         }
-        if for_spec.iter().any(Intent::is_update) {
+        // A patch that needs no render does not queue behind those that do.
+        if for_spec.iter().any(|intent| self.lanes.prover.renders(intent)) {
+            self.specs_to_render.push_back(for_spec.into());
+        } else if for_spec.iter().any(Intent::is_update) {
             self.specs.push_back(for_spec.into());
         } else {
             self.finished.extend(for_spec.into_iter().map(Intent::finish));
@@ -177,9 +182,12 @@ impl Dispatcher {
     }
 
     fn start_specs(&mut self) {
-        while self.running_specs < SPECS_AT_ONCE
-            && let Some(intents) = self.specs.pop_front()
-        {
+        while self.running_specs < SPECS_AT_ONCE {
+            let mut next = self.specs.pop_front();
+            if next.is_none() && self.running_specs < SPECS_AT_ONCE / 2 {
+                next = self.specs_to_render.pop_front();
+            }
+            let Some(intents) = next else { return };
             self.running_specs += 1;
             let lanes = self.lanes.clone();
             self.tasks

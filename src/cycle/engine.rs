@@ -10,6 +10,7 @@ use super::dispatch::dispatch;
 use super::lane::Lanes;
 use super::locator::Locator;
 use super::planner::AppPlanner;
+use super::prover::Prover;
 use super::settings::{CycleSettings, Progress, Scope};
 use crate::argocd::AppBackend;
 use crate::charts::{self, Charts};
@@ -20,6 +21,7 @@ use crate::judge::{PlaceIndex, named_revisions};
 use crate::net::Http;
 use crate::observe::Report;
 use crate::registry::Registries;
+use crate::render::Renderer;
 use crate::rules::TrackedApp;
 
 pub struct Engine {
@@ -32,6 +34,7 @@ pub struct Engine {
     fetches_charts: bool,
     logins: Arc<LoginCache>,
     bindings: Arc<BindingCache>,
+    renderer: Arc<Renderer>,
 }
 
 /// For the next cycle, and for whatever its caller then does with the report.
@@ -63,6 +66,7 @@ impl Engine {
             writer: Arc::new(WriterState::new(backend.clone(), mirrors.clone(), http.clone())),
             logins: Arc::new(LoginCache::new(http)),
             bindings: Arc::default(),
+            renderer: Arc::default(),
             backend,
             mirrors,
         }))
@@ -76,7 +80,7 @@ impl Engine {
         scope: Scope,
         progress: Arc<Progress>,
     ) -> Report {
-        let CycleSettings { dry_run, explain, events, commits, trust, registries, live, repeats } = settings;
+        let CycleSettings { dry_run, explain, events, prove, commits, trust, registries, live, repeats } = settings;
         self.writer.forget_old();
         self.bindings.forget_old(&self.mirrors.keep_only(named_revisions(&everyone)), &self.charts.forget_old());
         let store = self.backend.cluster().map(|cluster| cluster.clone() as Arc<dyn Store>);
@@ -92,8 +96,10 @@ impl Engine {
             chooser: Chooser::new(self.registries.clone(), registries, keyring, trust),
         };
         let writer = Writer { state: self.writer.clone(), commits, dry_run, repeats };
-        let lanes = Arc::new(Lanes { planner, index, writer, backend: self.backend.clone(), live, events });
-        let finished = dispatch(lanes, &everyone, &scope, &progress).await;
-        Report::new(dry_run, progress.total.load(Ordering::Relaxed), finished)
+        let prover = Prover::new(prove, self.renderer.clone(), self.backend.clone());
+        let lanes = Arc::new(Lanes { planner, prover, index, writer, backend: self.backend.clone(), live, events });
+        let finished = dispatch(lanes.clone(), &everyone, &scope, &progress).await;
+        let report = Report::new(dry_run, progress.total.load(Ordering::Relaxed), finished);
+        Report { missing_tool: lanes.prover.missing_tool(), ..report }
     }
 }

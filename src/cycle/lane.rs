@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use tracing::Instrument;
 
 use super::planner::AppPlanner;
+use super::prover::Prover;
 use super::settings::LiveInventory;
 use crate::argocd::AppBackend;
 use crate::credentials::GitAccess;
@@ -25,6 +26,7 @@ use crate::source::Role;
 /// What the lanes of one cycle share.
 pub(super) struct Lanes {
     pub planner: AppPlanner,
+    pub prover: Prover,
     pub index: PlaceIndex,
     pub writer: Writer,
     pub backend: AppBackend,
@@ -39,8 +41,13 @@ impl Lanes {
             span = span.in_scope(|| application_span(&intent.subject().tracked.id));
         }
         let steps = async {
-            let mut planner =
-                LanePlanner { lane, planner: self.planner.clone(), index: &self.index, live: self.live.as_ref() };
+            let mut planner = LanePlanner {
+                lane,
+                planner: self.planner.clone(),
+                prover: &self.prover,
+                index: &self.index,
+                live: self.live.as_ref(),
+            };
             let delivered = deliver(lane, &self.writer, &mut planner, intents).await;
             if !self.writer.dry_run {
                 announce_writes(&self.backend, &delivered.finished, lane, self.events).await;
@@ -55,6 +62,7 @@ struct LanePlanner<'a> {
     lane: &'a Lane,
     /// The cycle's, until this lane must read something anew.
     planner: AppPlanner,
+    prover: &'a Prover,
     index: &'a PlaceIndex,
     live: Option<&'a Arc<LiveInventory>>,
 }
@@ -65,7 +73,7 @@ impl LanePlanner<'_> {
         let look_up = || Neighbours::of(&intents, self.lane, self.index, live);
         let neighbours = if self.lane.base().is_some() { compute(look_up).await } else { look_up() };
         let others = self.decide_others(&neighbours, &intents).await;
-        neighbours.judge(intents, others, now)
+        self.prover.prove(&self.planner, neighbours.judge(intents, others, now)).await
     }
 
     async fn decide_others(&self, neighbours: &Neighbours, intents: &[Intent]) -> Vec<Intent> {

@@ -16,7 +16,7 @@ use crate::source::{Fetched, GitAddress, Halt, SnapshotAddress};
 /// What has been fetched for one Application.
 type Snapshots = Vec<(SnapshotAddress, Fetched)>;
 
-fn supplied<'a>(snapshots: &'a Snapshots, wanted: &SnapshotAddress) -> Option<&'a Fetched> {
+pub(super) fn supplied<'a>(snapshots: &'a Snapshots, wanted: &SnapshotAddress) -> Option<&'a Fetched> {
     snapshots.iter().find(|(address, _)| address == wanted).map(|(_, fetched)| fetched)
 }
 

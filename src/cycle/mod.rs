@@ -10,8 +10,9 @@ mod engine;
 mod lane;
 mod locator;
 mod planner;
+mod prover;
 mod settings;
 
 pub use chooser::{Question, choose};
 pub use engine::{Engine, cycle_span};
-pub use settings::{CycleSettings, LiveInventory, Progress, Scope};
+pub use settings::{CycleSettings, LiveInventory, Progress, Prove, Scope};

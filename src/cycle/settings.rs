@@ -17,6 +17,7 @@ pub struct CycleSettings {
     /// Keep how each decision was arrived at.
     pub explain: bool,
     pub events: bool,
+    pub prove: Prove,
     pub commits: CommitSettings,
     pub trust: Trust,
     pub registries: Arc<registry::Config>,
@@ -24,6 +25,15 @@ pub struct CycleSettings {
     pub live: Option<Arc<LiveInventory>>,
     /// More cycles follow, so it pays to remember.
     pub repeats: bool,
+}
+
+/// Which updates are proved by rendering.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Prove {
+    /// Those whose place does not already give what runs, if the source renders here.
+    Auto,
+    Always,
+    Never,
 }
 
 pub struct LiveInventory {

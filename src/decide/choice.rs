@@ -76,9 +76,6 @@ fn full_reason(verdict: &Verdict, rule: &Rule, binding: &Binding) -> String {
     if binding.current_is_live {
         reason += "; no layer that was read has a tag, so the current one is from live status";
     }
-    if is_update && let Some(why) = &binding.unchecked {
-        reason = format!("{reason}; unchecked: {why}");
-    }
     reason
 }
 

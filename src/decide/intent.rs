@@ -9,7 +9,7 @@ use super::lane::Lane;
 use super::located::Located;
 use super::objection::{Blocker, Objection};
 use crate::locate::Binding;
-use crate::model::{Change, Code, Outcome, Problem, ProblemKind, RepoPath, SubjectResult, Version};
+use crate::model::{Change, Code, Outcome, Problem, ProblemKind, Proof, RepoPath, SubjectResult, Version};
 use crate::rules::{Rule, Subject};
 use crate::source::Checkout;
 
@@ -37,6 +37,8 @@ pub struct Intent {
     /// Of the problem that stopped it.
     kind: ProblemKind,
     ready_at: Option<Timestamp>,
+    /// A render has shown that the update takes effect.
+    is_rendered: bool,
     /// The pull request in which its version was declined.
     declined_in: Option<Box<str>>,
     warnings: Vec<Problem>,
@@ -68,6 +70,7 @@ impl Intent {
             reason,
             kind: ProblemKind::Invalid,
             ready_at,
+            is_rendered: false,
             declined_in: None,
             warnings: located.notes.warnings,
             explanation: explanation.map(Arc::new),
@@ -117,6 +120,12 @@ impl Intent {
 
     pub fn to(&self) -> &Version {
         &self.to
+    }
+
+    /// Of an update.
+    pub fn proof(&self) -> Option<Proof> {
+        let binding = if self.is_update() { self.binding.as_ref()? } else { return None };
+        Some(if self.is_rendered { Proof::Render } else { binding.proof })
     }
 
     pub fn is_update(&self) -> bool {
@@ -237,8 +246,16 @@ impl Intent {
     }
 
     #[must_use]
+    pub fn rendered(self) -> Self {
+        Self { is_rendered: true, ..self }
+    }
+
+    /// One that is judged twice still has each warning once.
+    #[must_use]
     pub fn with_warning(mut self, warning: Problem) -> Self {
-        self.warnings.push(warning);
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
         self
     }
 
@@ -256,7 +273,13 @@ impl Intent {
     }
 
     pub fn finish_as(self, outcome: Outcome) -> Finished {
-        let Self { subject, binding, from, to, code, reason, kind, ready_at, warnings, explanation, .. } = self;
+        let proof = self.proof();
+        let Self { subject, binding, from, to, code, mut reason, kind, ready_at, warnings, explanation, .. } = self;
+        if proof.is_some_and(|proof| proof != Proof::Render)
+            && let Some(why) = binding.as_ref().and_then(|binding| binding.unchecked.as_ref())
+        {
+            reason = format!("{reason}; unchecked: {why}");
+        }
         let entry = subject.entry();
         let resource = entry.or(subject.tracked.images().first()).and_then(|entry| entry.resource.clone());
         let result = SubjectResult {
@@ -268,6 +291,7 @@ impl Intent {
             target: binding.map(|binding| binding.target()),
             pull_request: self.declined_in.map(String::from),
             ready_at,
+            proof,
             warnings,
             ..SubjectResult::new(subject.tracked.id.clone(), outcome, code, reason)
         };

@@ -27,7 +27,7 @@ pub trait Planner: Send + Sync {
 
     fn live(&self) -> Option<&dyn LiveState>;
 
-    /// Decides for all whom the updates concern, and stops those that conflict.
+    /// Decides for all whom the updates concern, and stops those that conflict or that a render refuses.
     fn judge(&self, intents: Vec<Intent>, now: Timestamp) -> BoxFuture<'_, Agreed>;
 
     /// The same subjects and the others of their groups, from the start.

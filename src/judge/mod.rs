@@ -13,6 +13,8 @@ mod groups;
 mod guard;
 mod index;
 mod neighbours;
+mod proof;
+mod proof_jobs;
 mod readers;
 
 pub use agreed::{Agreed, Approved};
@@ -21,6 +23,8 @@ pub use groups::{planned_together, with_groups_kept};
 pub use guard::{LiveState, WriteGuard, still_wanted};
 pub use index::{PlaceIndex, PossibleBranch, named_revisions, writable_branches};
 pub use neighbours::Neighbours;
+pub use proof::{Renders, Verdict, verdict};
+pub use proof_jobs::{ProofContext, proof_jobs};
 
 #[cfg(test)]
 pub use edit::{edit_files, edit_manifest};

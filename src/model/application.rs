@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Code, ImageName, Problem, Source, SourceType, Version, fingerprint, split_reference};
 use crate::yaml::{Document, KeyPath, Node};
@@ -94,6 +94,8 @@ pub struct Application {
     pub id: AppId,
     pub project: String,
     pub destination_namespace: String,
+    /// Its `server`, or else its `name`.
+    pub destination_cluster: Box<str>,
     pub shape: Shape,
     pub sources: Vec<Source>,
     pub sources_fingerprint: u64,
@@ -134,8 +136,10 @@ mod wire {
         pub source_hydrator: Option<Value>,
     }
 
-    #[derive(Deserialize)]
+    #[derive(Default, Deserialize)]
     pub(super) struct Destination {
+        pub server: Option<String>,
+        pub name: Option<String>,
         pub namespace: Option<String>,
     }
 
@@ -197,7 +201,9 @@ impl Application {
         });
         sources.shrink_to_fit();
         let project = spec.project.unwrap_or_else(|| "default".into());
-        let destination_namespace = spec.destination.and_then(|destination| destination.namespace).unwrap_or_default();
+        let destination = spec.destination.unwrap_or_default();
+        let destination_namespace = destination.namespace.unwrap_or_default();
+        let destination_cluster = destination.server.or(destination.name).unwrap_or_default().into();
         let generate_paths = metadata.annotations.as_ref().and_then(|all| all.get(GENERATE_PATHS)).map(text);
         let sources_fingerprint = Source::fingerprint(raw);
         let types: Vec<_> = sources.iter().map(|source| source.reported_type).collect();
@@ -214,6 +220,7 @@ impl Application {
             id,
             project,
             destination_namespace,
+            destination_cluster,
             shape,
             sources,
             sources_fingerprint,
@@ -221,6 +228,39 @@ impl Application {
             generate_paths,
             hydrated_branch,
             status,
+        })
+    }
+
+    /// A manifest with nothing but the sources, each at its [path](Self::source_path).
+    pub fn sources_as_manifest(&self) -> Value {
+        let sources: Vec<_> = self.sources.iter().map(Source::value).collect();
+        let spec = match self.shape {
+            Shape::Multiple => json!({"sources": sources}),
+            Shape::Single => json!({"source": sources.first()}),
+            Shape::Hydrator => json!({"sourceHydrator": {"drySource": sources.first()}}),
+        };
+        json!({"spec": spec})
+    }
+
+    /// As it would be after an edit of its sources that changes none of their types.
+    pub fn with_sources(&self, edited: &[Value]) -> Result<Self, serde_json::Error> {
+        let mut sources = edited.iter().map(Source::from_json).collect::<Result<Vec<_>, _>>()?;
+        for (new, old) in sources.iter_mut().zip(&self.sources) {
+            new.reported_type = old.reported_type;
+        }
+        let sources_fingerprint = Source::fingerprint(edited.iter().cloned());
+        Ok(Self {
+            id: self.id.clone(),
+            project: self.project.clone(),
+            destination_namespace: self.destination_namespace.clone(),
+            destination_cluster: self.destination_cluster.clone(),
+            shape: self.shape,
+            sources,
+            sources_fingerprint,
+            fingerprint: fingerprint((self.fingerprint, sources_fingerprint)),
+            generate_paths: self.generate_paths.clone(),
+            hydrated_branch: self.hydrated_branch.clone(),
+            status: self.status.clone(),
         })
     }
 

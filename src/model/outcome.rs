@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{AppId, Code, Digest, ImageName, Problem, Version};
+use super::{AppId, Code, Digest, ImageName, Problem, Proof, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -69,6 +69,9 @@ pub struct SubjectResult {
     pub target: Option<ReportedTarget>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// Of a write.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
     /// Its web address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<String>,
@@ -96,6 +99,7 @@ impl SubjectResult {
             reason,
             target: None,
             commit: None,
+            proof: None,
             pull_request: None,
             ready_at: None,
             diff: None,

@@ -53,6 +53,8 @@ codes! {
     Conflict "conflict",
     PinnedRevision "pinned-revision",
     WouldSplit "would-split",
+    WouldBreak "would-break",
+    Unproved "unproved",
     EditRefused "edit-refused",
     NotPermitted "not-permitted",
     Credentials "credentials",

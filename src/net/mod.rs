@@ -10,6 +10,6 @@ mod tally;
 pub use client::{Http, Profile, host_and_port};
 pub use error::{Error, Failure};
 pub use memo::{Memo, lock};
-pub use program::{ProgramLimits, run_program};
+pub use program::{ProgramLimits, run_program, run_program_with};
 pub use reply::{Reply, exchange, one_line};
 pub use tally::Tally;

@@ -28,9 +28,22 @@ pub struct ProgramOutput {
 
 /// A program that passes a limit is killed. The error goes after the program's name, and quotes none of its output.
 pub async fn run_program(command: &mut Command, input: &[u8], limits: ProgramLimits) -> Result<ProgramOutput, Failure> {
+    run_program_with(command, input, limits, drop).await
+}
+
+/// `on_start` gets the id of the process.
+pub async fn run_program_with(
+    command: &mut Command,
+    input: &[u8],
+    limits: ProgramLimits,
+    on_start: impl FnOnce(u32),
+) -> Result<ProgramOutput, Failure> {
     let errors = if limits.error_bytes == 0 { Stdio::null() } else { Stdio::piped() };
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors).kill_on_drop(true);
     let mut child = command.spawn().map_err(|error| not_run(&error))?;
+    if let Some(id) = child.id() {
+        on_start(id);
+    }
     let stdin = child.stdin.take();
     let stdout = child.stdout.take();
     let stderr = child.stderr.take();

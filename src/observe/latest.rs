@@ -37,7 +37,7 @@ impl LatestResults {
     pub fn report(&self) -> Report {
         let results: Vec<_> = lock(&self.results).values().cloned().collect();
         let applications = results.chunk_by(|a, b| a.application == b.application).count();
-        Report { dry_run: self.dry_run, applications, finished: Vec::new(), others: results }
+        Report { dry_run: self.dry_run, applications, finished: Vec::new(), others: results, missing_tool: None }
     }
 
     /// Logs why a cycle could not run, unless the last one failed alike.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::decide::Finished;
-use crate::model::{Code, Outcome, SubjectResult};
+use crate::model::{Code, Outcome, SubjectResult, Tool};
 
 pub struct Report {
     pub dry_run: bool,
@@ -12,6 +12,8 @@ pub struct Report {
     pub finished: Vec<Finished>,
     /// Results that have no subject, such as that of a manifest which does not parse.
     pub others: Vec<SubjectResult>,
+    /// One that `--prove always` needed.
+    pub missing_tool: Option<Tool>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -31,7 +33,7 @@ impl Report {
             let Finished { subject, result, .. } = &mut own[0];
             result.warnings.extend(subject.tracked.warnings.iter().map(|finding| finding.problem.clone()));
         }
-        Self { dry_run, applications, finished, others: Vec::new() }
+        Self { dry_run, applications, finished, others: Vec::new(), missing_tool: None }
     }
 
     pub fn results(&self) -> impl Iterator<Item = &SubjectResult> {

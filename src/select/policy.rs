@@ -96,15 +96,19 @@ impl Policy {
         format!("{} {allow:?} {extract:?} {ignore:?}", self.strategy)
     }
 
+    /// Whether the tag is within the range and the filters, or is the one that is followed.
+    pub fn admits(&self, tag: &Tag) -> bool {
+        match &self.strategy {
+            Strategy::Digest(tracked) => tag == tracked,
+            _ => self.exclusion(tag).is_none(),
+        }
+    }
+
     /// Of the versions that run side by side (a rollout, two aliases), the one that this rule is about.
     pub fn most_relevant<'a>(&self, running: impl Iterator<Item = &'a Version>) -> Option<&'a Version> {
         running.max_by_key(|running| {
             let tag = running.tag.as_ref();
-            let admitted = tag.is_some_and(|tag| match &self.strategy {
-                Strategy::Digest(tracked) => tag == tracked,
-                _ => self.exclusion(tag).is_none(),
-            });
-            (admitted, tag.and_then(|tag| self.key(tag)), tag)
+            (tag.is_some_and(|tag| self.admits(tag)), tag.and_then(|tag| self.key(tag)), tag)
         })
     }
 }

@@ -52,12 +52,16 @@ fn replay(before: &str, after: &str, onto: &str) -> Option<String> {
 pub struct PatchedSnapshot {
     base: Arc<dyn Snapshot>,
     files: Arc<dyn Snapshot>,
-    reapplied: HashMap<RepoPath, Arc<Document>>,
+    changed: HashMap<RepoPath, Arc<Document>>,
 }
 
 impl PatchedSnapshot {
     pub fn new(base: Arc<dyn Snapshot>, files: Arc<dyn Snapshot>) -> Self {
-        Self { base, files, reapplied: HashMap::new() }
+        Self { base, files, changed: HashMap::new() }
+    }
+
+    pub fn replace(&mut self, path: RepoPath, document: Document) {
+        self.changed.insert(path, Arc::new(document));
     }
 
     /// Makes an edit again, and gives the file's new text if that changes it. The error is a file that takes no such edit.
@@ -72,8 +76,8 @@ impl PatchedSnapshot {
         if text == present.text() {
             return Ok(None);
         }
-        self.reapplied.insert(path.clone(), Arc::new(Document::parse(text).map_err(|_| path.clone())?));
-        Ok(self.reapplied.get(path).map(|document| document.text()))
+        self.changed.insert(path.clone(), Arc::new(Document::parse(text).map_err(|_| path.clone())?));
+        Ok(self.changed.get(path).map(|document| document.text()))
     }
 }
 
@@ -91,7 +95,7 @@ impl Snapshot for PatchedSnapshot {
     }
 
     fn entry(&self, path: &RepoPath) -> Result<Option<Entry>, Problem> {
-        if self.reapplied.contains_key(path) { Ok(Some(Entry::File)) } else { self.files.entry(path) }
+        if self.changed.contains_key(path) { Ok(Some(Entry::File)) } else { self.files.entry(path) }
     }
 
     fn list(&self, folder: &RepoPath) -> Result<Vec<String>, Problem> {
@@ -99,14 +103,14 @@ impl Snapshot for PatchedSnapshot {
     }
 
     fn bytes(&self, file: &RepoPath, limit: usize) -> Result<Option<Vec<u8>>, Problem> {
-        match self.reapplied.get(file) {
+        match self.changed.get(file) {
             Some(document) => Ok((document.text().len() <= limit).then(|| document.text().into())),
             None => self.files.bytes(file, limit),
         }
     }
 
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem> {
-        self.reapplied.get(file).map_or_else(|| self.files.document(file), |document| Ok(Ok(document.clone())))
+        self.changed.get(file).map_or_else(|| self.files.document(file), |document| Ok(Ok(document.clone())))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Speed and memory on real servers: `tests/bench/run [rollout [APPLICATIONS] | large | soak [CYCLES]]`. It reads `/proc`, so it needs Linux.
+//! Speed and memory on real servers: `tests/bench/run [rollout [APPLICATIONS] | large | proof [APPLICATIONS] | soak [CYCLES]]`. It reads `/proc`, so it needs Linux.
 
 #![expect(
     clippy::unwrap_used,
@@ -15,7 +15,7 @@ mod lab;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use lab::{PASSWORD, Repo, Response, USER, World, chart, reference, sh, values};
+use lab::{PASSWORD, Repo, Response, USER, World, chart, chart_files, folder, reference, sh, values};
 use serde_json::json;
 
 const IMAGES: usize = 50;
@@ -159,6 +159,45 @@ fn large() {
     }
 }
 
+/// First writes, each of which is rendered twice, beside as many bare runs of Helm on the same cores.
+fn proof(size: usize) {
+    let mut w = World::without_cluster();
+    w.set(&[("GIT_USERNAME", USER), ("GIT_PASSWORD", PASSWORD)]);
+    let web = w.image("web", &["1.0.0", "1.1.0"]);
+    let mut files = chart_files("chart").to_vec();
+    files[1].1 = values(&web, "1.0.0");
+    files.extend((0..size).map(|app| (format!("apps/{app}.yaml"), format!("replicas: {app}\n"))));
+    let repo = w.repo("config", &files.iter().map(|(path, text)| (&**path, &**text)).collect::<Vec<_>>());
+    for app in 0..size {
+        let mut source = folder(&repo, "chart");
+        source["helm"] = json!({"valueFiles": [format!("$values/apps/{app}.yaml")]});
+        let manifest = w.manifest(
+            &format!("app{app}"),
+            &json!([source, reference(&repo)]),
+            &web,
+            &[("write-back-target", "helmvalues")],
+        );
+        w.file(&format!("manifests/{app}.json"), &manifest.to_string());
+    }
+    update(&w, &repo, &format!("{size} first writes, all proved"), &["--prove", "always"]);
+
+    for (path, text) in &files {
+        w.file(path, text);
+    }
+    let (start, cores, home) = (Instant::now(), std::thread::available_parallelism().unwrap().get(), w.home.path());
+    std::thread::scope(|scope| {
+        for first in 0..cores {
+            scope.spawn(move || {
+                for app in (first..2 * size).step_by(cores).map(|run| run / 2) {
+                    let arguments = format!("template app{app} chart --values apps/{app}.yaml");
+                    sh(Command::new("helm").args(arguments.split(' ')).current_dir(home));
+                }
+            });
+        }
+    });
+    println!("{} runs of `helm template`: {:.2?}", 2 * size, start.elapsed());
+}
+
 fn soak(cycles: usize) {
     let w = World::new();
     let repo = fleet(&w, SOAK_APPLICATIONS, 1);
@@ -190,7 +229,8 @@ fn main() {
     match arguments.first().map_or("rollout", String::as_str) {
         "rollout" => rollout(number(1000)),
         "large" => large(),
+        "proof" => proof(number(200)),
         "soak" => soak(number(2000)),
-        other => panic!("`{other}` is none of rollout, large and soak"),
+        other => panic!("`{other}` is none of rollout, large, proof and soak"),
     }
 }

@@ -27,6 +27,7 @@ mod main_job;
 mod manifests;
 mod outages;
 mod policies;
+mod proof;
 mod pull_requests;
 mod registries;
 mod rendering;

@@ -11,7 +11,7 @@ use super::logging::{self, Format, Verbosity};
 use super::{Stop, exit_code, explain, terminal};
 use crate::argocd::{AppBackend, Files};
 use crate::credentials::Trust;
-use crate::cycle::{CycleSettings, Engine};
+use crate::cycle::{CycleSettings, Engine, Prove};
 use crate::deliver::{CommitMethod, CommitPer, CommitSettings, CommitTemplate};
 use crate::git::Author;
 use crate::registry;
@@ -46,6 +46,7 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         dry_run: false,
         explain: true,
         events: false,
+        prove: Prove::Never,
         commits: CommitSettings {
             author: Author { name: DEFAULT_AUTHOR[0].into(), email: DEFAULT_AUTHOR[1].into(), key: None },
             sign_off: false,
