@@ -13,7 +13,7 @@ const MAX_VENDORED: usize = 500;
 
 /// The folder that holds a `Chart.yaml`.
 #[derive(Clone)]
-pub struct ChartFolder {
+pub(super) struct ChartFolder {
     pub checkout: Checkout,
     pub folder: RepoPath,
 }
@@ -76,7 +76,7 @@ fn unpacked(file: &File) -> Result<ChartFolder, Problem> {
 }
 
 /// A Helm source's chart, in git or from its chart repository.
-pub fn own_chart(view: &View<'_>, source: &ResolvedSource<'_>) -> Result<Result<ChartFolder, Unread>, Halt> {
+pub(super) fn own_chart(view: &View<'_>, source: &ResolvedSource<'_>) -> Result<Result<ChartFolder, Unread>, Halt> {
     if !source.source.is_from_chart_repository() {
         return Ok(match &source.tree {
             Tree::Git(checkout) => Ok(ChartFolder { checkout: checkout.clone(), folder: source.folder.clone() }),
@@ -105,12 +105,12 @@ pub(super) fn needs_build(yaml: &ChartYaml, vendored: &[Vendored], submodules: &
 }
 
 /// A chart's name, and the chart or why it is not read.
-pub type BuiltDependency = (String, Result<ChartFolder, Unread>);
+pub(super) type BuiltDependency = (String, Result<ChartFolder, Unread>);
 
 /// What `helm dependency build` would put into `charts/`, in the place of every archive that is there.
 ///
 /// It is empty when Helm finds no dependency missing. Aliases of one version of a chart give one entry.
-pub fn built_dependencies(view: &View<'_>, chart: &ChartFolder) -> Result<Vec<BuiltDependency>, Halt> {
+pub(super) fn built_dependencies(view: &View<'_>, chart: &ChartFolder) -> Result<Vec<BuiltDependency>, Halt> {
     let yaml = chart.yaml()?;
     if yaml.dependencies.is_empty() {
         return Ok(Vec::new());

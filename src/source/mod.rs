@@ -23,7 +23,6 @@ pub mod value_files;
 mod variables;
 mod view;
 
-pub use chart::{ChartFolder, built_dependencies, own_chart};
 pub use directory::{Contents, Directory};
 pub use files::{Checkout, File};
 pub use image_fields::{FieldValue, ImageField, image_fields};
@@ -37,4 +36,4 @@ pub use render::{SourceJob, render_job};
 pub use render_files::NoJob;
 pub use resolved::{ResolvedSource, SettingsOrigin};
 pub use value_files::Content;
-pub use view::{Fetched, Halt, Role, SnapshotAddress, Tree, Unread, View};
+pub use view::{Fetched, GitAddress, Halt, Role, SnapshotAddress, Tree, Unread, View};

@@ -21,12 +21,13 @@ pub fn render_job(view: &View<'_>, index: usize, settings: &RenderSettings) -> R
     let mut files = JobFiles::default();
     let (job, is_cluster_guessed) = match source.kind {
         Some(SourceType::Helm) => {
-            let block = merged_block(&source, "helm");
+            let block = Value::Object(source.block("helm"));
             let is_given = block.get("kubeversion").is_some() && block.get("apiversions").is_some();
             (render_helm::job(view, &source, &block, settings, &mut files)?, !is_given)
         }
         Some(SourceType::Kustomize) => {
-            let job = render_kustomize::job(view, &source, &merged_block(&source, "kustomize"), settings, &mut files)?;
+            let job =
+                render_kustomize::job(view, &source, &Value::Object(source.block("kustomize")), settings, &mut files)?;
             let needs_helm = job.needs_helm;
             (job, needs_helm)
         }
@@ -36,22 +37,4 @@ pub fn render_job(view: &View<'_>, index: usize, settings: &RenderSettings) -> R
     };
     let (files, caveats) = files.finish();
     Ok(SourceJob { job: RenderJob { files, ..job }, caveats, is_cluster_guessed })
-}
-
-/// The spec's `helm` or `kustomize` block after the override files. Argo CD reads its keys in any case, so they are lowered.
-fn merged_block(source: &ResolvedSource<'_>, name: &str) -> Value {
-    let files = source.overrides.iter().filter_map(|file| file.document.root(0)).map(crate::yaml::Node::to_json);
-    let mut merged = Value::Object(serde_json::Map::new());
-    for settings in std::iter::once(source.source.value()).chain(files) {
-        let blocks = settings.as_object().into_iter().flatten().filter(|(key, _)| key.eq_ignore_ascii_case(name));
-        for (key, value) in
-            blocks.filter_map(|(_, block)| block.as_object()).flatten().filter(|(_, value)| !value.is_null())
-        {
-            match &mut merged[key.to_ascii_lowercase()] {
-                old @ Value::Null => old.clone_from(value),
-                old => json_patch::merge(old, value),
-            }
-        }
-    }
-    merged
 }

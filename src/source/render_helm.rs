@@ -150,7 +150,9 @@ fn values(
         flags.push(format!("--values={path}"));
         Ok::<_, NoJob>(path)
     };
-    for input in value_files::inputs(view, source)? {
+    let in_archive = source.in_tree(Tree::Git(chart.checkout.clone()), &chart.folder);
+    for input in value_files::inputs(view, if source.source.is_from_chart_repository() { &in_archive } else { source })?
+    {
         match input.content {
             Content::File { file, .. } if file.entry.is_none() => {}
             Content::File { file, .. } => files.copy_file(&file, next()?)?,

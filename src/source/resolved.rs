@@ -9,7 +9,7 @@ use super::files::File;
 use super::view::{Halt, Tree, Unread, View};
 use crate::model::{Code, Entry, Parameter, Problem, RepoPath, Source, SourceSettings, SourceType};
 use crate::rules::is_kustomization_name;
-use crate::yaml::Document;
+use crate::yaml::{Document, Node};
 
 /// Where a setting comes from. Later ones beat earlier ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -151,18 +151,25 @@ impl<'a> ResolvedSource<'a> {
 
     /// The fields of a block such as `directory` after the override files, with their names in lower case.
     pub(super) fn block(&self, name: &str) -> serde_json::Map<String, Value> {
-        let in_file = |known: &Override| {
-            let root = known.document.root(0)?;
-            Some(root.get(root.spelling(name)?)?.to_json())
-        };
-        let in_spec = self.source.value().get_mut(name).map(Value::take);
-        let mut fields = serde_json::Map::new();
-        for block in in_spec.into_iter().chain(self.overrides.iter().filter_map(in_file)) {
-            if let Value::Object(block) = block {
-                fields.extend(block.into_iter().map(|(key, value)| (key.to_ascii_lowercase(), value)));
+        let files = self.overrides.iter().filter_map(|file| file.document.root(0)).map(Node::to_json);
+        let mut merged = serde_json::Map::new();
+        for settings in std::iter::once(self.source.value()).chain(files) {
+            let blocks = settings.as_object().into_iter().flatten().filter(|(key, _)| key.eq_ignore_ascii_case(name));
+            let fields = blocks.filter_map(|(_, block)| block.as_object()).flatten();
+            for (key, value) in fields.filter(|(_, value)| !value.is_null()) {
+                match merged.entry(key.to_ascii_lowercase()).or_insert(Value::Null) {
+                    old @ Value::Null => old.clone_from(value),
+                    old => json_patch::merge(old, value),
+                }
             }
         }
-        fields
+        merged
+    }
+
+    /// A source whose files are not in git, and so has no override files, with these in their place.
+    pub(super) fn in_tree(&self, tree: Tree, folder: &RepoPath) -> Self {
+        let Self { index, source, kind, .. } = *self;
+        Self { index, source, tree, folder: folder.clone(), kind, overrides: Vec::new() }
     }
 
     pub fn override_file(&self, origin: SettingsOrigin) -> Option<&Override> {

@@ -5,7 +5,7 @@ use super::chart_yaml::{ChartYaml, Dependency};
 use super::layers::{Body, Layer, LayerValue, Mount, Rank, Stack, StackedChart};
 use super::resolved::ResolvedSource;
 use super::view::{Halt, Tree, Unread, View};
-use crate::model::{Code, Problem, RepoPath};
+use crate::model::{Code, Problem};
 use crate::yaml::{KeyPath, Node};
 
 /// How deep subcharts may nest. A link or a `file://` can make a chart its own subchart.
@@ -22,11 +22,11 @@ impl Stack {
     pub fn with_charts(view: &View<'_>, resolved: &ResolvedSource<'_>, keys: Option<&[KeyPath]>) -> Result<Self, Halt> {
         let chart = match chart::own_chart(view, resolved)? {
             Ok(chart) => chart,
-            Err(unread) => return Self::load(view, &with_files(resolved, Tree::Unread(unread), &resolved.folder)),
+            Err(unread) => return Self::load(view, &resolved.in_tree(Tree::Unread(unread), &resolved.folder)),
         };
         let mut stack = if resolved.source.is_from_chart_repository() {
             let tree = Tree::Git(chart.checkout.clone());
-            let mut stack = Self::load(view, &with_files(resolved, tree, &chart.folder))?;
+            let mut stack = Self::load(view, &resolved.in_tree(tree, &chart.folder))?;
             for layer in &mut stack.layers {
                 if layer.file.take_if(|file| file.checkout.source.is_none()).is_some() {
                     layer.label = format!("the chart's {}", layer.label);
@@ -47,12 +47,6 @@ impl Stack {
         }
         Ok(stack)
     }
-}
-
-/// A source whose files are not in git, and so has no override files, with these in their place.
-fn with_files<'a>(resolved: &ResolvedSource<'a>, tree: Tree, folder: &RepoPath) -> ResolvedSource<'a> {
-    let ResolvedSource { index, source, kind, .. } = *resolved;
-    ResolvedSource { index, source, tree, folder: folder.clone(), kind, overrides: Vec::new() }
 }
 
 struct Subcharts<'a> {

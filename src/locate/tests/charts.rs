@@ -212,9 +212,10 @@ fn an_annotated_key_beside_another_listed_or_live_image_is_refused() {
 #[test]
 fn a_chart_that_is_listed_as_an_image_gets_no_default_key() {
     let forced = |scene: Scene| scene.live(&["x:1"]).annotate("force-update", "true");
-    for source in
-        [json!({"repoURL": "reg.example", "chart": "web"}), json!({"repoURL": "oci://reg.example/web", "chart": null})]
-    {
+    for source in [
+        json!({"repoURL": "reg.example", "chart": "web"}),
+        json!({"repoURL": "oci://reg.example/web", "chart": null, "path": "."}),
+    ] {
         let mut scene = forced(through_ref(&[("v.yaml", "")]));
         json_patch::merge(&mut scene.app["spec"]["sources"][0], &source);
         scene.fails("unclear-key", "`chart-list`");

@@ -76,8 +76,8 @@ pub struct Scene {
     pub app: Value,
     pub files: BTreeMap<String, String>,
     /// The files of each chart that is served. One with none fails, and any other is opaque.
-    charts: BTreeMap<String, BTreeMap<String, String>>,
-    asked_for: RefCell<Vec<String>>,
+    pub charts: BTreeMap<String, BTreeMap<String, String>>,
+    pub asked_for: RefCell<Vec<String>>,
 }
 
 pub fn values(tag: &str) -> String {

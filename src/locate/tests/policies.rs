@@ -19,8 +19,10 @@ fn a_hold_comment_counts_on_the_line_of_the_tag_in_force() {
     let held = values("1.0.0 # tagwright: hold");
     assert!(!is_held(through_ref(&[("base.yaml", &held), ("env.yaml", &values("1.0.0"))])));
 
-    let kustomization = format!("images:\n- name: {WEB}\n  newTag: 1.0.0 # tagwright: hold\n");
-    let overlay = Scene::new(&folder("app", &json!({})), &[("app/kustomization.yaml", &kustomization)]);
+    let kustomization = format!("resources: [pod.yaml]\nimages:\n- name: {WEB}\n  newTag: 1.0.0 # tagwright: hold\n");
+    let pod = format!("spec: {{containers: [{{image: {WEB}}}]}}");
+    let overlay =
+        Scene::new(&folder("app", &json!({})), &[("app/kustomization.yaml", &kustomization), ("app/pod.yaml", &pod)]);
     assert!(is_held(overlay.clone()) && is_held(overlay.target("kustomization")));
 
     let parameter = "helm:\n  parameters:\n  - name: image.tag\n    value: 1.0.0 # tagwright: hold\n";
