@@ -1,0 +1,1 @@
+//! Installations, arguments and expressions that work in Argo CD Image Updater.

@@ -1,0 +1,1 @@
+//! Kustomize writes, judged by the real kustomize.

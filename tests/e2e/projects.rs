@@ -1,0 +1,1 @@
+//! Argo CD's status, revisions and projects.
