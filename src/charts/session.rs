@@ -21,7 +21,7 @@ use super::oci::{self, Resolver};
 use super::store::{ArchiveKey, Store, StoredChart};
 use super::version::{is_exact, pick};
 use crate::credentials::{ChartAccess, Fingerprint, Keyring};
-use crate::model::{ChartAddress, ChartArchive, Digest, RepoId, RepoUrl, Snapshot, TagList};
+use crate::model::{ChartAddress, ChartArchive, Digest, RepoUrl, Snapshot, TagList, fingerprint};
 use crate::net::{Http, Memo, host_and_port, lock};
 use crate::registry::{self, Artifacts, Registries};
 use crate::runtime::compute;
@@ -45,7 +45,7 @@ pub struct Charts {
     store: Store,
     indexes: Indexes,
     unreached: Cache<ArchiveKey, Arc<Unreached>>,
-    warned_of: Mutex<HashSet<RepoId>>,
+    warned_of: Mutex<HashSet<u64>>,
 }
 
 /// The archives that may be given out again. Any other only keeps its file on disk.
@@ -119,7 +119,7 @@ impl Session {
     /// True only the first time in the life of the process.
     pub fn is_first_warning(&self, repository: &RepoUrl) -> bool {
         let mut warned_of = lock(&self.charts.warned_of);
-        warned_of.len() < MAX_REMEMBERED && warned_of.insert(repository.id().clone())
+        warned_of.len() < MAX_REMEMBERED && warned_of.insert(fingerprint(repository.expose()))
     }
 
     /// The same snapshot is given for as long as the pin means the same archive.
@@ -274,7 +274,7 @@ impl Session {
         if oci::is_fixed(&version) {
             let download =
                 async { self.download_layer(&registry, &oci::chart_layer(&registry, &version).await?).await };
-            return self.stored(request.key_of(&version), Box::pin(download)).await;
+            return self.stored(request.key_of(&version.replace('_', "+")), Box::pin(download)).await;
         }
         // A tag such as `latest` may move, so its manifest is read in each cycle.
         let layer = oci::chart_layer(&registry, &version).await?;

@@ -144,7 +144,7 @@ impl Dispatcher {
             }
         }
         // A patch that needs no render does not queue behind those that do.
-        if for_spec.iter().any(|intent| self.lanes.prover.renders(intent)) {
+        if for_spec.iter().any(|intent| self.lanes.prover.has_to_check(intent)) {
             self.specs_to_render.push_back(for_spec.into());
         } else if for_spec.iter().any(Intent::is_update) {
             self.specs.push_back(for_spec.into());

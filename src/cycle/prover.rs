@@ -41,6 +41,10 @@ struct Passed {
 
 type Proved = Result<Passed, Problem>;
 
+fn doubt(intent: &Intent) -> Option<&Problem> {
+    intent.binding()?.doubt.as_deref()
+}
+
 impl Prover {
     pub(super) fn new(mode: Prove, renderer: Arc<Renderer>, backend: AppBackend) -> Self {
         Self { mode, renderer, backend, settings: Memo::default(), missing_tool: Mutex::default() }
@@ -50,23 +54,23 @@ impl Prover {
         *lock(&self.missing_tool)
     }
 
-    pub(super) fn renders(&self, intent: &Intent) -> bool {
+    pub(super) fn has_to_check(&self, intent: &Intent) -> bool {
         intent.is_update()
             && match self.mode {
                 Prove::Auto => intent.proof() != Some(Proof::Live),
                 Prove::Always => true,
-                Prove::Never => false,
+                Prove::Never => doubt(intent).is_some(),
             }
     }
 
     /// An update that its render refuses stops others as any failure does.
     pub(super) async fn prove(&self, planner: &AppPlanner, agreed: Agreed) -> Agreed {
-        if !agreed.intents().iter().any(|intent| self.renders(intent)) {
+        if !agreed.intents().iter().any(|intent| self.has_to_check(intent)) {
             return agreed;
         }
         let mut proofs = Vec::new();
         for own in agreed.intents().chunk_by(Intent::has_same_app) {
-            for intent in own.iter().filter(|intent| self.renders(intent)) {
+            for intent in own.iter().filter(|intent| self.has_to_check(intent)) {
                 let prove = async move { (intent.subject().key(), self.prove_one(planner, intent, own).await) };
                 proofs.push(Box::pin(prove.instrument(application_span(&intent.subject().tracked.id))));
             }
@@ -84,6 +88,17 @@ impl Prover {
 
     /// `own` are all of the Application's intents in this lane.
     async fn prove_one(&self, planner: &AppPlanner, intent: &Intent, own: &[Intent]) -> Proved {
+        let passed = match self.mode {
+            Prove::Never => Passed::default(),
+            Prove::Auto | Prove::Always => self.by_rendering(planner, intent, own).await?,
+        };
+        match doubt(intent) {
+            Some(doubt) if !passed.is_rendered => Err(doubt.clone()),
+            _ => Ok(passed),
+        }
+    }
+
+    async fn by_rendering(&self, planner: &AppPlanner, intent: &Intent, own: &[Intent]) -> Proved {
         let (subject, updates) = (intent.subject(), || own.iter().filter(|other| other.is_update()));
         let is_itself = |other: &&Intent| other.subject().position == subject.position;
         let is_in_group = |other: &&Intent| subject.group().is_some() && other.subject().group() == subject.group();

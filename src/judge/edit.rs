@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::locate::{Binding, Place};
 use crate::model::{Blob, Code, Problem, RepoPath, Version, hide_logins};
+use crate::source::is_sealed;
 use crate::yaml::{self, Document, EditStep, KeyPath};
 
 /// Fewer files than this are not worth another thread.
@@ -40,6 +41,11 @@ fn refused(name: &str, error: &yaml::Error) -> Problem {
         .problem(format!("{name} was left as it is: {error}"), "write the key there by hand once, as a plain string")
 }
 
+fn sealed(name: &str) -> Problem {
+    let cause = format!("{name} was left as it is: SOPS has sealed it, and after an edit it would no longer decrypt");
+    Code::EditRefused.problem(cause, "keep the image's tag in a file that is not encrypted")
+}
+
 /// One result for each write, and the manifest's new text if there is one.
 pub fn edit_manifest(
     writes: &[Write<'_>],
@@ -47,6 +53,7 @@ pub fn edit_manifest(
     with_diffs: bool,
 ) -> (Vec<Result<Edit, Problem>>, Option<String>) {
     let file = match Document::parse(manifest.text) {
+        Ok(file) if is_sealed(&file) => return (writes.iter().map(|_| Err(sealed(manifest.name))).collect(), None),
         Ok(file) => file,
         Err(error) => return (writes.iter().map(|_| Err(refused(manifest.name, &error))).collect(), None),
     };
@@ -153,7 +160,11 @@ fn apply(path: &RepoPath, binding: &Binding, steps: &[EditStep], with_diffs: boo
     let Some(checkout) = &binding.checkout else { return Ok(vec![Ok(None); steps.len()]) };
     let file = checkout.find(&RepoPath::root(), path.as_str())?;
     let mut exists = file.entry.is_some();
-    let results = yaml::apply_all(&*file.read()?, steps, |before, after| {
+    let document = file.read()?;
+    if is_sealed(&document) {
+        return Err(sealed(path.as_str()));
+    }
+    let results = yaml::apply_all(&document, steps, |before, after| {
         let diff = with_diffs.then(|| unified_diff(path.as_str(), exists.then_some(before), after));
         exists = true;
         Blob::new(after).map(|blob| (blob, diff.unwrap_or_default()))

@@ -212,11 +212,12 @@ impl Comparison<'_> {
     fn no_effect(&self, outcome: &str) -> Verdict {
         let cause = format!("with {} at {}, {outcome}", self.intent.to(), self.binding.target());
         let annotation = self.rule.annotation("helm.image-tag");
-        let remedy = match &self.binding.named_at {
-            Some(key) => {
+        let remedy = match (&self.binding.named_at, &self.binding.doubt) {
+            (_, Some(doubt)) => doubt.to_string(),
+            (Some(key), None) => {
                 format!("the layers name the image at `{key}`: put that into `{annotation}`, or remove the annotation")
             }
-            None => "find what does set the image's tag, and make that the key or the target".to_owned(),
+            (None, None) => "find what does set the image's tag, and make that the key or the target".to_owned(),
         };
         Verdict::Refused(Code::NoEffect.problem(cause, remedy))
     }

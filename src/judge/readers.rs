@@ -106,7 +106,11 @@ fn files_read(
 ) -> Vec<RepoPath> {
     let mut read: Vec<_> = settings_files(view, source).unwrap_or_default().into_iter().map(|file| file.path).collect();
     read.retain(|path| written.all.contains(path));
-    if source.kind == Some(SourceType::Helm) || written.values.is_empty() {
+    if written.values.is_empty() {
+        return read;
+    }
+    if source.kind == Some(SourceType::Helm) {
+        read.extend(subchart_values(source, &written.values));
         return read;
     }
     let inputs = match source.kind {
@@ -135,6 +139,14 @@ fn settings_files(view: &View<'_>, source: &ResolvedSource<'_>) -> Result<Vec<Fi
         }
     }
     Ok(files)
+}
+
+/// Those of `candidates` that are the `values.yaml` of a chart in the source's `charts/`.
+fn subchart_values(source: &ResolvedSource<'_>, candidates: &BTreeSet<&RepoPath>) -> Vec<RepoPath> {
+    let (Tree::Git(_), Some(charts)) = (&source.tree, source.folder.join("charts")) else { return Vec::new() };
+    let near = candidates.range::<RepoPath, _>(&charts..).take_while(|path| path.as_str().starts_with(charts.as_str()));
+    let values = near.filter(|path| path.is_within(&charts) && path.segments().last() == Some("values.yaml"));
+    values.map(|&path| path.clone()).collect()
 }
 
 /// What a plugin reads cannot be known, so the Application's own word is taken, as it is for a write.

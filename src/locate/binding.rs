@@ -28,6 +28,8 @@ pub struct Binding {
     pub proof: Proof,
     /// Where the layers name the image, if that is not where it is written. It is the remedy for a write with no effect.
     pub named_at: Option<String>,
+    /// Why a write might deploy something else than the new version. It refuses one that no render proves.
+    pub doubt: Option<Box<Problem>>,
 }
 
 /// One value that follows from an image's version.
@@ -170,6 +172,7 @@ impl Binding {
             source: 0,
             proof: Proof::Layers,
             named_at: None,
+            doubt: None,
         }
     }
 

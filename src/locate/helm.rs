@@ -4,6 +4,7 @@
 use super::binding::{Binding, agreed};
 use super::helm_keys::{KeyChoice, KeyOrigin};
 use super::helm_layer::{LayerChoice, WriteTo};
+use super::helm_spelling::Spelling;
 use super::helm_version::VersionReader;
 use super::hold;
 use super::keys::{Mentions, VersionKey, WantedImage};
@@ -32,9 +33,6 @@ impl Helm<'_> {
         let (mut keys, mut versions) = (Vec::new(), Vec::new());
         for version_key in &version_keys {
             versions.push((format!("`{}`", version_key.key()), reader.read(version_key, &mut keys)?));
-            if origin != KeyOrigin::Annotated {
-                reader.check_taken_whole(version_key)?;
-            }
             notes.warnings.extend(self.named_elsewhere(version_key, mentions));
         }
         let remedy = format!("make them agree, or name one with `{}`", wanted_image.rule.annotation("helm.image-tag"));
@@ -53,14 +51,15 @@ impl Helm<'_> {
             let Body::Yaml(file, document) = &layer.body else { return None };
             hold::at(file, *document, &*layer.own_key(&moving.key)?, &layer.label)
         });
+        let doubt = Spelling { wanted_image, stack, current: &current }.doubt(&version_keys, &keys).map(Box::new);
         let (binding, is_in_place) =
             LayerChoice { app: wanted_image.app, resolved, stack, write_to }.binding(&keys, current)?;
         let is_named_here = version_keys.iter().all(|version_key| mentions.version_keys.contains(version_key));
         let named_at = if is_named_here { None } else { choice.discovered().first().map(|at| at.key().to_string()) };
         let is_ours = is_named_here || (origin == KeyOrigin::Annotated && named_at.is_none());
         let is_live = is_ours && is_in_place && binding.unchecked.is_none() && wanted_image.runs_only(&binding.current);
-        let proof = if is_live { Proof::Live } else { Proof::Layers };
-        Ok(Binding { renames, hold, proof, named_at, ..binding })
+        let proof = if is_live && doubt.is_none() { Proof::Live } else { Proof::Layers };
+        Ok(Binding { renames, hold, proof, named_at, doubt, ..binding })
     }
 
     /// A warning for a key that no layer sets, while they name the image at another.

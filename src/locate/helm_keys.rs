@@ -27,10 +27,20 @@ impl KeyChoice<'_> {
             self.check_annotated(&version_key)?;
             return Ok((vec![version_key], KeyOrigin::Annotated));
         }
-        if !self.mentions.version_keys.is_empty() {
+        if !self.mentions.version_keys.iter().all(|key| self.is_unused_default(key)) {
             return Ok((self.discovered(), KeyOrigin::Discovered));
         }
         Ok((vec![VersionKey::Tag(self.default_key(rival)?)], KeyOrigin::Default))
+    }
+
+    /// Whether it is a default for something that is switched off, with a tag that does not run while another does.
+    fn is_unused_default(&self, version_key: &VersionKey) -> bool {
+        let (wanted_image, stack, key) = (self.wanted_image, self.stack, version_key.key());
+        let is_other_tag = |version: Version| !version.is_empty() && !wanted_image.runs_tag_of(&version);
+        !wanted_image.live.is_empty()
+            && stack.is_from_chart(key)
+            && is_switched_off(stack, key)
+            && version_key.text(stack).parse().is_ok_and(is_other_tag)
     }
 
     fn check_annotated(&self, version_key: &VersionKey) -> Result<(), Problem> {

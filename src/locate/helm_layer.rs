@@ -97,12 +97,12 @@ impl LayerChoice<'_> {
         Ok(hidden.or(own_files))
     }
 
-    /// The values files in git. A chart's own counts unless its values come through a `$ref`.
+    /// The values files in git that are not sealed. A chart's own counts unless its values come through a `$ref`.
     fn writable(&self, repository: Option<&RepoId>) -> Vec<usize> {
         let layers = &self.stack.layers;
         let has_refs = layers.iter().any(|layer| layer.rank == Rank::File { through_ref: true });
         let fits = |layer: &Layer| {
-            if layer.rank == Rank::Defaults && has_refs {
+            if (layer.rank == Rank::Defaults && has_refs) || layer.is_sealed() {
                 return false;
             }
             layer.file.as_ref().is_some_and(|file| repository.is_none_or(|id| file.checkout.url.id() == id))
@@ -138,7 +138,7 @@ impl LayerChoice<'_> {
             scalar: layer.root().map_or_else(|| moving.key.to_string(), |root| root.scalar_id(&moving.key)),
             effect: Effect::Values(moving.key.clone()),
             form: moving.form.clone(),
-            now: self.stack.text(&moving.key).map(str::to_owned),
+            now: moving.now.clone(),
             seed: None,
             setter: Setter::Key(moving.key.clone()),
         };
@@ -146,6 +146,11 @@ impl LayerChoice<'_> {
     }
 
     fn nothing_in_git(&self) -> Problem {
+        if let Some(sealed) = self.stack.layers.iter().find(|layer| layer.is_sealed()) {
+            let cause =
+                format!("the only values file that could be written is {}, which SOPS has sealed", sealed.label);
+            return Code::EditRefused.problem(cause, "list a file that is not encrypted in `valueFiles`");
+        }
         self.stack.read_failure().cloned().unwrap_or_else(|| {
             let repository = if matches!(self.write_to, WriteTo::Inferred(Some(_))) { "`git-repository`" } else { "git" };
             Code::NoEffect.problem(
@@ -183,13 +188,7 @@ impl LayerChoice<'_> {
             (Setter::Key(key.clone()), root.scalar_id(&key))
         };
         Some((
-            settings_file.place(
-                moving.key.to_string(),
-                scalar,
-                setter,
-                moving.form.clone(),
-                self.stack.text(&moving.key),
-            ),
+            settings_file.place(moving.key.to_string(), scalar, setter, moving.form.clone(), moving.now.as_deref()),
             position,
         ))
     }
@@ -214,7 +213,7 @@ impl LayerChoice<'_> {
             list.new_pair(&key.to_string(), true)
         };
         let position = layers.iter().rposition(|layer| layer.rank != Rank::FileParameter).unwrap_or(0);
-        Ok((list.place(&key.to_string(), setter, moving.form.clone(), self.stack.text(key)), position))
+        Ok((list.place(&key.to_string(), setter, moving.form.clone(), moving.now.as_deref()), position))
     }
 
     /// A parameter patches an item only of a list from a values file or inline values. It wipes the chart's own.
@@ -237,6 +236,9 @@ impl LayerChoice<'_> {
 fn remedy_for(layer: &Layer) -> String {
     match (layer.rank, &layer.file) {
         _ if layer.is_from_chart => "list your own file after it in `valueFiles`".to_owned(),
+        _ if layer.is_sealed() => {
+            "list a plain file after it in `valueFiles`, since SOPS has sealed that one".to_owned()
+        }
         (_, Some(file)) => format!("set `write-back-target: helmvalues:/{}`", file.path),
         (
             Rank::Parameter(SettingsOrigin::Spec, _)

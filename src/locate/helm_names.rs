@@ -23,6 +23,22 @@ pub(super) fn name_keys_beside(key: &KeyPath) -> impl Iterator<Item = KeyPath> {
     names.into_iter().filter_map(|name| key.sibling(&name))
 }
 
+/// The keys beside a tag's that may pin it: `digest` for `tag`, and `proxyImageDigest` for `proxyImageTag`.
+pub(super) fn digest_keys_beside(stack: &Stack, key: &KeyPath) -> Vec<KeyPath> {
+    let last = key.last_key().unwrap_or_default();
+    let stem = match last {
+        "tag" | "version" => "image",
+        _ => ["Tag", "Version"].iter().find_map(|ending| last.strip_suffix(ending)).unwrap_or(last),
+    };
+    let mut names = ["Digest", "Sha", "SHA", "Sha256"].map(|ending| format!("{stem}{ending}")).to_vec();
+    // Beside the main image's keys, a plain `digest` is that image's.
+    let is_set = |name: &&str| key.sibling(name).is_some_and(|other| stack.text(&other).is_some());
+    if stem == "image" || !["tag", "imageTag"].iter().any(is_set) {
+        names.splice(..0, ["digest", "sha", "sha256"].map(str::to_owned));
+    }
+    names.iter().filter_map(|name| key.sibling(name)).collect()
+}
+
 /// The registry that a key beside `key` supplies.
 pub(super) fn registry_beside<'s>(stack: &'s Stack, key: &KeyPath) -> Option<&'s str> {
     stack.text(&key.sibling("registry")?).map(|host| host.trim_end_matches('/'))

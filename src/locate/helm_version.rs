@@ -1,7 +1,8 @@
 //! An image's version as a Helm source's layers give it, and the keys that move with it: tag, digest and name.
 
 use super::binding::{Form, read_version};
-use super::helm_names::registry_beside;
+use super::helm_names::{digest_keys_beside, registry_beside};
+use super::helm_spelling::is_adorned;
 use super::keys::{VersionKey, WantedImage};
 use crate::model::{Code, Digest, Problem, Tag, Version, hide_logins, split_reference};
 use crate::source::{Body, LayerValue, Stack, Unread};
@@ -13,6 +14,8 @@ pub(super) struct MovingKey {
     pub form: Form,
     /// The key that holds the tag which this one goes with.
     pub tag_key: KeyPath,
+    /// What the chart gets from it now.
+    pub now: Option<String>,
 }
 
 pub(super) struct VersionReader<'a> {
@@ -43,7 +46,9 @@ impl VersionReader<'_> {
             );
             return Err(Code::UnclearKey.problem(format!("{label} cannot hold a tag: it is {obstacle}"), remedy));
         }
+        let misprinted = self.misprinted(key);
         let mut version = match version_key.text(stack) {
+            _ if misprinted.is_some() => misprinted.as_ref().and_then(|text| text.parse().ok()).unwrap_or_default(),
             // A chart's default is only overridden, so nothing is lost if it is a template.
             text if text.contains("{{") && stack.is_from_chart(key) => Version::default(),
             text => read_version(text, &label)?,
@@ -71,12 +76,28 @@ impl VersionReader<'_> {
             }
             VersionKey::Whole(_) => Form::Reference { name: self.spelling_for(key)?, with_digest },
         };
-        keys.push(MovingKey { key: key.clone(), form, tag_key: key.clone() });
+        let tag = self.moving(key.clone(), form, key);
+        keys.push(MovingKey { now: misprinted.or(tag.now), ..tag });
         for (pin, digest, form) in pins {
             version.digest = digest;
-            keys.push(MovingKey { key: pin, form, tag_key: key.clone() });
+            keys.push(self.moving(pin, form, key));
         }
         Ok(version)
+    }
+
+    fn moving(&self, key: KeyPath, form: Form, tag_key: &KeyPath) -> MovingKey {
+        MovingKey { now: self.stack.text(&key).map(str::to_owned), key, form, tag_key: tag_key.clone() }
+    }
+
+    /// What the chart makes of an unquoted number, unless it is seen to get the tag right.
+    ///
+    /// A large number would give no valid tag, so a chart that runs with one converts it.
+    fn misprinted(&self, key: &KeyPath) -> Option<String> {
+        let printed = self.stack.misprinted(key)?;
+        let WantedImage { app, rule, .. } = self.wanted_image;
+        let runs = |tag: &str| app.live_images().any(|(name, runs)| runs == tag && rule.image.is(name));
+        let is_as_spelt = self.stack.text(key).is_some_and(runs);
+        (runs(&printed) || (printed.parse::<Tag>().is_ok() && !is_as_spelt)).then_some(printed)
     }
 
     /// What an empty tag beside the image's name stands for, and where that comes from.
@@ -107,24 +128,10 @@ impl VersionReader<'_> {
         (live.is_empty() || !is_synced).then_some((from, tag))
     }
 
-    /// Refuses a default to which the chart adds text, since it would add that to a whole tag too.
-    pub(super) fn check_taken_whole(&self, version_key: &VersionKey) -> Result<(), Problem> {
-        let (key, text) = (version_key.key(), version_key.text(self.stack));
-        let running = || self.wanted_image.live.iter().filter_map(|live| live.tag.as_ref().map(Tag::as_str));
-        if text.is_empty() || !self.stack.is_from_chart(key) || running().any(|runs| runs == text) {
-            return Ok(());
-        }
-        let Some(runs) = running().find(|runs| is_adorned(runs, text)) else { return Ok(()) };
-        let cause = format!("`{key}` is {text} and the image runs as {runs}, so the chart adds to what that key holds");
-        let annotation = self.wanted_image.rule.annotation("helm.image-tag");
-        let remedy = format!("turn that off in the values, or name a key that takes the whole tag with `{annotation}`");
-        Err(Code::UnclearKey.problem(cause, remedy))
-    }
-
-    /// The non-empty `digest` and `sha` keys beside a tag, each with the form in which it is written.
+    /// The non-empty keys beside a tag that pin it, each with the form in which it is written.
     fn digests_beside(&self, key: &KeyPath) -> Result<Vec<(KeyPath, Option<Digest>, Form)>, Problem> {
         let mut pins = Vec::new();
-        for pin in ["digest", "sha"].into_iter().filter_map(|name| key.sibling(name)).filter(|pin| pin != key) {
+        for pin in digest_keys_beside(self.stack, key).into_iter().filter(|pin| pin != key) {
             let Some(text) = self.stack.text(&pin) else { continue };
             let forms = [
                 (text.to_owned(), None),
@@ -134,7 +141,7 @@ impl VersionReader<'_> {
             match forms.into_iter().find_map(|(spelt, prefix)| Some((spelt.parse().ok()?, Form::Digest(prefix)))) {
                 Some((digest, form)) => pins.push((pin, Some(digest), form)),
                 // Too short for a digest: it is the commit that the image was built from.
-                None if pin.last_key() == Some("sha")
+                None if pin.last_key().is_some_and(|name| name.to_lowercase().ends_with("sha"))
                     && text.len() <= 40
                     && text.bytes().all(|byte| byte.is_ascii_hexdigit()) => {}
                 None => {
@@ -165,10 +172,25 @@ impl VersionReader<'_> {
         let (Some(key), VersionKey::Tag(_)) = (key, version_key) else { return Ok(None) };
         if wanted_image.is_at(stack, &key)
             || (stack.text(&key).is_none() && wanted_image.is_beside(stack, version_key.key()))
+            || self.runs_by_other_keys(&key)
         {
             return Ok(None);
         }
-        Ok(Some(MovingKey { form: Form::Name(self.spelling_for(&key)?), key, tag_key: version_key.key().clone() }))
+        let form = Form::Name(self.spelling_for(&key)?);
+        Ok(Some(self.moving(key, form, version_key.key())))
+    }
+
+    /// Whether the image runs though `key` does not give its whole name. The chart then takes the rest from keys that
+    /// we do not know, and would put that before a whole name too.
+    fn runs_by_other_keys(&self, key: &KeyPath) -> bool {
+        let Self { wanted_image: WantedImage { app, rule, live, .. }, stack } = *self;
+        let is_partial = match stack.text(key).map(|text| split_reference(text).0) {
+            Some(name) => {
+                rule.image.as_str().ends_with(&format!("/{name}")) && app.live_images().all(|(runs, _)| runs != name)
+            }
+            None => stack.layers.iter().any(|layer| layer.rank.is_defaults() && matches!(layer.body, Body::Unread(_))),
+        };
+        is_partial && !live.is_empty()
     }
 
     /// The name as listed, less what a `registry` key beside `key` already supplies.
@@ -186,11 +208,4 @@ impl VersionReader<'_> {
             },
         )
     }
-}
-
-/// Whether `tag` is `core`, perhaps after a `v` or a word and a dash, and perhaps before a dash and more.
-fn is_adorned(tag: &str, core: &str) -> bool {
-    tag.split_once(core).is_some_and(|(before, after)| {
-        (matches!(before, "" | "v") || before.ends_with('-')) && (after.is_empty() || after.starts_with('-'))
-    })
 }

@@ -10,6 +10,7 @@ mod helm_charts;
 mod helm_keys;
 mod helm_layer;
 mod helm_names;
+mod helm_spelling;
 mod helm_version;
 mod hold;
 mod keys;

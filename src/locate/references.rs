@@ -16,6 +16,9 @@ pub(super) struct Reference {
     pub field: ImageField,
 }
 
+/// The values that hold a version, each with its form.
+type Holders<'a> = Vec<(&'a FieldValue, Form)>;
+
 /// In Kubernetes, no tag means `latest`.
 fn or_latest(version: Version) -> Version {
     if version.is_empty() { Version { tag: "latest".parse().ok(), digest: None } } else { version }
@@ -36,7 +39,7 @@ impl Reference {
     }
 
     /// The version that it gives, and the values that hold it. The first holds the tag.
-    fn read(&self, live: &[Version], notes: &mut Notes) -> Result<(Version, Vec<(&FieldValue, Form)>), Problem> {
+    fn read(&self, live: &[Version], notes: &mut Notes) -> Result<(Version, Holders<'_>), Problem> {
         let ImageField { value, tag, digest, takes_no_tag, .. } = &self.field;
         let (name, rest) = split_reference(value.text.trim());
         let with_digest = digest.is_none();

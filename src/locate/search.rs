@@ -98,7 +98,7 @@ impl<'a> Search<'a> {
         for candidate @ Candidate { source, mentions, .. } in &self.candidates {
             let fits = fitting.iter().any(|fitting| std::ptr::eq(*fitting, candidate));
             let with_charts = match source.stack() {
-                Some(stack) if fits && source.unchecked.is_none() => {
+                Some(stack) if fits && source.unchecked.is_none() && !stack.has_charts() => {
                     ChartReader { wanted_image, resolved: &source.resolved, stack, mentions }.read(sources.view)?
                 }
                 _ => None,

@@ -110,6 +110,9 @@ impl<'a> Sources<'a> {
         if let Some(WriteBackTarget::HelmValues(Some(path))) = sources.target() {
             let likeliest = sources.find_named_layers(path)?;
             if sources.all.iter().all(|source| source.named.is_empty()) {
+                sources.find_named_subcharts(&likeliest)?;
+            }
+            if sources.all.iter().all(|source| source.named.is_empty()) {
                 sources.problem = sources.assume_named_files(likeliest).err();
             }
         }
@@ -138,6 +141,18 @@ impl<'a> Sources<'a> {
             likeliest.push(files.into_iter().next());
         }
         Ok(likeliest)
+    }
+
+    /// A source with a subchart whose own values are the named file gets the layers that this subchart sees.
+    fn find_named_subcharts(&mut self, files: &[Option<File>]) -> Result<(), Halt> {
+        for (source, file) in self.all.iter_mut().zip(files) {
+            let Some(file) = file.as_ref().filter(|_| source.stack().is_some()) else { continue };
+            let Some(stack) = Stack::of_subchart(self.view, &source.resolved, file)? else { continue };
+            let is_named = |&at: &usize| stack.layers[at].file.as_ref().is_some_and(|own| own.is(file));
+            source.named = (0..stack.layers.len()).filter(is_named).collect();
+            source.tool = Tool::Helm(stack);
+        }
+        Ok(())
     }
 
     /// No source has the named file as a layer. Each that may read it in another way gets it as its one values file.

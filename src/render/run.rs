@@ -11,7 +11,7 @@ use crate::net::{ProgramLimits, one_line, run_program_with};
 
 /// The largest public charts take about two seconds, 200 MiB and a few megabytes of output.
 const LIMITS: ProgramLimits =
-    ProgramLimits { time: Duration::from_secs(20), output_bytes: 16 << 20, error_bytes: 16 << 10 };
+    ProgramLimits { time: Duration::from_secs(20), output_bytes: 16 << 20, error_bytes: 1 << 20 };
 const MAX_MEMORY: u64 = 512 << 20;
 /// Nothing listens there, so a request that was overlooked when the job was made goes nowhere.
 const CLOSED_PROXY: &str = "http://127.0.0.1:1";
@@ -91,6 +91,8 @@ async fn call(command: &mut Command, top: &Path) -> Result<Vec<u8>, RenderFailur
     if let Some(sign) = ENDLESS.iter().find(|sign| errors.contains(*sign)) {
         return Err(RenderFailure::PastLimit(format!("gave up on a template that does not end ({sign})")));
     }
+    // Helm names each template on the way before it says what went wrong.
+    let errors = errors.rsplit("error calling include: ").next().unwrap_or_default();
     let is_noise = |line: &&str| line.starts_with("Use --debug") || line.starts_with("# Warning");
     match one_line(errors.lines().filter(|line| !is_noise(line)).collect::<Vec<_>>().join(" ").as_bytes()) {
         words if words.is_empty() => Err(RenderFailure::PastLimit("was killed".into())),

@@ -30,6 +30,10 @@ impl ChartFolder {
         ChartYaml::read(&self.checkout, &self.folder)
     }
 
+    pub(super) fn values(&self) -> Result<File, Problem> {
+        self.checkout.find(&self.folder, "values.yaml")
+    }
+
     fn at_root(checkout: Checkout) -> Self {
         Self { checkout, folder: RepoPath::root() }
     }

@@ -111,7 +111,7 @@ impl ChartYaml {
         Ok(Self {
             name: text(root, "name").unwrap_or_default(),
             version: text(root, "version").unwrap_or_default(),
-            app_version: text(root, "appVersion"),
+            app_version: root.get("appVersion").and_then(Node::misprinted).or_else(|| text(root, "appVersion")),
             dependencies,
         })
     }

@@ -140,6 +140,11 @@ impl File {
     }
 }
 
+/// Whether SOPS has encrypted it. Its checksum covers the values that are left readable too, so no edit is possible.
+pub fn is_sealed(document: &Document) -> bool {
+    document.roots().any(|root| root.get("sops").is_some_and(|sops| sops.get("mac").is_some()))
+}
+
 impl fmt::Display for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} in {}", self.path, self.checkout.url)

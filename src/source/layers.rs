@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::files::File;
+use super::files::{File, is_sealed};
 use super::refs::shown_part;
 use super::resolved::{ResolvedSource, SettingsOrigin};
 use super::value_files::{self, Content};
@@ -42,6 +42,7 @@ pub enum Body {
     Unread(Unread),
 }
 
+#[derive(Clone)]
 pub struct Layer {
     pub rank: Rank,
     pub label: String,
@@ -68,6 +69,8 @@ pub(super) struct StackedChart {
     /// Where its values stand: the top, or the aliases that lead to it.
     pub path: KeyPath,
     pub app_version: Option<String>,
+    /// A subchart's `values.yaml`.
+    pub values: Option<File>,
 }
 
 /// What one layer has at a key.
@@ -90,6 +93,25 @@ impl Layer {
     pub fn own_key<'k>(&self, key: &'k KeyPath) -> Option<Cow<'k, KeyPath>> {
         let Some(mount) = &self.mount else { return Some(Cow::Borrowed(key)) };
         Some(Cow::Owned(mount.from.then(key.steps().strip_prefix(mount.at.steps())?)))
+    }
+
+    /// What it has at `from`, as a layer at `to`; `None` if it cannot have anything there.
+    pub(super) fn moved(&self, from: &KeyPath, to: &KeyPath) -> Option<Self> {
+        if let Body::Assignment(path, value) = &self.body {
+            let body = Body::Assignment(to.then(path.steps().strip_prefix(from.steps())?), value.clone());
+            return Some(Self { body, ..self.clone() });
+        }
+        let Mount { at, from: inside } = self.mount.clone().unwrap_or_default();
+        let mount = match from.steps().strip_prefix(at.steps()) {
+            Some(rest) => Mount { at: to.clone(), from: inside.then(rest) },
+            None => Mount { at: to.then(at.steps().strip_prefix(from.steps())?), from: inside },
+        };
+        Some(Self { mount: Some(mount), ..self.clone() })
+    }
+
+    /// Whether SOPS has sealed its file.
+    pub fn is_sealed(&self) -> bool {
+        self.file.is_some() && matches!(&self.body, Body::Yaml(document, _) if is_sealed(document))
     }
 
     /// The part of its document that counts.
@@ -136,6 +158,12 @@ impl Layer {
         let Some(key) = self.own_key(key) else { return LayerValue::Nothing };
         let key = &*key;
         match (&self.body, self.root()) {
+            // `--set` reads the word as null.
+            (Body::Assignment(path, Some(text)), _)
+                if !self.is_string && text.eq_ignore_ascii_case("null") && key.steps().starts_with(path.steps()) =>
+            {
+                LayerValue::Unset
+            }
             (Body::Assignment(path, value), _) if path == key => {
                 value.as_deref().map_or_else(|| LayerValue::Obstacle("a file's content".into()), LayerValue::Text)
             }
@@ -268,14 +296,9 @@ impl Stack {
 
     fn add_settings(&mut self, resolved: &ResolvedSource<'_>) -> Result<(), Problem> {
         let before = self.layers.len();
-        for (origin, settings) in resolved.settings() {
-            if let Some(object) = settings.helm.as_ref().and_then(|helm| helm.values_object.as_ref()) {
-                self.add_inline(
-                    Rank::ValuesObject(origin),
-                    &format!("`valuesObject` of {}", resolved.origin_label(origin)),
-                    object.get(),
-                )?;
-            }
+        for (origin, text) in resolved.values_objects() {
+            let label = format!("`valuesObject` of {}", resolved.origin_label(origin));
+            self.add_inline(Rank::ValuesObject(origin), &label, &text)?;
         }
         // `valuesObject`, even an empty one, makes Argo CD ignore `values`.
         if self.layers.len() == before
@@ -316,6 +339,11 @@ impl Stack {
             LayerValue::Unset => !spares_subchart(&self.layers[*position]),
             _ => true,
         })
+    }
+
+    /// Whether the charts' layers are among them already.
+    pub fn has_charts(&self) -> bool {
+        !self.charts.is_empty()
     }
 
     /// The charts whose values `key` is in, from the source's own down.
@@ -373,6 +401,11 @@ impl Stack {
             LayerValue::Text(text) if !text.is_empty() => Some(text),
             _ => None,
         }
+    }
+
+    /// What a template prints for the value at `key`, if that is not how it is spelt.
+    pub fn misprinted(&self, key: &KeyPath) -> Option<String> {
+        self.layers[self.winner(key)?.0].node_at(key)?.misprinted()
     }
 
     /// Whether the key is written out, but empty.

@@ -18,13 +18,14 @@ mod render_files;
 mod render_helm;
 mod render_kustomize;
 mod resolved;
+mod subchart_target;
 mod subcharts;
 pub mod value_files;
 mod variables;
 mod view;
 
 pub use directory::{Contents, Directory};
-pub use files::{Checkout, File};
+pub use files::{Checkout, File, is_sealed};
 pub use image_fields::{FieldValue, ImageField, image_fields};
 pub use layers::{Body, Layer, LayerValue, Rank, Stack};
 pub use named::Manifest;

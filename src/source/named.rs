@@ -31,7 +31,7 @@ pub fn values_files(view: &View<'_>, resolved: &ResolvedSource<'_>, path: &str) 
     let (owners, folder, path): (Vec<_>, _, _) = match reference {
         Some((owner, rest)) => (vec![owner], RepoPath::root(), rest),
         None if in_archive => (refs.collect(), RepoPath::root(), path),
-        None => (std::iter::once(resolved.index).chain(refs).collect(), resolved.folder.clone(), path),
+        None => (std::iter::once(resolved.index).chain(refs).collect(), resolved.folder_as_written(), path),
     };
     if let Some(url) = view.other_repository() {
         let revision = owners.first().map_or("HEAD", |&owner| &sources[owner].revision);

@@ -126,7 +126,7 @@ fn file_parameters(
                 Tree::Git(checkout) => checkout.find(&RepoPath::root(), &variables.substitute(rest)),
                 Tree::Unread(unread) => return Err(NoJob::unread("a file parameter", unread)),
             },
-            None => chart.checkout.find(&chart.folder, &variables.substitute(&path)),
+            None => chart.checkout.find(&source.folder_as_written(), &variables.substitute(&path)),
         };
         let file = file.map_err(|problem| NoJob::because(&*problem.cause))?;
         let to = below(&RepoPath::root(), &format!("parameters/{}", flags.len()))?;

@@ -1,9 +1,10 @@
 //! One source as Argo CD renders it: its folder, its type, and its settings after the override files.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::files::File;
 use super::view::{Halt, Tree, Unread, View};
@@ -149,20 +150,47 @@ impl<'a> ResolvedSource<'a> {
         })
     }
 
+    /// Each `valuesObject`, as JSON. An override file's is a merge patch: its null takes a key out of those before it.
+    pub(super) fn values_objects(&self) -> Vec<(SettingsOrigin, Cow<'_, str>)> {
+        let mut objects: Vec<(_, Cow<'_, str>)> = Vec::new();
+        for (origin, settings) in self.settings() {
+            let Some(text) = settings.helm.as_ref().and_then(|helm| helm.values_object.as_ref()) else { continue };
+            objects.push((origin, text.get().into()));
+            if origin != SettingsOrigin::Spec
+                && let Ok(patch) = serde_json::from_str(text.get())
+            {
+                for (_, text) in &mut objects {
+                    if let Ok(mut object) = serde_json::from_str(text) {
+                        remove_nulled(&mut object, &patch);
+                        *text = object.to_string().into();
+                    }
+                }
+            }
+        }
+        objects
+    }
+
+    /// The source's `path` before links. Argo CD joins a relative path to this, so `..` leaves a link's own folder.
+    pub fn folder_as_written(&self) -> RepoPath {
+        let written = self.source.path.as_deref().filter(|_| !self.source.is_from_chart_repository());
+        written.and_then(|path| RepoPath::root().join(path)).unwrap_or_else(|| self.folder.clone())
+    }
+
     /// The fields of a block such as `directory` after the override files, with their names in lower case.
     pub(super) fn block(&self, name: &str) -> serde_json::Map<String, Value> {
         let files = self.overrides.iter().filter_map(|file| file.document.root(0)).map(Node::to_json);
         let mut merged = serde_json::Map::new();
-        for settings in std::iter::once(self.source.value()).chain(files) {
+        for (position, settings) in std::iter::once(self.source.value()).chain(files).enumerate() {
             let blocks = settings.as_object().into_iter().flatten().filter(|(key, _)| key.eq_ignore_ascii_case(name));
             let fields = blocks.filter_map(|(_, block)| block.as_object()).flatten();
-            for (key, value) in fields.filter(|(_, value)| !value.is_null()) {
+            for (key, value) in fields {
                 match merged.entry(key.to_ascii_lowercase()).or_insert(Value::Null) {
-                    old @ Value::Null => old.clone_from(value),
+                    old @ Value::Null if position == 0 => old.clone_from(value),
                     old => json_patch::merge(old, value),
                 }
             }
         }
+        merged.retain(|_, value| !value.is_null());
         merged
     }
 
@@ -191,6 +219,15 @@ impl<'a> ResolvedSource<'a> {
     }
 }
 
+fn remove_nulled(object: &mut Value, patch: &Value) {
+    if let Value::Object(fields) = object {
+        fields.retain(|key, _| patch.get(key) != Some(&Value::Null));
+        for (key, value) in fields {
+            remove_nulled(value, &patch[key]);
+        }
+    }
+}
+
 /// With both kinds of file, the later name in byte order wins.
 fn type_by_files(names: &[String]) -> SourceType {
     match names.iter().filter(|name| is_kustomization_name(name) || name.ends_with("Chart.yaml")).max() {
@@ -215,7 +252,13 @@ fn respell_keys(json: Value) -> Value {
             let field = |(key, value): (String, Value)| {
                 let known = FIELDS.iter().find(|known| known.eq_ignore_ascii_case(&key));
                 let key = known.map_or_else(|| key.to_ascii_lowercase(), |&known| known.to_owned());
-                let value = if key == "valuesObject" { value } else { respell_keys(value) };
+                let value = match (key.as_str(), value) {
+                    ("valuesObject", value) => value,
+                    // A null takes the spec's setting away.
+                    ("valueFiles" | "parameters" | "fileParameters" | "images" | "env", Value::Null) => json!([]),
+                    ("values", Value::Null) => json!(""),
+                    (_, value) => respell_keys(value),
+                };
                 (key, value)
             };
             fields.into_iter().map(field).collect()

@@ -59,7 +59,8 @@ impl Subcharts<'_> {
     /// Adds the subcharts of the chart whose values are at `path`, and are the weakest layers so far.
     fn add_below(&mut self, parent: &ChartFolder, yaml: &ChartYaml, path: &KeyPath) -> Result<(), Halt> {
         self.check_limits(yaml, path)?;
-        self.stack.charts.push(StackedChart { path: path.clone(), app_version: yaml.app_version.clone() });
+        let values = if path.steps().is_empty() { None } else { Some(parent.values()?) };
+        self.stack.charts.push(StackedChart { path: path.clone(), app_version: yaml.app_version.clone(), values });
         let from_parent_up = self.stack.layers.len();
         let (mut vendored, submodules) = parent.vendored()?;
         // Only the source's own chart is built.
@@ -128,7 +129,8 @@ impl Subcharts<'_> {
 
     fn is_wanted(&self, dependency: &Dependency, path: &KeyPath) -> bool {
         let Some(keys) = self.keys else { return true };
-        !dependency.imports.is_empty() || keys.iter().any(|key| key.steps().starts_with(path.steps()))
+        let is_in_git = dependency.repository.starts_with("file://");
+        is_in_git || !dependency.imports.is_empty() || keys.iter().any(|key| key.steps().starts_with(path.steps()))
     }
 
     /// Adds one subchart and those below it, and says whether it is enabled.
@@ -149,7 +151,7 @@ impl Subcharts<'_> {
         match read {
             Ok((chart, yaml)) => self.add_below(&chart, &yaml, path)?,
             Err(unread) => {
-                self.stack.charts.push(StackedChart { path: path.clone(), app_version: None });
+                self.stack.charts.push(StackedChart { path: path.clone(), app_version: None, values: None });
                 self.add_unread(path, unread);
             }
         }
@@ -157,7 +159,7 @@ impl Subcharts<'_> {
     }
 
     fn add_defaults(&mut self, chart: ChartFolder, path: &KeyPath) -> Result<(ChartFolder, ChartYaml), Problem> {
-        let (yaml, file) = (chart.yaml()?, chart.checkout.find(&chart.folder, "values.yaml")?);
+        let (yaml, file) = (chart.yaml()?, chart.values()?);
         let mut own = Stack::default();
         own.add_yaml(Rank::Subchart, &label(path), &file.read()?).map_err(|why| file.unusable(why))?;
         self.stack.layers.splice(..0, own.layers.into_iter().map(|layer| mounted(layer, path)));
@@ -199,13 +201,7 @@ fn mounted(layer: Layer, path: &KeyPath) -> Layer {
 
 /// What a layer has at `from`, as a layer at `to`.
 fn imported(layer: &Layer, from: &KeyPath, to: &KeyPath) -> Option<Layer> {
-    let Mount { at, from: inside } = layer.mount.clone().unwrap_or_default();
-    let mount = match from.steps().strip_prefix(at.steps()) {
-        Some(rest) => Mount { at: to.clone(), from: inside.then(rest) },
-        None => Mount { at: to.then(at.steps().strip_prefix(from.steps())?), from: inside },
-    };
     let label = format!("`{from}`, imported from {}", layer.label);
-    let copy =
-        Layer { mount: Some(mount), is_from_chart: true, ..Layer::new(Rank::Subchart, label, layer.body.clone()) };
+    let copy = Layer { rank: Rank::Subchart, label, file: None, is_from_chart: true, ..layer.moved(from, to)? };
     (matches!(copy.body, Body::Unread(_)) || copy.top().is_some_and(Node::is_map)).then_some(copy)
 }

@@ -97,7 +97,7 @@ impl Resolver<'_> {
         let (tree, folder) = match reference {
             Some((owner, _)) => (self.view.tree(owner)?, RepoPath::root()),
             None if is_url(&path) => return Ok((vec![Content::Unread(Unread::Opaque("a URL"))], EntryKind::Literal)),
-            None => (own.tree.clone(), own.folder.clone()),
+            None => (own.tree.clone(), own.folder_as_written()),
         };
         let checkout = match tree {
             Tree::Git(checkout) => checkout,

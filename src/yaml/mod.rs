@@ -21,6 +21,7 @@ mod node;
 mod op;
 mod parse;
 mod path;
+mod printed;
 mod scalar;
 mod splice;
 mod tree;

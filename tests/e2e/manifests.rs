@@ -37,7 +37,7 @@ fn every_reference_of_a_directory_moves_in_one_commit() {
     for (path, text) in files("1.2.0") {
         assert_eq!(repo.read(path), text);
     }
-    repo.assert_sound(2);
+    repo.assert_sound(1);
     world.once(&[]).ends("shop current up-to-date");
 }
 

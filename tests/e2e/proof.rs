@@ -44,7 +44,7 @@ fn spy_on_helm(w: &mut World) {
 #[ignore = "needs the servers"]
 fn the_usual_update_renders_nothing_and_a_render_gets_argo_cds_arguments_and_no_secret() {
     let mut w = World::new();
-    own_chart(&w, &[], &[]);
+    let _repo = own_chart(&w, &[], &[]);
     spy_on_helm(&mut w);
     w.set(&[("AWS_SECRET_ACCESS_KEY", PLANTED)]);
     assert_eq!((&first(&w.once(&["--dry-run"]))["proof"], &*w.read("calls")), (&json!("live"), ""));
@@ -110,7 +110,7 @@ fn a_write_that_would_break_the_render_or_another_container_is_refused() {
 fn another_image_that_moves_to_a_tag_that_exists_is_a_warning() {
     let w = World::new();
     w.image("web-job", &["1.0.0", "1.2.0"]);
-    own_chart(&w, &[("shop/templates/job.yaml", &pod(&["WEB-job:{{ .Values.image.tag }}"]))], &[]);
+    let _repo = own_chart(&w, &[("shop/templates/job.yaml", &pod(&["WEB-job:{{ .Values.image.tag }}"]))], &[]);
     w.once(&ALWAYS).ends("shop updated newer-tag").says("the write also deploys");
 }
 
@@ -119,7 +119,7 @@ fn another_image_that_moves_to_a_tag_that_exists_is_a_warning() {
 fn what_does_not_render_here_is_written_with_a_warning_unless_a_proof_is_demanded() {
     let mut w = World::new();
     let first_write = ("shop/values.yaml", "image:\n  repository: WEB\n");
-    own_chart(
+    let _repo = own_chart(
         &w,
         &[first_write, ("shop/templates/needs.yaml", "{{ required \"give a licence\" .Values.licence }}")],
         &[],

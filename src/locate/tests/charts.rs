@@ -64,7 +64,11 @@ fn keys_are_found_in_the_shapes_of_public_charts() {
     let pinned = format!("{}  digest: sha256:{}\n", values("1.0.0"), "0".repeat(64));
     let scene = remote(&pinned, &values("1.0.0")).live(&[&format!("{WEB}:1.0.0@sha256:{}", "0".repeat(64))]);
     assert_eq!(keys(&scene), "image.tag image.digest");
-    remote(&values("1.0.0"), "").live(&["reg.example/web:v1.0.0"]).fails("unclear-key", "the chart adds to");
+    let doubt = |scene: Scene, runs: &str| scene.live(&[&format!("{WEB}:{runs}")]).binding().doubt.is_some();
+    assert!(doubt(remote(&values("1.0.0"), ""), "v1.0.0") && doubt(remote(&values("''"), ""), "1.0.0-slim"));
+    assert!(!doubt(remote(&values("''"), ""), "v1.0.0"));
+    let switched_off = format!("cloud: {{enabled: false, image: {{repository: {WEB}, tag: latest}}}}");
+    assert_eq!(keys(&remote(&switched_off, "")), "image.tag");
     remote(&format!("side:\n- image: {WEB}:1.0.0\n"), "").fails("no-effect", "copy the list `side`");
 }
 

@@ -69,7 +69,7 @@ fn the_files_are_those_that_argo_cd_reads() {
 #[test]
 fn only_image_fields_are_references() {
     let object = |kind: &str, body: &str| {
-        format!("---\napiVersion: v1\nkind: {kind}\n{body}\n").replace("@", "reg.example/web:0.1.0")
+        format!("---\napiVersion: v1\nkind: {kind}\n{body}\n").replace('@', "reg.example/web:0.1.0")
     };
     let text = [
         web("1.0.0"),
@@ -208,7 +208,7 @@ fn check_knows_the_target() {
     let faults = |scene: Scene| {
         let tracked = scene.tracked();
         let faults = lint_rule(tracked.app.as_ref().unwrap(), tracked.images()[0].rule.as_ref().unwrap());
-        faults.iter().map(|(key, problem)| format!("{key} {}", problem.code)).collect::<String>()
+        faults.iter().map(|(key, problem)| format!("{key} {}", problem.code)).collect::<Vec<_>>().concat()
     };
     let directory = || Scene::new(&folder("app", &json!({"directory": {"recurse": true}})), &[]);
     assert_eq!(faults(directory().target("manifests:sub")), "");

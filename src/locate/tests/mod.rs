@@ -6,6 +6,7 @@ mod manifests;
 mod others;
 mod overlays;
 mod policies;
+mod spelling;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
