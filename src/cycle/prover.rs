@@ -93,7 +93,10 @@ impl Prover {
             Prove::Auto | Prove::Always => self.by_rendering(planner, intent, own).await?,
         };
         match doubt(intent) {
-            Some(doubt) if !passed.is_rendered => Err(doubt.clone()),
+            Some(doubt) if !passed.is_rendered => {
+                let why = passed.warnings.first().map_or("no render proves the write", |warning| &warning.cause);
+                Err(Problem { cause: format!("{}; {why}", doubt.cause).into(), ..doubt.clone() })
+            }
             _ => Ok(passed),
         }
     }

@@ -30,18 +30,15 @@ impl Spelling<'_> {
         let (origin, own) = match text.split('@').next() {
             Some(tag) if !tag.is_empty() => (format!("`{key}`"), tag),
             // A `v` is mostly put before the default alone, but a variant's suffix follows any tag.
-            _ => (format!("`{key}` is empty, the chart's appVersion"), self.stack.app_version(key)?),
+            _ => (format!("with `{key}` empty, the chart's appVersion"), self.stack.app_version(key)?),
         };
         let is_own = |runs: &str| runs == own || (text.is_empty() && runs.strip_prefix('v') == Some(own));
         if running().any(is_own) {
             return None;
         }
         let runs = running().find(|runs| is_adorned(runs, own))?;
-        let cause = format!("{origin} is {own} and the image runs as {runs}, so the chart adds to what that key holds");
-        let annotation = self.wanted_image.rule.annotation("helm.image-tag");
-        let remedy = format!(
-            "turn that off in the values, or name a key that takes the whole tag with `{annotation}`; if {own} is only not deployed yet, sync"
-        );
+        let cause = format!("{origin} is {own} and the image runs as {runs}, so the chart may add to a new tag too");
+        let remedy = format!("set the values so that `{key}` holds the whole tag that runs, and sync");
         Some(Code::UnclearKey.problem(cause, remedy))
     }
 

@@ -250,3 +250,15 @@ fn a_write_to_another_branch_or_a_parents_manifest_is_proved_there() {
     w.app("shop", &folder(&repo, "shop"), &web, &annotations);
     assert_eq!(first(&w.once(&[]).ends("shop updated newer-tag"))["proof"], "render");
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_key_that_does_not_spell_what_runs_is_written_only_on_a_render() {
+    let w = World::new();
+    let variant = pod(&["WEB:{{ .Values.image.tag }}{{ if eq .Values.image.tag \"1.0.0\" }}-slim{{ end }}"]);
+    let (repo, web) = own_chart(&w, &[("shop/templates/pod.yaml", &variant)], &[]);
+    w.patch("Application", "shop", &json!({"status": {"summary": {"images": [format!("{web}:1.0.0-slim")]}}}));
+    w.once(&["--prove", "never"]).ends("shop failed unclear-key").says("runs as 1.0.0-slim");
+    assert_eq!(repo.count("push"), 0);
+    assert_eq!(first(&w.once(&[]).ends("shop updated newer-tag"))["proof"], "render");
+}

@@ -23,7 +23,7 @@ fn a_tag_that_runs_with_a_prefix_or_a_suffix_needs_a_render() {
         doubt(&with_values(&values("1.0.0")).live(&live.iter().map(String::as_str).collect::<Vec<_>>()))
     };
     for tag in ["v1.0.0", "1.0.0-slim", "1.0.0_r2", "release-1.0.0", "php1.0.0"] {
-        assert!(running(&[tag]).contains(&format!("runs as {tag}, so the chart adds")), "{tag}");
+        assert!(running(&[tag]).contains(&format!("runs as {tag}, so the chart may add")), "{tag}");
     }
     for tags in [&["1.0.0"][..], &["1.0.0", "1.0.0-slim"], &["11.0.0"], &["1.0.0.1"], &["0.9.0"], &[]] {
         assert_eq!(running(tags), "", "{tags:?}");
