@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::source::mean_the_same;
 use super::{Code, ImageName, Problem, Source, SourceType, Version, fingerprint, split_reference};
 use crate::yaml::{Document, KeyPath, Node};
 
@@ -115,6 +116,8 @@ pub struct Status {
     controller_namespace: Option<String>,
     /// One per source, if Argo CD calls this very spec `Synced` and `Healthy`.
     settled_revisions: Option<Vec<String>>,
+    /// Argo CD's last render failed, which clears the types of all sources.
+    has_lost_types: bool,
 }
 
 mod wire {
@@ -153,6 +156,7 @@ mod wire {
         pub source_type: Value,
         pub source_types: Value,
         pub controller_namespace: Value,
+        pub conditions: Value,
     }
 }
 
@@ -187,9 +191,13 @@ impl Application {
         let mut sources = raw.iter().map(Source::from_json).collect::<Result<Vec<_>, _>>().map_err(malformed)?;
         let status = status.filter(|status| *status != wire::Status::default()).map(|status| {
             let describes_spec = describes(&status, shape, &raw);
+            let types = reported_types(&status, shape);
             if describes_spec {
-                adopt_types(&status, shape, &mut sources);
+                adopt_types(&types, &mut sources);
             }
+            keep_discovered_plugins(&status, &types, describes_spec, &mut sources);
+            let mut conditions = status.conditions.as_array().into_iter().flatten();
+            let has_failed = conditions.any(|condition| condition["type"] == "ComparisonError");
             let settled = describes_spec && status.sync["status"] == "Synced" && status.health["status"] == "Healthy";
             let single = if shape == Shape::Single { status.sync["revision"].as_str() } else { None };
             let revisions = strings(&status.sync["revisions"]).chain(single);
@@ -197,10 +205,11 @@ impl Application {
                 images: strings(&status.summary["images"]).map(str::to_owned).collect(),
                 controller_namespace: status.controller_namespace.as_str().map(str::to_owned),
                 settled_revisions: settled.then(|| revisions.map(str::to_owned).collect()),
+                has_lost_types: has_failed && types.is_empty() && shape != Shape::Hydrator,
             }
         });
         sources.shrink_to_fit();
-        let project = spec.project.unwrap_or_else(|| "default".into());
+        let project = spec.project.filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into());
         let destination = spec.destination.unwrap_or_default();
         let destination_namespace = destination.namespace.unwrap_or_default();
         let destination_cluster = destination.server.or(destination.name).unwrap_or_default().into();
@@ -282,6 +291,11 @@ impl Application {
         self.status.as_ref()?.controller_namespace.as_deref().filter(|namespace| !namespace.is_empty())
     }
 
+    /// Whether the status would name each source's type, if only Argo CD could render the Application.
+    pub fn has_lost_types(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.has_lost_types)
+    }
+
     /// The name in `$ARGOCD_APP_NAME` and in override files: `namespace_name` outside Argo CD's namespace.
     pub fn instance_name(&self, argocd_namespace: &str) -> String {
         if *self.id.namespace == *self.controller_namespace().unwrap_or(argocd_namespace) {
@@ -319,23 +333,67 @@ fn describes(status: &wire::Status, shape: Shape, sources: &[Value]) -> bool {
     match shape {
         Shape::Hydrator => false,
         _ if compared.is_null() => true,
-        Shape::Single => std::slice::from_ref(&compared["source"]) == sources,
-        Shape::Multiple => compared["sources"].as_array().is_some_and(|list| list == sources),
+        _ => {
+            let compared = compared_sources(status);
+            compared.len() == sources.len() && compared.iter().zip(sources).all(|(old, new)| mean_the_same(old, new))
+        }
     }
 }
 
-fn adopt_types(status: &wire::Status, shape: Shape, sources: &mut [Source]) {
-    let single = status.source_type.as_str().filter(|text| !text.is_empty());
-    let mut types: Vec<_> = strings(&status.source_types).map(SourceType::from_status).collect();
-    if types.is_empty() || (shape == Shape::Single && single.is_some()) {
-        types = single.map(SourceType::from_status).into_iter().collect();
+/// The sources that the status is about.
+fn compared_sources(status: &wire::Status) -> &[Value] {
+    let compared = &status.sync["comparedTo"];
+    match compared["sources"].as_array() {
+        Some(list) if !list.is_empty() => list,
+        _ => std::slice::from_ref(&compared["source"]),
     }
+}
+
+/// A source that only serves files has none. A hydrator's are those of its output, so they are left out.
+fn reported_types(status: &wire::Status, shape: Shape) -> Vec<Option<SourceType>> {
+    let single = status.source_type.as_str().filter(|text| !text.is_empty());
+    let listed: Vec<_> = strings(&status.source_types).map(SourceType::from_status).collect();
+    match (shape, single) {
+        (Shape::Hydrator, _) => Vec::new(),
+        (_, Some(single)) if shape == Shape::Single || listed.is_empty() => vec![SourceType::from_status(single)],
+        _ => listed,
+    }
+}
+
+/// Only the status shows a plugin that Argo CD has discovered, and a `helm` or `kustomize` block would end that for good.
+/// So where `Plugin` cannot be placed, it counts for each source that it may be about.
+fn keep_discovered_plugins(
+    status: &wire::Status,
+    types: &[Option<SourceType>],
+    describes_spec: bool,
+    sources: &mut [Source],
+) {
+    let plugin = Some(SourceType::Plugin);
+    if !types.contains(&plugin) || (describes_spec && sources.iter().any(|source| source.declared_type() == plugin)) {
+        return;
+    }
+    let compared = compared_sources(status);
+    let mut earlier = Vec::new();
+    if compared.len() == types.len() {
+        earlier.extend(
+            compared.iter().zip(types).filter_map(|(json, &kind)| Some((Source::from_json(json).ok()?, kind?))),
+        );
+    }
+    for source in sources.iter_mut().filter(|source| source.renders() && source.reported_type.is_none()) {
+        let own: Vec<_> = earlier.iter().filter(|(old, _)| old.is_at_place_of(source)).map(|(_, kind)| *kind).collect();
+        if own.is_empty() || own.contains(&SourceType::Plugin) {
+            source.reported_type = plugin;
+        }
+    }
+}
+
+fn adopt_types(types: &[Option<SourceType>], sources: &mut [Source]) {
     if types.len() == sources.len() {
-        sources.iter_mut().zip(types).for_each(|(source, kind)| source.reported_type = kind);
+        sources.iter_mut().zip(types).for_each(|(source, &kind)| source.reported_type = kind);
     } else if types.len() < sources.len() {
         // Early multi-source releases report one type for all. It can only be placed by elimination.
         let mut untyped = sources.iter_mut().filter(|source| source.renders() && source.declared_type().is_none());
-        let mut reported: Vec<_> = types.into_iter().flatten().collect();
+        let mut reported: Vec<_> = types.iter().copied().flatten().collect();
         reported.dedup();
         if let (Some(source), None, [kind]) = (untyped.next(), untyped.next(), &reported[..]) {
             source.reported_type = Some(*kind);
@@ -356,4 +414,71 @@ pub fn objects_in<'a>(file: &'a Document, group: &str, kind: &str) -> Vec<(usize
         std::iter::once((document, KeyPath::default(), root)).chain(items)
     });
     candidates.filter(|(.., node)| is_wanted(node)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(path: &str, revision: &str) -> Value {
+        json!({"repoURL": "https://git.example/config", "path": path, "targetRevision": revision})
+    }
+
+    fn read(spec: &Value, status: &Value) -> Application {
+        let metadata = Metadata::default();
+        let json = json!({"spec": spec, "status": status}).to_string();
+        Application::from_json(metadata.id("argocd"), &metadata, &json).unwrap()
+    }
+
+    /// Each source's type, with `?` where the files are to tell.
+    fn types(spec: &Value, reported: &[&str], compared: &Value) -> String {
+        let mut status = json!({"sync": {"comparedTo": compared}});
+        if compared["source"].is_object() {
+            status["sourceType"] = reported[0].into();
+        } else {
+            status["sourceTypes"] = reported.into();
+        }
+        let name = |source: &Source| source.declared_type().map_or("?".into(), |kind| kind.to_string());
+        read(spec, &status).sources.iter().map(name).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn of_a_stale_status_only_plugin_counts() {
+        let (old, new) = (json!({"source": at("a", "HEAD")}), json!({"source": at("a", "main")}));
+        assert_eq!(types(&old, &["Kustomize"], &old), "Kustomize");
+        assert_eq!(types(&new, &["Kustomize"], &old), "?");
+        assert_eq!(types(&new, &["Plugin"], &old), "Plugin");
+        assert_eq!(types(&json!({"source": at("moved", "HEAD")}), &["Plugin"], &old), "Plugin");
+        assert_eq!(types(&json!({"sources": [at("a", "main")]}), &["Plugin"], &old), "Plugin");
+
+        let mut with_block = new.clone();
+        with_block["source"]["helm"] = json!({"releaseName": "shop"});
+        assert_eq!(types(&with_block, &["Plugin"], &old), "Helm");
+        let hydrator = json!({"sourceHydrator": {"drySource": at("dry", "main")}});
+        assert_eq!(types(&hydrator, &["Plugin"], &old), "?");
+    }
+
+    #[test]
+    fn plugin_counts_for_each_source_that_it_may_be_about() {
+        let values = json!({"repoURL": "https://git.example/config", "ref": "values"});
+        let old = json!({"sources": [at("a", "main"), at("b", "main")]});
+        let new = json!({"sources": [values, at("b", "next"), at("a", "next"), at("c", "next")]});
+        assert_eq!(types(&new, &["Plugin", "Kustomize"], &old), "? ? Plugin Plugin");
+        assert_eq!(types(&old, &["Plugin"], &old), "Plugin Plugin");
+        let chart = json!({"sources": [{"repoURL": "https://charts.example", "chart": "service"}, values]});
+        assert_eq!(types(&chart, &["Plugin"], &chart), "Plugin ?");
+    }
+
+    #[test]
+    fn a_failed_render_loses_the_types() {
+        let (spec, failed) = (json!({"source": at("a", "main")}), json!([{"type": "ComparisonError"}]));
+        assert!(read(&spec, &json!({"conditions": failed})).has_lost_types());
+        assert!(!read(&spec, &json!({"conditions": failed, "sourceType": "Helm"})).has_lost_types());
+        assert!(!read(&spec, &json!({"conditions": [{"type": "SyncError"}]})).has_lost_types());
+    }
+
+    #[test]
+    fn an_empty_project_is_the_default_one() {
+        assert_eq!(read(&json!({"project": "", "source": at("a", "main")}), &Value::Null).project, "default");
+    }
 }

@@ -114,11 +114,9 @@ impl Source {
             name: Option<String>,
         }
         let (fields, mut settings) = (Fields::deserialize(json)?, SourceSettings::deserialize(json)?);
-        // Argo CD drops these blocks when they are empty; `plugin: {}` stays.
-        let empty = |block: &str| json[block].as_object().is_some_and(serde_json::Map::is_empty);
-        settings.helm.take_if(|_| empty("helm"));
-        settings.kustomize.take_if(|_| empty("kustomize"));
-        settings.directory.take_if(|_| empty("directory"));
+        settings.helm.take_if(|_| !has_block(json, "helm"));
+        settings.kustomize.take_if(|_| !has_block(json, "kustomize"));
+        settings.directory.take_if(|_| !has_block(json, "directory"));
         let given = |text: Option<String>| text.filter(|text| !text.is_empty());
         Ok(Self {
             url: RepoUrl::new(&fields.url),
@@ -163,10 +161,83 @@ impl Source {
         self.settings.types().next().or(self.reported_type).or(self.chart.as_ref().map(|_| SourceType::Helm))
     }
 
+    /// The tool of a block that holds only defaults. Argo CD drops such a block, so it shows no more than what was meant.
+    pub fn intended_type(&self) -> Option<SourceType> {
+        let json = self.value();
+        match (json["helm"].is_object(), json["kustomize"].is_object()) {
+            (true, false) => Some(SourceType::Helm),
+            (false, true) => Some(SourceType::Kustomize),
+            _ => None,
+        }
+    }
+
+    /// Whether both name the same folder or chart, at whichever revision.
+    pub(super) fn is_at_place_of(&self, other: &Self) -> bool {
+        (self.url.id(), &self.path, &self.chart) == (other.url.id(), &other.path, &other.chart)
+    }
+
     /// `valueFiles` as the spec lists them.
     pub fn value_files(&self) -> &[String] {
         self.settings.helm.as_ref().and_then(|helm| helm.value_files.as_deref()).unwrap_or_default()
     }
+}
+
+/// Whether two sources, as JSON, are equal once Argo CD has read them.
+pub(super) fn mean_the_same(one: &Value, other: &Value) -> bool {
+    one == other || without_defaults(one) == without_defaults(other)
+}
+
+/// Fields of `kustomize` that only modify others, and do not keep the block.
+const KUSTOMIZE_MODIFIERS: [&str; 5] = [
+    "forceCommonLabels",
+    "forceCommonAnnotations",
+    "commonAnnotationsEnvsubst",
+    "labelWithoutSelector",
+    "labelIncludeTemplates",
+];
+
+fn has_block(source: &Value, name: &str) -> bool {
+    source.get(name).is_some_and(|block| !is_left_out(name, block))
+}
+
+/// Whether Argo CD takes a field with this value for one that is not there.
+fn is_left_out(name: &str, value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => match name {
+            "plugin" | "valuesObject" => false,
+            "commonLabels" | "commonAnnotations" => fields.is_empty(),
+            "kustomize" => {
+                fields.iter().all(|(name, value)| KUSTOMIZE_MODIFIERS.contains(&&**name) || is_left_out(name, value))
+            }
+            _ => fields.iter().all(|(name, value)| is_left_out(name, value)),
+        },
+        Value::Bool(true) | Value::Number(_) => false,
+    }
+}
+
+fn without_defaults(json: &Value) -> Value {
+    match json {
+        Value::Array(items) => items.iter().map(without_defaults).collect(),
+        Value::Object(fields) => {
+            let mut kept = serde_json::Map::new();
+            for (name, value) in fields.iter().filter(|(name, value)| !is_left_out(name, value)) {
+                let is_users_own = matches!(&**name, "valuesObject" | "commonLabels" | "commonAnnotations");
+                kept.insert(name.clone(), if is_users_own { without_nulls(value) } else { without_defaults(value) });
+            }
+            kept.into()
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+/// The status is written by a merge patch, which cannot store a null.
+fn without_nulls(json: &Value) -> Value {
+    let mut stored = Value::Null;
+    json_patch::merge(&mut stored, json);
+    stored
 }
 
 impl fmt::Display for Source {
@@ -175,6 +246,59 @@ impl fmt::Display for Source {
             (Some(chart), _) => write!(f, "chart {chart} of {}", self.url),
             (None, Some(path)) => write!(f, "{path} in {}", self.url),
             (None, None) => write!(f, "{}", self.url),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn source(more: &Value) -> Value {
+        let mut source = more.clone();
+        source["repoURL"] = "https://git.example/config".into();
+        source
+    }
+
+    #[test]
+    fn a_block_of_defaults_gives_no_type() {
+        use SourceType::{Directory, Helm, Kustomize, Plugin};
+        for (block, wanted) in [
+            (json!({"directory": {"recurse": false, "jsonnet": {"libs": []}, "include": ""}}), None),
+            (json!({"directory": {"recurse": true}}), Some(Directory)),
+            (json!({"directory": {"exclude": "a.yaml"}}), Some(Directory)),
+            (json!({"helm": {"values": "", "parameters": [], "skipCrds": false, "valuesObject": null}}), None),
+            (json!({"helm": {"valuesObject": {}}}), Some(Helm)),
+            (json!({"helm": {"valueFiles": [""]}}), Some(Helm)),
+            (json!({"kustomize": {"images": [], "commonLabels": {}, "forceCommonLabels": true}}), None),
+            (json!({"kustomize": {"commonLabels": {"a": ""}}}), Some(Kustomize)),
+            (json!({"plugin": {}, "directory": {"recurse": false}}), Some(Plugin)),
+        ] {
+            let types: Vec<_> = Source::from_json(&source(&block)).unwrap().settings.types().collect();
+            assert_eq!(types, Vec::from_iter(wanted), "{block}");
+        }
+    }
+
+    #[test]
+    fn sources_are_compared_without_the_fields_that_argo_cd_leaves_out() {
+        let values = |values: Value| json!({"helm": {"valuesObject": values}});
+        for (spec, compared, wanted) in [
+            (json!({"targetRevision": "", "path": "a", "helm": {}}), json!({"path": "a"}), true),
+            (json!({"directory": {"recurse": true}}), json!({"directory": {"jsonnet": {}, "recurse": true}}), true),
+            (
+                json!({"helm": {"parameters": [{"name": "a", "value": "", "forceString": false}]}}),
+                json!({"helm": {"parameters": [{"name": "a"}]}}),
+                true,
+            ),
+            (values(json!({"a": {"b": null, "c": 1}})), values(json!({"a": {"c": 1}})), true),
+            (values(json!({"a": false})), values(json!({})), false),
+            (values(json!({"a": ""})), values(json!({})), false),
+            (json!({"plugin": {}}), json!({}), false),
+            (json!({"targetRevision": "main"}), json!({"targetRevision": "HEAD"}), false),
+        ] {
+            assert_eq!(mean_the_same(&source(&spec), &source(&compared)), wanted, "{spec}");
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::files::File;
 use super::view::{Halt, Tree, Unread, View};
-use crate::model::{Code, Entry, Parameter, Problem, RepoPath, Source, SourceSettings, SourceType};
+use crate::model::{Application, Code, Entry, Parameter, Problem, RepoPath, Source, SourceSettings, SourceType};
 use crate::rules::is_kustomization_name;
 use crate::yaml::{Document, Node};
 
@@ -76,6 +76,9 @@ impl<'a> ResolvedSource<'a> {
             resolved.tree = tree;
             Ok(resolved.read_folder(view.instance_name)?)
         });
+        if resolved.kind.is_none() && matches!(resolved.tree, Tree::Unread(Unread::Opaque(_))) {
+            resolved.kind = source.intended_type();
+        }
         (resolved, complete)
     }
 
@@ -198,6 +201,19 @@ impl<'a> ResolvedSource<'a> {
     pub(super) fn in_tree(&self, tree: Tree, folder: &RepoPath) -> Self {
         let Self { index, source, kind, .. } = *self;
         Self { index, source, tree, folder: folder.clone(), kind, overrides: Vec::new() }
+    }
+
+    /// Refuses to give the source its first `helm` or `kustomize` block while nothing can show a discovered plugin.
+    pub fn check_type_is_known(&self, app: &Application) -> Result<(), Problem> {
+        if !app.has_lost_types() || self.settings().any(|(_, settings)| settings.types().next().is_some()) {
+            return Ok(());
+        }
+        let cause = format!(
+            "Argo CD reports a `ComparisonError`, so its status does not say whether a plugin renders {}",
+            self.source
+        );
+        Err(Code::CannotRender
+            .problem(cause, "correct that error, or set a field of the source's `helm` or `kustomize`"))
     }
 
     pub fn override_file(&self, origin: SettingsOrigin) -> Option<&Override> {
