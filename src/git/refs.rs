@@ -6,6 +6,9 @@ use git2::Oid;
 
 use crate::select::{Range, SemVer};
 
+/// Argo CD shortens a ref's name by the first of these that it starts with.
+const REF_PREFIXES: [&str; 4] = ["refs/heads/", "refs/tags/", "refs/remotes/", "refs/"];
+
 /// A ref's name, its object, and what it points at if it is symbolic.
 pub(super) type Head<'a> = (&'a str, Oid, Option<&'a str>);
 
@@ -79,18 +82,35 @@ impl Refs {
                 .map(Revision::Ref)
                 .ok_or("names no branch");
         }
-        if let Some(tag) = self.highest_tag(revision, tag_prefix.unwrap_or_default()) {
+        let is_hex = (7..=40).contains(&revision.len()) && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if is_hex && revision.len() == 40 {
+            return Ok(Revision::Commit(revision.to_ascii_lowercase()));
+        }
+        let prefix = tag_prefix.unwrap_or_default();
+        if !prefix.is_empty() && SemVer::parse(revision).is_some() {
+            let name = format!("refs/tags/{prefix}{revision}");
+            return self.tip(&name).map(|_| Revision::Ref(name)).ok_or("is no tag under the source's `tagPrefix`");
+        }
+        if let Some(tag) = self.highest_tag(revision, prefix) {
             return Ok(Revision::Ref(tag.clone()));
         }
-        let names = [format!("refs/heads/{revision}"), format!("refs/tags/{revision}"), revision.to_owned()];
-        let mut found = names.into_iter().filter_map(|name| Some((self.tip(&name)?, name)));
-        let is_hex = (7..=40).contains(&revision.len()) && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
-        match (found.next(), found.next()) {
-            (Some(_), Some(_)) => Err("is both a branch and a tag, and Argo CD may follow either"),
-            (Some((_, name)), None) => Ok(Revision::Ref(name)),
-            _ if is_hex => Ok(Revision::Commit(revision.to_ascii_lowercase())),
-            _ => Err("does not exist"),
+        match &self.named(revision)[..] {
+            [name] => Ok(Revision::Ref(name.clone())),
+            [] if is_hex => Ok(Revision::Commit(revision.to_ascii_lowercase())),
+            [] => Err("does not exist"),
+            _ => Err("names several refs, such as a branch and a tag, and Argo CD may follow any"),
         }
+    }
+
+    /// The refs with this full or short name.
+    fn named(&self, revision: &str) -> Vec<String> {
+        if revision.starts_with("refs/") {
+            return self.tip(revision).map(|_| revision.to_owned()).into_iter().collect();
+        }
+        let is_shortened_so =
+            |name: &String| REF_PREFIXES.iter().find_map(|own| name.strip_prefix(own)) == Some(revision);
+        let names = REF_PREFIXES.iter().map(|prefix| format!("{prefix}{revision}"));
+        names.filter(|name| self.tips.contains_key(name)).filter(is_shortened_so).collect()
     }
 
     /// A range means its highest tag. A plain version is never a range.
@@ -132,6 +152,9 @@ mod tests {
             "refs/tags/v1.4.0",
             "refs/tags/v1.10.0",
             "refs/tags/app/2.1.0",
+            "refs/pull/7/head",
+            "refs/remotes/origin/trunk",
+            "refs/tags/0123456789012345678901234567890123456789",
         ];
         let refs =
             Refs::new(names.iter().map(|&name| (name, Oid::ZERO_SHA1, (name == "HEAD").then_some("refs/heads/trunk"))));
@@ -144,5 +167,15 @@ mod tests {
         assert_eq!(refs.resolve("0123ABC", None), Ok(Revision::Commit("0123abc".into())));
         assert_eq!(refs.resolve("1.4.0", None), Err("does not exist"));
         assert!(refs.resolve("both", None).is_err());
+
+        assert_eq!(refs.resolve("2.1.0", Some("app/")), named("refs/tags/app/2.1.0"));
+        assert_eq!(refs.resolve("trunk", Some("app/")), named("refs/heads/trunk"));
+        assert_eq!(refs.resolve("v1.4.0", Some("app/")), Err("is no tag under the source's `tagPrefix`"));
+        assert_eq!(refs.resolve("pull/7/head", None), named("refs/pull/7/head"));
+        assert_eq!(refs.resolve("refs/pull/7/head", None), named("refs/pull/7/head"));
+        assert_eq!(refs.resolve("origin/trunk", None), named("refs/remotes/origin/trunk"));
+        assert_eq!(refs.resolve("heads/trunk", None), Err("does not exist"));
+        let commit = "0123456789".repeat(4);
+        assert_eq!(refs.resolve(&commit, Some("app/")), Ok(Revision::Commit(commit)));
     }
 }

@@ -84,7 +84,7 @@ pub struct View<'a> {
     pub instance_name: &'a str,
     pub git: Option<&'a GitRule>,
     pub supply: &'a dyn Fn(&SnapshotAddress) -> Option<Fetched>,
-    /// Sources at this checkout are read at this other branch instead.
+    /// Sources at this checkout are read at this other branch instead. `HEAD` is the default branch.
     pub other_branch: Option<(&'a Checkout, &'a str)>,
 }
 
@@ -120,12 +120,14 @@ impl View<'_> {
                     && let Some(branch) = &git.branch
                 {
                     address.revision.clone_from(branch);
+                    address.tag_prefix = None;
                 }
             }
         }
         match (self.fetch(&address, Some(index))?, self.other_branch) {
             (Tree::Git(tracked), Some((from, branch))) if tracked.is(from) => {
-                self.fetch(&GitAddress { revision: format!("refs/heads/{branch}"), ..address }, Some(index))
+                let revision = if branch == "HEAD" { branch.to_owned() } else { format!("refs/heads/{branch}") };
+                self.fetch(&GitAddress { revision, tag_prefix: None, ..address }, Some(index))
             }
             (tree, _) => Ok(tree),
         }
