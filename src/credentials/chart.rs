@@ -47,7 +47,7 @@ fn matching<'s>(secrets: &'s [Secret], request: &ChartRequest) -> (Option<&'s Se
     let best = |kind, fits: &dyn Fn(&str, &Secret) -> bool| {
         let with_url = usable(secrets, kind, &request.project).filter_map(|secret| Some((secret.text("url")?, secret)));
         with_url
-            .filter(|(url, _)| RepoUrl::new(url).authority().eq_ignore_ascii_case(request.url.authority()))
+            .filter(|(url, _)| RepoUrl::new(url).covers_host_of(&request.url))
             .map(|(url, secret)| (compared(url), secret))
             .filter(|(url, secret)| fits(url, secret))
             .max_by_key(|(url, secret)| (secret.text("project").is_some(), url.len()))
@@ -196,6 +196,7 @@ mod tests {
         let secrets = [
             secret("git", "repository", "git", "https://other.example", ""),
             secret("host", "repo-creds", "helm", "https://charts.example", ""),
+            secret("slash", "repo-creds", "helm", "https://slash.example/", ""),
             secret("anyone", "repository", "helm", "https://charts.example/a/", ""),
             secret("blue", "repository", "helm", "https://charts.example/a", "blue"),
             secret("bare", "repository", "helm", "reg.example/team", ""),
@@ -206,7 +207,9 @@ mod tests {
             ("https://charts.example/a", "red", Some("anyone")),
             ("https://charts.example/b", "red", Some("host")),
             ("http://charts.example/a", "red", None),
-            ("https://charts.example:8443/a", "red", None),
+            ("https://charts.example:8443/a", "red", Some("host")),
+            ("https://slash.example:8443/a", "red", None),
+            ("reg.example:5000/team", "red", None),
             ("https://charts.example.org/a", "red", None),
             ("https://other.example", "red", None),
             ("oci://reg.example/team", "red", Some("bare")),

@@ -26,6 +26,26 @@ fn has_credentials(secret: &Secret) -> bool {
     credential_keys().any(|key| secret.text(key).is_some_and(|text| text.trim() != "false"))
 }
 
+/// Those for git, each with its URL as Argo CD compares it.
+fn of_kind<'s>(secrets: &'s [Secret], kind: &str) -> impl Iterator<Item = (String, &'s Secret)> {
+    let is_git = |secret: &Secret| secret.text("type").is_none_or(|kind| kind.trim() == "git");
+    let typed = secrets.iter().filter(move |secret| secret.argocd_type.as_deref() == Some(kind) && is_git(secret));
+    typed.filter_map(|secret| Some((argo_cd_form(secret.text("url")?), secret)))
+}
+
+/// The templates that Argo CD would match, the longest last.
+fn templates<'s>(secrets: &'s [Secret], kind: &str, url: &RepoUrl) -> Vec<&'s Secret> {
+    let wanted = argo_cd_form(url.expose());
+    let mut found: Vec<_> = of_kind(secrets, kind).filter(|(prefix, _)| wanted.starts_with(prefix)).collect();
+    found.sort_by_key(|(prefix, _)| prefix.len());
+    found.into_iter().map(|(_, secret)| secret).collect()
+}
+
+/// Argo CD takes any string prefix. One that ends inside the host's name would serve a look-alike host.
+fn is_for_host(template: &Secret, url: &RepoUrl) -> bool {
+    template.text("url").is_some_and(|own| RepoUrl::new(own).covers_host_of(url))
+}
+
 /// The Secret with this very URL, and the one that supplies credentials: that one, or the longest template.
 fn matching<'s>(
     secrets: &'s [Secret],
@@ -33,30 +53,13 @@ fn matching<'s>(
     request: &GitRequest,
 ) -> (Option<&'s Secret>, Option<&'s Secret>) {
     let wanted = argo_cd_form(request.url.expose());
-    let of_kind = |kind: &'_ str| {
-        let is_git = |secret: &Secret| secret.text("type").is_none_or(|kind| kind.trim() == "git");
-        let typed = secrets.iter().filter(|secret| secret.argocd_type.as_deref() == Some(kind) && is_git(secret));
-        typed.filter_map(|secret| Some((argo_cd_form(secret.text("url")?), secret))).collect::<Vec<_>>()
-    };
     let project = |secret: &'s Secret| secret.text("project").map(str::trim);
-    let exact = of_kind(kinds[0])
-        .into_iter()
+    let exact = of_kind(secrets, kinds[0])
         .filter(|(url, secret)| *url == wanted && project(secret).is_none_or(|own| own == request.project));
     let exact = exact.map(|(_, secret)| secret).max_by_key(|secret| project(secret).is_some());
-    // Argo CD takes any string prefix. One that ends inside the host's name would serve a look-alike host.
-    let same_host = |secret: &Secret| {
-        secret
-            .text("url")
-            .is_some_and(|url| RepoUrl::new(url).authority().eq_ignore_ascii_case(request.url.authority()))
-    };
-    let templates =
-        of_kind(kinds[1]).into_iter().filter(|(prefix, secret)| wanted.starts_with(prefix) && same_host(secret));
-    (
-        exact,
-        exact
-            .filter(|secret| has_credentials(secret))
-            .or(templates.max_by_key(|(prefix, _)| prefix.len()).map(|(_, secret)| secret)),
-    )
+    let template =
+        templates(secrets, kinds[1], &request.url).into_iter().rfind(|secret| is_for_host(secret, &request.url));
+    (exact, exact.filter(|secret| has_credentials(secret)).or(template))
 }
 
 impl Keyring {
@@ -118,6 +121,9 @@ impl Keyring {
         }
         if let Some(secret) = supplier {
             access.take_credentials(self, secret, own.is_some() && request.writes).await?;
+        } else if let Some(unused) = templates(&all, "repo-creds", url).pop() {
+            access.origin =
+                format!("no credentials (the `url` of the Secret {} names only a part of this host)", unused.name);
         }
         Ok(access)
     }
@@ -263,6 +269,8 @@ mod tests {
     fn secrets_match_by_argo_cds_rules() {
         let secrets = [
             secret("host", "repo-creds", &[("url", "https://git.example"), ("password", "x")]),
+            secret("port", "repo-creds", &[("url", "https://ports.example:84"), ("password", "x")]),
+            secret("ssh", "repo-creds", &[("url", "git@ports.example"), ("sshPrivateKey", "x")]),
             secret("team", "repo-creds", &[("url", "https://git.example/team"), ("password", "x")]),
             secret("anyone", "repository", &[("url", "https://git.example/team/A.git"), ("password", "x")]),
             secret(
@@ -282,6 +290,10 @@ mod tests {
             ("https://git.example/team/a.git", "green", Some("anyone")),
             ("https://git.example/red", "blue", Some("host")),
             ("https://git.example/team/b", "blue", Some("team")),
+            ("https://git.example:8443/team/b", "blue", Some("host")),
+            ("https://ports.example:8443/a", "blue", None),
+            ("ssh://git@ports.example:2222/a", "blue", Some("ssh")),
+            ("https://git.example:pw@evil.example/team/b", "blue", None),
             ("https://git.example.evil/team/b", "blue", None),
             ("https://git.example@evil.example/team/b", "blue", None),
             ("git@git.example:team/a.git", "blue", None),

@@ -170,6 +170,13 @@ impl RepoUrl {
         UrlParts::of(&self.spelled).host
     }
 
+    /// Whether a credential template with this URL is for the host of `other`. A bare host stands for all its ports.
+    pub fn covers_host_of(&self, other: &Self) -> bool {
+        let (own, other) = (UrlParts::of(&self.spelled), other.authority());
+        own.host.eq_ignore_ascii_case(other)
+            || (own.path.is_empty() && own.host.eq_ignore_ascii_case(split_port(other).0))
+    }
+
     /// Whether a client would take the start of its login for the host. Such a URL must not be used.
     pub fn has_unescaped_login(&self) -> bool {
         UrlParts::of(&self.spelled).login.is_some_and(|login| login.contains(HOST_ENDS))
