@@ -23,9 +23,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list]
+  # `argocd-cm` names the global projects, and Kustomize's build options.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [argocd-tls-certs-cm, argocd-ssh-known-hosts-cm]
+    resourceNames: [argocd-cm, argocd-tls-certs-cm, argocd-ssh-known-hosts-cm]
     verbs: [get]
   - apiGroups: [""]
     resources: [events]

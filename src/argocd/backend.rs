@@ -66,8 +66,8 @@ impl AppBackend {
     /// `None` where there is no such thing.
     pub async fn projects(&self) -> Result<Option<Projects>, Problem> {
         match self {
-            Self::Cluster(cluster) => cluster.projects().await.map(Some),
-            Self::Server(server, _) => Ok(Some(server.projects().await)),
+            Self::Cluster(cluster) => Projects::of_cluster(cluster).await.map(Some),
+            Self::Server(server, _) => Projects::of_server(server).await.map(Some),
             Self::Files(_) => Ok(None),
         }
     }

@@ -1,137 +1,128 @@
-//! AppProjects, and the repositories and namespaces that they permit.
+//! An AppProject, and the repositories and namespaces that it permits.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::cluster::{ARGO, Cluster, collection};
-use crate::credentials::Secret;
-use crate::model::{Application, Code, Pattern, Problem, RepoUrl, argo_cd_form};
+use super::project_patterns::{expression_matches, glob_matches};
+use crate::model::{Code, Problem, RepoId, RepoUrl, argo_cd_form};
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Clone)]
 pub(super) struct Project {
-    source_repos: Option<Vec<String>>,
-    source_namespaces: Option<Vec<String>>,
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    source_repos: Vec<SourceRepo>,
+    source_namespaces: Vec<String>,
+    /// Those of the `repository` Secrets that are scoped to it, in Argo CD's form.
+    pub own_repositories: Vec<String>,
 }
 
-pub struct Projects {
-    argocd_namespace: String,
-    by_name: HashMap<String, Project>,
-    /// Otherwise one that is missing may only be hidden from us.
-    is_whole: bool,
+/// An entry of `sourceRepos`.
+#[derive(Clone)]
+pub(super) struct SourceRepo {
+    pub text: String,
+    /// The project that lists it, which may be a global one.
+    pub project: String,
+    /// In Argo CD's form, and without the `!`.
+    glob: String,
 }
 
-impl Cluster {
-    pub(super) async fn projects(&self) -> Result<Projects, Problem> {
-        let namespace = &self.argocd_namespace;
-        match self.list(&collection(ARGO, Some(namespace), "appprojects"), None, Projects::read).await {
-            Ok(projects) => Ok(Projects { is_whole: true, ..Projects::partial(namespace, projects) }),
-            Err(error) if matches!(error.status, Some(403 | 404)) => Ok(Projects::partial(namespace, Vec::new())),
-            Err(error) => Err(error.problem("list the AppProjects")),
-        }
+impl SourceRepo {
+    fn denies(&self) -> bool {
+        self.text.starts_with('!')
     }
-}
 
-/// Argo CD's globs: a lone `*` is everything; otherwise `*` stops at `/` and `**` does not.
-fn glob_matches(glob: &str, text: &str) -> bool {
-    let (mut expression, mut rest, mut braces) = (String::from("^"), glob.chars().peekable(), 0);
-    while let Some(character) = rest.next() {
-        match character {
-            '*' if glob == "*" || rest.next_if_eq(&'*').is_some() => expression.push_str(".*"),
-            '*' => expression.push_str("[^/]*"),
-            '?' => expression.push_str("[^/]"),
-            '[' if rest.next_if_eq(&'!').is_some() => expression.push_str("[^"),
-            '[' | ']' | '-' => expression.push(character),
-            '{' => {
-                braces += 1;
-                expression.push('(');
-            }
-            '}' if braces > 0 => {
-                braces -= 1;
-                expression.push(')');
-            }
-            ',' if braces > 0 => expression.push('|'),
-            other => expression.push_str(&regex::escape(&other.to_string())),
-        }
+    /// Whether it denies this repository by its path, under some URL. `!http://**` is about a scheme, and names none.
+    fn denies_by_path(&self, repository: &RepoId) -> bool {
+        let Some(denied) = self.text.strip_prefix('!').filter(|glob| !glob.contains('?')) else { return false };
+        let denied = RepoUrl::new(denied);
+        let host_and_path = |id: &RepoId| format!("{}/{}", id.host(), id.path());
+        denied.id().path().contains(char::is_alphanumeric)
+            && glob_matches(&host_and_path(denied.id()), &host_and_path(repository))
     }
-    (expression + "$").parse::<Pattern>().is_ok_and(|pattern| pattern.matches(text))
 }
 
 impl Project {
-    /// `!pattern` denies what it matches, and permits everything else.
-    fn permits(&self, url: &str) -> bool {
-        let verdicts = self.source_repos.iter().flatten().map(|pattern| match pattern.strip_prefix('!') {
-            Some(denied) => Some(!glob_matches(&argo_cd_form(denied), url)),
-            None => glob_matches(&argo_cd_form(pattern), url).then_some(true),
-        });
-        verdicts.flatten().reduce(|all, one| all && one).unwrap_or(false)
+    pub(super) fn from_json(json: &str) -> Option<Self> {
+        Self::from_value(&serde_json::from_str(json).ok()?)
     }
 
-    fn admits(&self, namespace: &str) -> bool {
-        self.source_namespaces.iter().flatten().any(|pattern| {
-            match pattern.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
-                Some(expression) => expression.parse::<Pattern>().is_ok_and(|pattern| pattern.matches(namespace)),
-                None => glob_matches(pattern, namespace),
-            }
+    /// One whose spec is malformed permits nothing.
+    pub(super) fn from_value(object: &Value) -> Option<Self> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Spec {
+            source_repos: Option<Vec<String>>,
+            source_namespaces: Option<Vec<String>>,
+        }
+        let name = object["metadata"]["name"].as_str()?;
+        let spec = Spec::deserialize(&object["spec"]).unwrap_or_default();
+        let entry = |text: String| {
+            let glob = argo_cd_form(text.strip_prefix('!').unwrap_or(&text));
+            SourceRepo { text, project: name.to_owned(), glob }
+        };
+        Some(Self {
+            name: name.to_owned(),
+            labels: BTreeMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default(),
+            source_repos: spec.source_repos.into_iter().flatten().map(entry).collect(),
+            source_namespaces: spec.source_namespaces.unwrap_or_default(),
+            own_repositories: Vec::new(),
         })
     }
-}
 
-impl Projects {
-    pub(super) fn read(json: &str) -> Option<(String, Project)> {
-        let object: serde_json::Value = serde_json::from_str(json).ok()?;
-        Some((
-            object["metadata"]["name"].as_str()?.to_owned(),
-            Project::deserialize(&object["spec"]).unwrap_or_default(),
-        ))
+    /// `sourceNamespaces` is not inherited.
+    pub(super) fn inherit_from(&mut self, global: &Self) {
+        self.source_repos.extend_from_slice(&global.source_repos);
     }
 
-    pub(super) fn partial(argocd_namespace: &str, projects: Vec<(String, Project)>) -> Self {
-        Self { argocd_namespace: argocd_namespace.into(), by_name: projects.into_iter().collect(), is_whole: false }
+    /// The entry that denies a URL in Argo CD's form. It beats all that permit it.
+    pub(super) fn denial(&self, url: &str) -> Option<&SourceRepo> {
+        self.source_repos.iter().find(|entry| entry.denies() && glob_matches(&entry.glob, url))
     }
 
-    /// Whether `app` may use this repository. `Ok(Some(…))` is a warning that nobody could check.
-    pub fn check(&self, app: &Application, url: &RepoUrl, secrets: &[Secret]) -> Result<Option<Problem>, Problem> {
-        let (name, is_in_argocd_namespace) = (&app.project, *app.id.namespace == self.argocd_namespace);
-        let refused = |cause: String, remedy: &str| Code::NotPermitted.problem(cause, remedy);
-        let Some(project) = self.by_name.get(name) else {
-            if self.is_whole {
-                let cause = format!("there is no AppProject {name} in {}", self.argocd_namespace);
-                return Err(refused(cause, "correct `spec.project`, or `--argocd-namespace`"));
+    /// The entry that denies this repository under any scheme, user or port.
+    pub(super) fn denial_by_path(&self, repository: &RepoId) -> Option<&SourceRepo> {
+        self.source_repos.iter().find(|entry| entry.denies_by_path(repository))
+    }
+
+    /// For a URL in Argo CD's form that nothing denies. `!pattern` permits all that it does not match.
+    pub(super) fn permits(&self, url: &str) -> bool {
+        self.source_repos.iter().any(|entry| entry.denies() || glob_matches(&entry.glob, url))
+            || self.own_repositories.iter().any(|own| own == url)
+    }
+
+    /// For an Application outside Argo CD's namespace.
+    pub(super) fn admit(&self, namespace: &str) -> Result<(), Problem> {
+        let mut unusable = None;
+        for pattern in &self.source_namespaces {
+            let is_match = match pattern.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
+                Some(expression) => expression_matches(expression, namespace),
+                None => Ok(glob_matches(pattern, namespace)),
+            };
+            match is_match {
+                Ok(true) => return Ok(()),
+                Ok(false) => {}
+                Err(why) => unusable = Some(format!("its expression `{pattern:.100}` {why}")),
             }
-            let cause = format!(
-                "the AppProjects of {} cannot be read, so `sourceRepos` cannot be checked",
-                self.argocd_namespace
-            );
-            let problem =
-                refused(cause, "let the updater list `appprojects` or, through Argo CD's API, `get` `projects`");
-            return if is_in_argocd_namespace { Ok(Some(problem)) } else { Err(problem) };
-        };
-        if !is_in_argocd_namespace && !project.admits(&app.id.namespace) {
-            return Err(refused(
-                format!("the AppProject {name} does not admit Applications of the namespace {}", app.id.namespace),
-                "add it to `sourceNamespaces`",
-            ));
         }
-        let spellings =
-            app.sources.iter().map(|source| &source.url).filter(|other| other.id() == url.id()).chain([url]);
-        let mut spellings = spellings.map(|url| argo_cd_form(url.expose()));
-        // A repository Secret that is scoped to the project permits its repository too.
-        let scoped = |url: &str| {
-            let ours = secrets.iter().filter(|secret| secret.text("project").map(str::trim) == Some(name));
-            ours.filter_map(|secret| secret.text("url")).any(|own| argo_cd_form(own) == url)
-        };
-        if spellings.any(|url| project.permits(&url) || scoped(&url)) {
-            return Ok(None);
-        }
-        Err(refused(format!("the AppProject {name} does not permit {url}"), "add it to that project's `sourceRepos`"))
+        let cause = format!("the AppProject {} does not admit Applications of the namespace {namespace}", self.name);
+        Err(match unusable {
+            Some(why) => Code::NotPermitted.problem(format!("{cause}: {why}"), "correct that in `sourceNamespaces`"),
+            None => Code::NotPermitted.problem(cause, "add it to `sourceNamespaces`"),
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    fn project(spec: &Value) -> Project {
+        Project::from_value(&json!({"metadata": {"name": "team"}, "spec": spec})).unwrap()
+    }
 
     #[test]
     fn source_repos_match_as_in_argo_cd() {
@@ -146,11 +137,34 @@ mod tests {
             (&["*", "!https://git.example/team/**"], false),
             (&["https://git-example/**"], false),
         ] {
-            let project = Project {
-                source_repos: Some(patterns.iter().map(|&pattern| pattern.into()).collect()),
-                source_namespaces: None,
-            };
-            assert_eq!(project.permits(url), wanted, "{patterns:?}");
+            let project = project(&json!({"sourceRepos": patterns}));
+            assert_eq!(project.denial(url).is_none() && project.permits(url), wanted, "{patterns:?}");
         }
+    }
+
+    #[test]
+    fn a_denial_that_names_a_path_holds_for_every_url_of_it() {
+        let repository = RepoUrl::new("ssh://git@git.example:2222/ops/prod.git/");
+        for (pattern, wanted) in [
+            ("!https://Git.example/ops/prod.git", true),
+            ("!git@git.example:ops/*", true),
+            ("!https://*/ops/**", true),
+            ("https://git.example/ops/prod", false),
+            ("!https://git.example/ops/prod-eu", false),
+            ("!https://git.example/ops/prod?", false),
+            ("!https://other.example/ops/prod", false),
+            ("!http://**", false),
+            ("!http://git.example/**", false),
+        ] {
+            let project = project(&json!({"sourceRepos": [pattern]}));
+            assert_eq!(project.denial_by_path(repository.id()).is_some(), wanted, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn an_expression_that_cannot_be_used_admits_nobody_and_is_named() {
+        let project = project(&json!({"sourceNamespaces": ["/(/", "team-*"]}));
+        assert_eq!(project.admit("team-a"), Ok(()));
+        assert!(project.admit("other").unwrap_err().cause.contains("its expression `/(/` cannot be used"));
     }
 }

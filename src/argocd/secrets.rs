@@ -50,18 +50,24 @@ impl Store for Cluster {
     }
 
     fn config_map<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Result<BTreeMap<String, String>, Problem>> {
-        async move {
-            match self
-                .call(collection(CORE, Some(&self.argocd_namespace), "configmaps").get(name, &GetParams::default()))
-                .await
-            {
-                Ok(json) => {
-                    Ok(serde_json::from_str::<core::ConfigMap>(&json).ok().and_then(|map| map.data).unwrap_or_default())
-                }
-                Err(error) if matches!(error.status, Some(403 | 404)) => Ok(BTreeMap::new()),
-                Err(error) => Err(error.problem(&format!("read the ConfigMap {name}"))),
-            }
+        async move { self.config_map_if_permitted(name).await.map(Option::unwrap_or_default) }.boxed()
+    }
+}
+
+impl Cluster {
+    /// Of Argo CD's namespace. One that is missing is empty.
+    pub(super) async fn config_map_if_permitted(
+        &self,
+        name: &str,
+    ) -> Result<Option<BTreeMap<String, String>>, Problem> {
+        let request = collection(CORE, Some(&self.argocd_namespace), "configmaps").get(name, &GetParams::default());
+        match self.call(request).await {
+            Ok(json) => Ok(Some(
+                serde_json::from_str::<core::ConfigMap>(&json).ok().and_then(|map| map.data).unwrap_or_default(),
+            )),
+            Err(error) if error.status == Some(404) => Ok(Some(BTreeMap::new())),
+            Err(error) if error.status == Some(403) => Ok(None),
+            Err(error) => Err(error.problem(&format!("read the ConfigMap {name}"))),
         }
-        .boxed()
     }
 }

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use url::Url;
 
-use super::Projects;
+use super::project::Project;
 use crate::credentials::{Login, scrub};
-use crate::model::{AppId, Code, Problem, ProblemKind};
+use crate::model::{AppId, Code, Problem, ProblemKind, argo_cd_form};
 use crate::net::{self, Http, Profile, one_line};
 use crate::rules::TrackedApp;
 
@@ -29,7 +29,7 @@ pub struct Server {
     root: Url,
     client: reqwest::Client,
     authorization: Option<HeaderValue>,
-    argocd_namespace: String,
+    pub(super) argocd_namespace: String,
     turns: Semaphore,
 }
 
@@ -160,10 +160,21 @@ impl Server {
         self.list(request, "list the Applications", read).await
     }
 
-    /// A token for Applications often may not see projects.
-    pub(super) async fn projects(&self) -> Projects {
-        let listed = self.list(self.request(Method::GET, "projects"), "list the AppProjects", Projects::read).await;
-        Projects::partial(&self.argocd_namespace, listed.unwrap_or_default())
+    /// Those that the token may not see are left out without a word.
+    pub(super) async fn projects(&self) -> Result<Vec<Project>, Problem> {
+        self.list(self.request(Method::GET, "projects"), "list the AppProjects", Project::from_json).await
+    }
+
+    /// With what it inherits from global projects, and with the repositories of its own Secrets.
+    pub(super) async fn whole_project(&self, name: &str) -> Result<Project, Problem> {
+        let attempt = format!("read the global projects of {name}");
+        let text = self.call(self.request(Method::GET, &format!("projects/{name}/detailed")), &attempt).await?;
+        let answer: Value = serde_json::from_str(&text).unwrap_or_default();
+        let mut project = Project::from_value(&answer["project"])
+            .ok_or_else(|| self.problem(&attempt, "the answer holds no project", "check the address"))?;
+        let repositories = answer["repositories"].as_array().into_iter().flatten();
+        project.own_repositories = repositories.filter_map(|one| one["repo"].as_str()).map(argo_cd_form).collect();
+        Ok(project)
     }
 
     fn about(&self, method: Method, id: &AppId) -> reqwest::RequestBuilder {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::argocd::{AppBackend, Projects};
+use crate::argocd::{AppBackend, Permission, Projects, RepositoryUse};
 use crate::charts::is_remote;
 use crate::credentials::{ChartAccess, ChartRequest, GitAccess, GitRequest, Keyring, Trust};
 use crate::model::{Application, ChartAddress, Code, Problem, RepoUrl, Transport};
@@ -35,7 +35,7 @@ impl RepositoryAccess {
         if url.transport() == Transport::Other || (url.transport() == Transport::Local && !self.backend.is_files()) {
             return Err(Code::Git.problem(format!("{url} is not a git URL that can be used"), "use HTTPS or SSH"));
         }
-        self.check_project(app, url).await?;
+        self.check_project(app, RepositoryUse { url, alias: None, writes: role == Role::Write }).await?;
         let secret = rule.git().and_then(|git| git.secret.as_ref());
         if let Some(secret) = secret {
             self.trust.check_secret(&app.id, secret)?;
@@ -60,29 +60,29 @@ impl RepositoryAccess {
         if !is_remote(&url) {
             return Err(Code::Chart.problem("that is not a chart repository", "use an `https://` or `oci://` URL"));
         }
-        let mut permitted = self.check_project(app, &url).await;
         // A dependency must say `oci://`, while `sourceRepos` usually names a registry without it.
-        if permitted.is_err()
-            && address.name.is_some()
-            && let Some(bare) = url.expose().strip_prefix("oci://")
-        {
-            permitted = self.check_project(app, &RepoUrl::new(bare)).await.or(permitted);
-        }
-        permitted?;
+        let alias = url.expose().strip_prefix("oci://").filter(|_| address.name.is_some());
+        self.check_project(app, RepositoryUse { url: &url, alias, writes: false }).await?;
         self.keyring.chart_access(&ChartRequest { url, name: address.name.clone(), project: app.project.clone() }).await
     }
 
-    async fn check_project(&self, app: &Application, url: &RepoUrl) -> Result<(), Problem> {
+    async fn check_project(&self, app: &Application, wanted: RepositoryUse<'_>) -> Result<(), Problem> {
         let read = || async { Ok(self.backend.projects().await?.map(Arc::new)) };
         let Some(projects) = self.projects.get((), read).await? else { return Ok(()) };
         let secrets = self.keyring.repository_secrets().await.unwrap_or_default();
-        let Some(unchecked) = projects.check(app, url, &secrets)? else { return Ok(()) };
-        // A login from the environment is tied to no host, so an annotation could send it anywhere.
-        let is_a_sources_host = app.sources.iter().any(|source| source.url.id().host() == url.id().host());
-        if self.backend.cluster().is_none() && !is_a_sources_host {
-            return Err(unchecked);
+        match projects.check(app, wanted, &secrets).await? {
+            Permission::Given(None) => {}
+            Permission::Given(Some(warning)) => warn_once(warning),
+            Permission::Unchecked(problem) => {
+                // A login from the environment is tied to no host, so an annotation could send it anywhere.
+                let is_a_sources_host =
+                    app.sources.iter().any(|source| source.url.id().host() == wanted.url.id().host());
+                if self.backend.cluster().is_none() && !is_a_sources_host {
+                    return Err(problem);
+                }
+                warn_once(problem);
+            }
         }
-        warn_once(unchecked);
         Ok(())
     }
 }

@@ -10,6 +10,10 @@ use crate::lab::{PASSWORD, PLANTED, Request, Response, Server, USER, World, char
 struct State {
     applications: Vec<Value>,
     projects: Option<Value>,
+    /// The project `default` with its global projects and its own repositories. Without it, 403.
+    detailed: Option<Value>,
+    /// Requests for paths that end so get a 503.
+    failing: Option<&'static str>,
     refreshed: Vec<String>,
     /// Applied by someone else just before the next patch.
     rival: Option<Value>,
@@ -25,6 +29,10 @@ fn answer(state: &mut State, request: &Request) -> Response {
     }
     let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
     let name = match request.path.split('?').next().unwrap().strip_prefix("/argocd/api/v1/") {
+        Some(path) if state.failing.is_some_and(|end| path.ends_with(end)) => return error(503, "try later"),
+        Some("projects/default/detailed") => {
+            return state.detailed.as_ref().map_or_else(|| error(403, "permission denied"), Response::of);
+        }
         Some("applications") => return Response::of(&json!({"metadata": {}, "items": state.applications})),
         Some("projects") => return Response::of(&json!({"metadata": {}, "items": state.projects})),
         Some(path) => path.strip_prefix("applications/").unwrap(),
@@ -111,6 +119,40 @@ fn a_push_is_followed_by_a_refresh_and_stays_within_the_project() {
 
     state.lock().unwrap().projects = Some(json!([{"metadata": {"name": "default"}, "spec": {"sourceRepos": []}}]));
     w.once(&["--match-application-name", "shop"]).ends("shop failed not-permitted");
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_project_counts_with_its_global_projects_and_its_own_repositories() {
+    let (w, state, _server) = job();
+    let web = w.image("web", &["1.0.0", "1.2.0"]);
+    let repo = w.repo("config", &[("shop.yaml", &values(&web, "1.0.0"))]);
+    let sources = json!([chart(&json!({"valueFiles": ["$values/shop.yaml"]})), reference(&repo)]);
+    let project = |patterns: &[&str]| json!({"metadata": {"name": "default"}, "spec": {"sourceRepos": patterns}});
+    state.lock().unwrap().applications.push(w.manifest("shop", &sources, &web, &[]));
+    let (own, denial) = (json!([{"repo": repo.url}]), format!("!{}", repo.url));
+    for (listed, detailed, summary) in [
+        (project(&[]), json!({"project": project(&["*"])}), "shop updated newer-tag"),
+        (project(&[]), json!({"project": project(&[]), "repositories": own}), "shop updated newer-tag"),
+        (
+            project(&["*"]),
+            json!({"project": project(&["*", &denial]), "repositories": own}),
+            "shop failed not-permitted",
+        ),
+    ] {
+        state.lock().unwrap().projects = Some(json!([listed]));
+        state.lock().unwrap().detailed = Some(detailed);
+        w.once(&["--dry-run"]).ends(summary);
+    }
+    for path in ["projects", "detailed"] {
+        state.lock().unwrap().failing = Some(path);
+        w.once(&[]).ends("shop failed cluster").says("503");
+    }
+    assert_eq!(repo.count("push"), 0);
+
+    state.lock().unwrap().failing = None;
+    state.lock().unwrap().detailed = None;
+    w.once(&[]).ends("shop updated newer-tag").says("could not read the global projects of default");
 }
 
 #[test]

@@ -71,6 +71,20 @@ fn the_kustomize_installs_have_the_rights_that_the_daemon_needs_and_no_more() {
 
 #[test]
 #[ignore = "needs the servers"]
+fn an_install_that_may_not_read_argocd_cm_goes_on_with_one_warning() {
+    let mut w = World::new();
+    let _shop = w.shop(&[]);
+    let manifests = sh(Command::new("kustomize").args(["build", DEPLOY]));
+    install(&mut w, &manifests.replace("  - argocd-cm\n", ""), "tagwright");
+    let run = w.once(&[]).ends("shop updated newer-tag");
+    assert_eq!(run.stderr.matches("global projects are left out of account").count(), 1);
+    w.patch("AppProject", "default", &json!({"spec": {"sourceRepos": []}}));
+    let result = w.once(&[]).ends("shop failed not-permitted").report()["results"][0].take();
+    assert!(result["reason"].as_str().unwrap().contains("argocd-cm may not be read"));
+}
+
+#[test]
+#[ignore = "needs the servers"]
 fn three_shards_of_the_chart_make_each_update_on_one_branch_once() {
     let mut w = World::new();
     let (web, names) = (w.image("web", &["1.0.0", "1.2.0"]), ["a1", "a2", "b1", "b2", "c1", "d1"]);
@@ -104,6 +118,7 @@ fn three_shards_of_the_chart_make_each_update_on_one_branch_once() {
         }
     }
     repo.assert_sound(2 * names.len());
+    assert!(daemons.iter().all(|daemon| daemon.count("argocd-cm") == 0));
     assert_eq!((daemons.len(), w.get("Lease", "")["items"].as_array().unwrap().len()), (3, 3));
     let wide = sh(Command::new("helm").args([
         "template",

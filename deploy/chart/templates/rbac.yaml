@@ -21,7 +21,7 @@ rules:
   {{- if eq $kind "Role" }}
   - {apiGroups: [argoproj.io], resources: [appprojects], verbs: [list]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [argocd-tls-certs-cm, argocd-ssh-known-hosts-cm], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [argocd-cm, argocd-tls-certs-cm, argocd-ssh-known-hosts-cm], verbs: [get]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
