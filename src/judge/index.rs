@@ -46,11 +46,12 @@ pub fn writable_branches(tracked: &TrackedApp) -> Box<[PossibleBranch]> {
     let mut branches = HashSet::new();
     for git in git_rules(tracked) {
         for source in git_sources(app) {
-            let name = git.branch.as_deref().or(branch_name(&source.revision)).map(str::to_owned);
+            let name = branch_name(git.branch.as_deref().unwrap_or(&source.revision)).map(str::to_owned);
             branches.insert(PossibleBranch { repository: source.url.id().clone(), name });
         }
         if let Some(url) = &git.repository {
-            branches.insert(PossibleBranch { repository: url.id().clone(), name: git.branch.clone() });
+            let name = git.branch.as_deref().and_then(branch_name).map(str::to_owned);
+            branches.insert(PossibleBranch { repository: url.id().clone(), name });
         }
     }
     branches.into_iter().collect()

@@ -74,7 +74,7 @@ impl ReadSources<'_> {
             binding.settled &= manifest.app.sources.iter().map(Source::value).eq(in_cluster);
         } else if let Some(branch) = self.live.git.and_then(|git| git.branch.as_deref())
             && let Some(checkout) = &binding.checkout
-            && checkout.snapshot.branch() != Some(branch)
+            && !checkout.snapshot.serves(branch)
             && self.live.other_repository().is_none()
         {
             // The write goes to another branch than Argo CD follows, so the places are those of that branch.

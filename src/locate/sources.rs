@@ -187,6 +187,7 @@ impl<'a> Sources<'a> {
 
     /// Where this source's own settings are written under the rule's method and target.
     pub(super) fn settings_file(&self, resolved: &ResolvedSource<'_>) -> Result<SettingsFile, Problem> {
+        resolved.check_type_is_known(self.view.app)?;
         let base = self.view.app.source_path(resolved.index);
         if let Some(Manifest { file, document, index, prefix, .. }) = self.manifest {
             return Ok(SettingsFile {

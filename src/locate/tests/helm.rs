@@ -239,7 +239,7 @@ fn a_type_comes_from_the_spec_then_a_status_that_fits_then_the_files() {
         scene.clone().with(&json!({"status": {"sourceTypes": types}})).fails("no-effect", "plugin.image-tag");
     }
     let stale = json!({"status": {"sourceTypes": ["Plugin", ""], "sync": {"comparedTo": {"sources": [reference()]}}}});
-    assert!(scene.with(&stale).outcome().contains("name: image.tag"));
+    scene.with(&stale).fails("no-effect", "plugin.image-tag");
 }
 
 #[test]

@@ -138,7 +138,7 @@ fn mistakes_in_the_spec_are_found_without_any_file() {
         (entry("$values/a.yaml,$values/b.yaml"), "comma"),
         (json!([chart(&json!({})), reference(), reference()]), "two sources have the ref"),
         (json!([{"repoURL": "$chart", "plugin": {}}]), "no `path`, `chart` or `ref`"),
-        (folder("a", &json!({"helm": {"values": ""}, "kustomize": {"images": []}})), "both Helm and Kustomize"),
+        (folder("a", &json!({"helm": {"version": "v3"}, "kustomize": {"version": "v5"}})), "both Helm and Kustomize"),
     ] {
         let scene = Scene::new(&sources, &[("a.yaml", "")]);
         let faults = lint(scene.tracked().app.as_ref().unwrap());
