@@ -8,7 +8,7 @@ use super::located::Located;
 use crate::locate::Binding;
 use crate::model::{Application, Code, Problem, Version};
 use crate::rules::Rule;
-use crate::select::{Choice, Decision, Strategy, Wait};
+use crate::select::{Choice, Decision, Strategy, Wait, dropped_variant};
 
 /// `explanation` tells of the tags, and is kept if the subject has a trace.
 pub fn decide(located: Located, choice: Choice, explanation: Option<Explanation>, now: Timestamp) -> Intent {
@@ -30,8 +30,9 @@ pub fn decide(located: Located, choice: Choice, explanation: Option<Explanation>
         None => verdict,
     };
     let verdict = Verdict { reason: full_reason(&verdict, rule, binding), ..verdict };
+    let variant = if action == Action::Update { lost_variant(rule, &binding.current, &verdict.to) } else { None };
     let intent = Intent::new(located, verdict, explanation).under_holds(now);
-    match warning {
+    match warning.or(variant.filter(|_| intent.is_update())) {
         Some(warning) => intent.with_warning(warning),
         None => intent,
     }
@@ -77,6 +78,20 @@ fn full_reason(verdict: &Verdict, rule: &Rule, binding: &Binding) -> String {
         reason += "; no layer that was read has a tag, so the current one is from live status";
     }
     reason
+}
+
+/// To SemVer, `6.2.5-alpine` is a pre-release of `6.2.5`. Under `digest`, the user has named the tag.
+fn lost_variant(rule: &Rule, from: &Version, to: &Version) -> Option<Problem> {
+    let (from, to) = from.tag.as_ref().zip(to.tag.as_ref())?;
+    let variant = dropped_variant(from, to)?;
+    let remedy = match rule.policy.strategy {
+        Strategy::Digest(_) => return None,
+        Strategy::Semver(Some(_)) => {
+            format!("to keep it, set `allow-tags: regexp:{variant}` and a range such as `1.x-0`")
+        }
+        _ => format!("to keep it, set `allow-tags: regexp:{variant}`"),
+    };
+    Some(Code::NewerTag.problem(format!("{to} drops the variant `{variant}` of {from}"), remedy))
 }
 
 /// Argo CD has deployed the very commit that holds this version, and yet only others run.

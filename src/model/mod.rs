@@ -9,6 +9,7 @@ mod crontab;
 mod facts;
 mod fingerprint;
 mod forge_kind;
+mod go_regexp;
 mod image_name;
 mod invalid;
 mod near_miss;

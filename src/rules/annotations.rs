@@ -98,7 +98,7 @@ fn set<'a>(fields: &mut RuleFields<'a>, name: &str, value: &'a str, origin: Valu
         "allow-tags" => fields.allow_tags = text,
         "tag-match" => fields.tag_match = text,
         "extract" => fields.extract = text,
-        "ignore-tags" => fields.ignore_tags = Field::separated([value], origin),
+        "ignore-tags" => fields.ignore_tags = Field::filters([value], origin),
         "platforms" => fields.platforms = Field::separated([value], origin),
         "pin-digest" => fields.pin_digest = text.map(boolean),
         "min-age" => fields.min_age = text,

@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use super::finding::{Findings, ValueOrigin};
 use crate::model::{CredentialSource, ForgeKind};
+use crate::select::expression_in;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Field<'a, T> {
@@ -106,9 +107,43 @@ impl<'a> List<'a> {
         Self::list(texts.into_iter().flat_map(|text| text.split([',', '\n'])), origin)
     }
 
+    /// As [`Self::separated`], but a comma within the braces or brackets of a `regexp:` item is part of that item.
+    pub(super) fn filters(texts: impl IntoIterator<Item = &'a str>, origin: ValueOrigin<'a>) -> Option<Self> {
+        let mut items = Vec::new();
+        for mut line in texts.into_iter().flat_map(str::lines) {
+            while !line.is_empty() {
+                let (item, rest) = line.split_at(first_filter_length(line));
+                items.push(item);
+                line = rest.strip_prefix(',').unwrap_or(rest);
+            }
+        }
+        Self::list(items.into_iter(), origin)
+    }
+
     pub(super) fn parse_each<T: FromStr<Err: Display>>(&self, findings: &mut Findings) -> Vec<T> {
         self.value.iter().filter_map(|&value| Field { value, origin: self.origin }.parse(findings)).collect()
     }
+}
+
+/// No tag holds a comma, so an expression has a use for one only in a count, as in `{1,3}`, or in a class.
+fn first_filter_length(line: &str) -> usize {
+    let before_comma = line.split(',').next().unwrap_or(line);
+    if expression_in(before_comma.trim_start()).is_none() {
+        return before_comma.len();
+    }
+    let (mut open_brackets, mut in_count, mut is_escaped) = (0_usize, false, false);
+    for (position, character) in line.char_indices() {
+        match character {
+            _ if is_escaped => {}
+            ',' if open_brackets == 0 && !in_count => return position,
+            '[' => open_brackets += 1,
+            ']' => open_brackets = open_brackets.saturating_sub(1),
+            _ => {}
+        }
+        in_count = !is_escaped && (character == '{' || in_count && character.is_ascii_digit());
+        is_escaped = !is_escaped && character == '\\';
+    }
+    line.len()
 }
 
 impl<T: Clone> Typed<'_, T> {

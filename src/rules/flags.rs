@@ -33,16 +33,14 @@ impl<'a> RuleFlags<'a> {
 
     fn fields(&self) -> RuleFields<'a> {
         let text = |flag, value: Option<&'a str>| Field::text(value?, ValueOrigin::CommandLine(flag));
-        let list = |flag, values: &'a [String]| {
-            Field::separated(values.iter().map(String::as_str), ValueOrigin::CommandLine(flag))
-        };
+        let texts = |values: &'a [String]| values.iter().map(String::as_str);
         RuleFields {
             update_strategy: text("--update-strategy", self.update_strategy),
             allow_tags: text("--allow-tags", self.allow_tags),
             extract: text("--extract", self.extract),
             min_age: text("--min-age", self.min_age),
-            ignore_tags: list("--ignore-tags", self.ignore_tags),
-            platforms: list("--platforms", self.platforms),
+            ignore_tags: Field::filters(texts(self.ignore_tags), ValueOrigin::CommandLine("--ignore-tags")),
+            platforms: Field::separated(texts(self.platforms), ValueOrigin::CommandLine("--platforms")),
             pull_secret: text("--credentials", self.credentials),
             ..RuleFields::default()
         }

@@ -6,12 +6,12 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use quick_cache::sync::Cache;
 
-use super::fields::{Field, RuleFields, Text, Typed, is_true};
+use super::fields::{Field, List, RuleFields, Text, Typed, is_true};
 use super::finding::Findings;
 use super::holds::Holds;
 use super::image_list::ListedImage;
 use crate::model::{CredentialSource, Crontab, Pattern};
-use crate::select::{Extract, Policy, Strategy};
+use crate::select::{Extract, Ignore, Policy, Strategy, expression_in};
 
 pub(super) fn policy(image: &Field<ListedImage>, fields: &RuleFields, findings: &mut Findings) -> Option<Policy> {
     let strategy = match fields.update_strategy {
@@ -20,7 +20,7 @@ pub(super) fn policy(image: &Field<ListedImage>, fields: &RuleFields, findings: 
     };
     let allow = fields.allow_tags.or(fields.tag_match).and_then(|text| allow(text, findings));
     let extract = fields.extract.and_then(|text| extract(text, strategy.as_ref(), allow.as_ref(), findings));
-    let ignore = fields.ignore_tags.as_ref().map(|list| list.parse_each(findings)).unwrap_or_default();
+    let ignore = fields.ignore_tags.as_ref().map(|list| ignore(list, findings)).unwrap_or_default();
     let platforms = fields.platforms.as_ref().map(|list| list.parse_each(findings)).unwrap_or_default();
     let pin = is_true(fields.pin_digest.as_ref(), findings);
     let min_age = fields.min_age.and_then(|text| min_age(text, findings));
@@ -67,17 +67,25 @@ fn digest(image: &Field<ListedImage>, findings: &mut Findings) -> Option<Strateg
 }
 
 fn allow(text: Text, findings: &mut Findings) -> Option<Pattern> {
-    match text.value.split_once(':') {
-        Some((keyword, pattern)) if keyword.eq_ignore_ascii_case("regexp") => {
-            findings.accept(text.origin, pattern.parse(), "correct it")
-        }
-        None if text.value.eq_ignore_ascii_case("any") => None,
-        _ => {
-            let cause = format!("`{}` lacks the prefix `regexp:`", text.value.escape_debug());
-            findings.reject(text.origin, cause, "use `regexp:<expression>` or `any`");
-            None
+    if let Some(expression) = expression_in(text.value) {
+        return findings.accept(text.origin, Pattern::for_tags(expression), "correct it");
+    }
+    if !text.value.eq_ignore_ascii_case("any") {
+        let cause = format!("`{}` lacks the prefix `regexp:`", text.value.escape_debug());
+        findings.reject(text.origin, cause, "use `regexp:<expression>` or `any`");
+    }
+    None
+}
+
+fn ignore(list: &List, findings: &mut Findings) -> Vec<Ignore> {
+    let items: Vec<Ignore> = list.parse_each(findings);
+    for item in &items {
+        if let Some(character) = item.impossible_character() {
+            let cause = format!("`{item}` ignores nothing: it is a glob, and no tag holds {character:?}");
+            findings.warn(list.origin, cause, "correct it or, for an expression, put `regexp:` before it");
         }
     }
+    items
 }
 
 fn extract(

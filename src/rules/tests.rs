@@ -48,6 +48,23 @@ fn an_images_own_key_replaces_the_applications() {
 }
 
 #[test]
+fn ignore_tags_takes_globs_and_expressions() {
+    let policy =
+        rule(&[("ignore-tags", "latest, Regexp:^\\d{1,3}$,regexp: ^[a,b]\\[?x, *-rc\nregexp:^y{2,}, z")]).policy;
+    let items: Vec<_> = policy.ignore.iter().map(ToString::to_string).collect();
+    assert_eq!(items, ["latest", r"regexp:^\d{1,3}$", r"regexp:^[a,b]\[?x", "*-rc", "regexp:^y{2,}", "z"]);
+    let tags = ["latest", "123", "1234", "bx1", "1-rc", "yyy", "y", "z"].into_iter();
+    assert_eq!(tags.filter(|tag| policy.admits(&tag.parse().unwrap())).collect::<Vec<_>>(), ["1234", "y"]);
+
+    let with = |value| read(&[("image-list", "web=acme/web"), ("ignore-tags", value)]);
+    assert!(["regexp:(", "regexp:", "regexp:[a, b"].into_iter().all(|value| with(value).0[0].rule.is_err()));
+    assert!(with(r"[^v]*, 1\.?").1.is_empty());
+    for value in ["^v.*$", "regex:rc", "a b"] {
+        assert!(with(value).1[0].contains("ignores nothing"), "{value}");
+    }
+}
+
+#[test]
 fn targets_and_methods_are_typed() {
     let target =
         |text| rule(&[("write-back-method", "git"), ("web.write-back-target", text)]).git().cloned().unwrap().target;

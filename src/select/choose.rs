@@ -96,7 +96,7 @@ fn walk(group: &[Query<'_>], passed: &mut Vec<(Tag, usize, Rejection)>) -> Resul
                 return Ok(End::Halted(index, waiting(Wait::Undated, tag, &Rejection::Undated)));
             }
             Some((index, rejection)) => {
-                examined += usize::from(rejection != Rejection::Absent);
+                examined += usize::from(rejection.is_from_a_manifest());
                 if examined > MAX_EXAMINED {
                     let reason =
                         format!("none of the best {MAX_EXAMINED} tags qualifies; narrow them with `allow-tags`");
@@ -162,7 +162,11 @@ impl Query<'_> {
             )),
             (Ordering::Equal, _) => Decision::Stay.because(why_best),
             (Ordering::Less, _) => {
-                Decision::Ahead.because(format!("{tag} is the {why_best}, but would be a step back from {now}"))
+                let mut reason = format!("{tag} is the {why_best}, but would be a step back from {now}");
+                if self.unranked_current().is_some() {
+                    reason += ", which is no semantic version; `update-strategy: numeric` follows such tags";
+                }
+                Decision::Ahead.because(reason)
             }
         };
         let choice = Choice { passed, ..choice };

@@ -5,6 +5,8 @@
 mod choice;
 mod choose;
 mod explain;
+mod ignore;
+mod loose;
 mod order;
 mod policy;
 mod query;
@@ -12,15 +14,18 @@ mod range;
 mod ranking;
 mod rejection;
 mod semver;
+mod variant;
 
 pub use choice::{Choice, Decision};
 pub use choose::choose;
 pub use explain::rejections;
+pub use ignore::{Ignore, expression_in};
 pub use order::Extract;
 pub use policy::{Policy, Strategy};
 pub use query::Query;
 pub use range::Range;
 pub use rejection::{Rejection, Wait};
+pub use variant::dropped_variant;
 
 pub use self::semver::SemVer;
 

@@ -20,16 +20,22 @@ pub(super) enum Run {
     Text(String),
 }
 
-impl Key {
-    /// `None` for a text with no digit: `latest` would otherwise outrank `build-100`.
-    pub(super) fn numeric(text: &str) -> Option<Self> {
+impl Run {
+    /// The runs of digits in `text`, and those of other characters.
+    pub(super) fn all_in(text: &str) -> impl Iterator<Item = Self> {
         let run = |bytes: &[u8]| {
             let text = String::from_utf8_lossy(bytes);
             let digits = text.starts_with(|first: char| first.is_ascii_digit()).then(|| text.trim_start_matches('0'));
-            digits.map_or_else(|| Run::Text(text.to_string()), |digits| Run::Number(digits.len(), digits.to_owned()))
+            digits.map_or_else(|| Self::Text(text.to_string()), |digits| Self::Number(digits.len(), digits.to_owned()))
         };
-        let runs = text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(run);
-        text.contains(|letter: char| letter.is_ascii_digit()).then(|| Self::Numeric(runs.collect()))
+        text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(run)
+    }
+}
+
+impl Key {
+    /// `None` for a text with no digit: `latest` would otherwise outrank `build-100`.
+    pub(super) fn numeric(text: &str) -> Option<Self> {
+        text.contains(|letter: char| letter.is_ascii_digit()).then(|| Self::Numeric(Run::all_in(text).collect()))
     }
 }
 
@@ -38,33 +44,42 @@ impl Key {
 pub struct Extract {
     pattern: Pattern,
     template: String,
+    /// For each `$`, the groups that it names, and the text that follows it.
+    parts: Vec<(Vec<usize>, String)>,
 }
 
 impl Extract {
     pub fn new(pattern: &Pattern, template: &str) -> Result<Self, Invalid> {
-        let mut used = false;
+        let mut parts = Vec::new();
         for rest in template.split('$').skip(1) {
-            let is_plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
-            let name = match rest.strip_prefix('{') {
-                Some(braced) => braced.split_once('}').map(|(name, _)| name),
-                None => rest.split(|letter| !is_plain(letter)).next(),
+            let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+            let (name, after) = match rest.strip_prefix('{') {
+                Some(braced) => braced.split_once('}').unwrap_or((rest, "")),
+                None => rest.split_at(rest.bytes().take_while(is_plain).count()),
             };
-            // The library would put nothing in the place of such a name, and every tag would tie.
-            if !name.is_some_and(|name| pattern.has_group(name)) {
-                let name = name.unwrap_or(rest).escape_debug();
-                return Err(Invalid::new(
-                    template,
-                    format!("names the group `{name}`, which `{pattern}` does not have"),
-                ));
+            let groups = pattern.groups_called(name);
+            // With nothing in its place, every tag would tie.
+            if groups.is_empty() {
+                let cause = format!("names the group `{}`, which `{pattern}` does not have", name.escape_debug());
+                return Err(Invalid::new(template, cause));
             }
-            used = true;
+            parts.push((groups, after.to_owned()));
         }
-        let extract = Self { pattern: pattern.clone(), template: template.to_owned() };
-        if used { Ok(extract) } else { Err(Invalid::new(template, "names no group, as `$1` or `${version}` would")) }
+        if parts.is_empty() {
+            return Err(Invalid::new(template, "names no group, as `$1` or `${version}` would"));
+        }
+        Ok(Self { pattern: pattern.clone(), template: template.to_owned(), parts })
     }
 
+    /// Of groups with one name, the first that has matched counts.
     pub(super) fn from(&self, tag: &str) -> Option<String> {
-        self.pattern.expand(tag, &self.template).filter(|part| !part.is_empty())
+        let captures = self.pattern.captures(tag)?;
+        let mut text = self.template.split('$').next()?.to_owned();
+        for (groups, after) in &self.parts {
+            text.extend(groups.iter().find_map(|&number| captures.get(number)).map(|group| group.as_str()));
+            text += after;
+        }
+        (!text.is_empty()).then_some(text)
     }
 }
 

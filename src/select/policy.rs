@@ -1,11 +1,12 @@
 //! Which tags of an image qualify, and how they are ranked.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
 use super::order::Key;
-use super::{Extract, Range, Rejection, SemVer};
-use crate::model::{Glob, Pattern, Platform, Tag, Version};
+use super::{Extract, Ignore, Range, Rejection, SemVer};
+use crate::model::{Pattern, Platform, Tag, Version};
 
 #[derive(Debug, Clone)]
 pub enum Strategy {
@@ -36,7 +37,7 @@ pub struct Policy {
     pub strategy: Strategy,
     pub allow: Option<Pattern>,
     pub extract: Option<Box<Extract>>,
-    pub ignore: Vec<Glob>,
+    pub ignore: Vec<Ignore>,
     /// As the user gave them; see [`Self::wanted_platforms`].
     pub platforms: Vec<Platform>,
     pub pin: bool,
@@ -60,10 +61,17 @@ impl Policy {
         self.pin || self.signed
     }
 
+    /// The tag, or the part of it that `extract` names.
+    pub(super) fn ordered_text<'a>(&self, tag: &'a Tag) -> Option<Cow<'a, str>> {
+        match &self.extract {
+            Some(extract) => extract.from(tag.as_str()).map(Cow::Owned),
+            None => Some(Cow::Borrowed(tag.as_str())),
+        }
+    }
+
     /// `None` for a tag that the strategy cannot compare by its text.
     pub(super) fn key(&self, tag: &Tag) -> Option<Key> {
-        let extracted = self.extract.as_ref().map(|extract| extract.from(tag.as_str()));
-        let text = extracted.as_ref().map_or(Some(tag.as_str()), Option::as_deref)?;
+        let text = &*self.ordered_text(tag)?;
         match self.strategy {
             Strategy::Semver(_) => SemVer::parse(text).map(Key::SemVer),
             Strategy::Numeric => Key::numeric(text),
@@ -77,8 +85,8 @@ impl Policy {
         if tag.is_artifact() {
             return Some(Rejection::Artifact);
         }
-        if let Some(glob) = self.ignore.iter().find(|glob| glob.matches(tag.as_str())) {
-            return Some(Rejection::Ignored(glob.to_string()));
+        if let Some(item) = self.ignore.iter().find(|item| item.matches(tag)) {
+            return Some(Rejection::Ignored(item.to_string()));
         }
         if let Some(pattern) = self.allow.as_ref().filter(|pattern| !pattern.matches(tag.as_str())) {
             return Some(Rejection::NotAllowed(pattern.to_string()));
@@ -92,7 +100,7 @@ impl Policy {
     pub(super) fn ordering(&self) -> String {
         let (allow, extract) =
             (self.allow.as_ref().map(Pattern::to_string), self.extract.as_ref().map(ToString::to_string));
-        let ignore: Vec<_> = self.ignore.iter().map(Glob::to_string).collect();
+        let ignore: Vec<_> = self.ignore.iter().map(Ignore::to_string).collect();
         format!("{} {allow:?} {extract:?} {ignore:?}", self.strategy)
     }
 

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::loose::LooseVersion;
 use super::{Policy, Rejection, Strategy};
 use crate::model::{Build, Facts, Need, Tag, Version};
 
@@ -34,6 +35,11 @@ impl Query<'_> {
     /// Why the image under `tag` may not be deployed now, if it may not.
     pub(super) fn rejection_of(&self, tag: &Tag) -> Result<Option<Rejection>, Need> {
         let (policy, facts) = (self.policy, self.facts);
+        if let Some((now, rejection)) = self.number_rejection(tag)
+            && !facts.is_gone(now)?
+        {
+            return Ok(Some(rejection));
+        }
         if (!policy.platforms.is_empty() || matches!(policy.strategy, Strategy::Digest(_)))
             && let Some(rejection) = build_rejection(facts.build(tag)?)
         {
@@ -47,6 +53,36 @@ impl Query<'_> {
         }
         let Some(digest) = facts.digest(tag)? else { return Ok(Some(Rejection::NoManifest)) };
         Ok((!facts.is_signed(digest)?).then_some(Rejection::Unsigned))
+    }
+
+    pub(super) fn loose_version(&self, tag: &Tag) -> Option<LooseVersion> {
+        LooseVersion::parse(&self.policy.ordered_text(tag)?)
+    }
+
+    /// Under `semver`: the current tag, if it is a dotted version that the user's range and filters admit.
+    fn dotted_current(&self) -> Option<(&Tag, LooseVersion)> {
+        let Strategy::Semver(range) = &self.policy.strategy else { return None };
+        let now = self.current.tag.as_ref().filter(|now| self.policy.exclusion(now).is_none())?;
+        let version = self.loose_version(now).filter(LooseVersion::is_dotted)?;
+        // The range has not judged a tag that SemVer cannot read.
+        let is_in_range =
+            self.policy.key(now).is_some() || range.as_ref().is_none_or(|range| range.allows(&version.release()));
+        is_in_range.then_some((now, version))
+    }
+
+    /// The same, if SemVer cannot read it.
+    pub(super) fn unranked_current(&self) -> Option<LooseVersion> {
+        self.dotted_current().filter(|(now, _)| self.policy.key(now).is_none()).map(|(_, version)| version)
+    }
+
+    /// What the numbers of the current tag, which is given too, have against one that ranks above it.
+    fn number_rejection(&self, tag: &Tag) -> Option<(&Tag, Rejection)> {
+        let (now, current) = self.dotted_current()?;
+        let version = self.loose_version(tag)?;
+        if !version.is_dotted() && self.policy.key(now).is_none() {
+            return Some((now, Rejection::OneNumber));
+        }
+        version.has_lower_suffix_than(&current).then(|| (now, Rejection::LowerNumber(now.clone())))
     }
 
     fn age_rejection(&self, tag: &Tag) -> Result<Option<Rejection>, Need> {

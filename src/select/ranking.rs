@@ -140,7 +140,10 @@ impl Query<'_> {
             _ => return Ok(Ok(Ordering::Greater)),
         };
         let order = match self.built(tag) {
-            None => policy.key(tag).zip(policy.key(now)).map(|(tag, now)| tag.cmp(&now)),
+            None => match policy.key(now) {
+                Some(now) => policy.key(tag).map(|tag| tag.cmp(&now)),
+                None => self.is_below_unranked_current(tag).then_some(Ordering::Less),
+            },
             Some((best, created)) => match facts.build(now)?.map(|build| build.variant.as_ref()) {
                 None => None,
                 Some(Some(variant)) if variant.id == best.id => None,
@@ -162,6 +165,11 @@ impl Query<'_> {
             Some(order) if order.is_le() && !facts.is_gone(now)? => order,
             _ => Ordering::Greater,
         }))
+    }
+
+    fn is_below_unranked_current(&self, tag: &Tag) -> bool {
+        let versions = self.unranked_current().zip(self.loose_version(tag));
+        versions.is_some_and(|(current, version)| version.compare_numbers(&current).is_lt())
     }
 
     /// What makes `tag` the best.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use crate::model::Platform;
+use crate::model::{Platform, Tag};
 
 /// The policy that holds a better tag back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +26,8 @@ pub enum Rejection {
     NothingToOrderBy,
     Prerelease,
     OneNumber,
+    /// SemVer ranks it above this current tag, as it does `rc9` above `rc10`.
+    LowerNumber(Tag),
     SameVersion,
     SameImage,
     NoManifest,
@@ -47,6 +49,11 @@ impl Rejection {
         if let Self::OfAnother(_, rejection) = self { rejection } else { self }
     }
 
+    /// Whether it took a request to learn this.
+    pub(super) fn is_from_a_manifest(&self) -> bool {
+        !matches!(self, Self::Absent | Self::OneNumber | Self::LowerNumber(_))
+    }
+
     /// The policy that stops the tag, if it is one.
     pub(super) fn wait(&self) -> Option<Wait> {
         match self.cause() {
@@ -62,13 +69,14 @@ impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Artifact => f.write_str("a signature, attestation or build cache"),
-            Self::Ignored(glob) => write!(f, "matches `{glob}` of ignore-tags"),
+            Self::Ignored(item) => write!(f, "matches `{item}` of ignore-tags"),
             Self::NotAllowed(pattern) => write!(f, "does not match `{pattern}` of allow-tags"),
             Self::OutsideRange(range) => write!(f, "outside the range {range}"),
             Self::NotAVersion => f.write_str("not a version"),
             Self::NothingToOrderBy => f.write_str("has no number or part to order by"),
             Self::Prerelease => f.write_str("a pre-release, and there are releases"),
             Self::OneNumber => f.write_str("one bare number (a date or a hash?), and there are dotted versions"),
+            Self::LowerNumber(current) => write!(f, "its number is lower than that of the current tag {current}"),
             Self::SameVersion => f.write_str("another spelling of the same version"),
             Self::SameImage => f.write_str("another tag of the same image"),
             Self::NoManifest => f.write_str("listed, but the registry has no manifest for it"),

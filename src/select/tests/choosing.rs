@@ -156,6 +156,47 @@ fn semver_prefers_dotted_releases_and_never_steps_back() {
 }
 
 #[test]
+fn no_dotted_version_gives_way_to_lower_numbers() {
+    for (range, current, others, wanted) in [
+        ("", "1.25.7.5604", "0.9.17", "Ahead"),
+        ("", "1.25.7.5604", "1.25.7", "Ahead"),
+        ("", "1.25.7.5604", "1.26.0", "1.26.0"),
+        ("", "1.25.7.5604", "8675309", "NoCandidate"),
+        ("1.x", "1.25.7.5604-abc", "1.2.0", "Ahead"),
+        ("0.x", "1.25.7.5604", "0.9.17", "0.9.17"),
+        ("", "V8.2", "8.1.0", "Ahead"),
+        ("", "version-1.8.0_392", "1.8.0", "Ahead"),
+        ("", "1.2.3rc1", "1.2.3", "1.2.3"),
+        ("", "2.0.0-rc.010", "2.0.0-rc.9", "NoCandidate"),
+        ("", "alpine3.19", "1.27.0", "1.27.0"),
+        ("", "2.0.0-rc10", "2.0.0-rc2 2.0.0-rc9", "Stay"),
+        ("2.x-0", "2.0.0-rc10", "2.0.0-rc9 2.0.0-rc11", "2.0.0-rc11"),
+        ("", "2.0.0-rc.10", "2.0.0-rc9", "Stay"),
+        ("", "2.0.0-rc10", "2.0.0-rc9 2.0.0", "2.0.0"),
+        ("", "2.0.0-rc10", "2.0.1-rc1", "2.0.1-rc1"),
+        ("", "2.0.0-beta5", "2.0.0-rc1", "2.0.0-rc1"),
+        ("", "1.2.3-debian-11-r10", "1.2.3-debian-11-r9", "Stay"),
+    ] {
+        let tags = format!("{current} {others}");
+        assert_eq!(case(semver(range), &plain(&tags)).decide(current), wanted, "{current} among {others} in `{range}`");
+    }
+    let run = case(semver(""), &plain("2.0.0-rc9 2.0.0-rc10")).run("2.0.0-rc10");
+    assert_eq!(run.rejections[0].1.to_string(), "its number is lower than that of the current tag 2.0.0-rc10");
+}
+
+#[test]
+fn lower_numbers_are_taken_if_the_current_tag_is_gone_or_filtered_out() {
+    for (current, lower) in [("1.25.7.5604", "0.9.17"), ("2.0.0-rc10", "2.0.0-rc9")] {
+        assert_eq!(case(semver(""), &plain(lower)).decide(current), lower);
+        let tags = format!("{current} {lower}");
+        let filtered = case(semver(""), &plain(&tags))
+            .with(|policy| policy.ignore = vec![current.parse().unwrap()])
+            .decide(current);
+        assert_eq!(filtered, lower);
+    }
+}
+
+#[test]
 fn a_tag_that_the_list_omits_but_the_registry_has_stays() {
     let lagging = Case { unlisted: &[("2.0.0", "b", 2024)], ..case(semver(""), &[("1.9.0", "a", 2024)]) };
     assert_eq!(lagging.decide("2.0.0"), "Ahead");

@@ -4,6 +4,7 @@ use super::*;
 use crate::model::*;
 
 mod choosing;
+mod expressions;
 
 fn allowed(range: &str, tags: &str) -> String {
     let range: Range = range.parse().unwrap();
@@ -60,6 +61,23 @@ fn versions_are_read_leniently_and_ordered_by_precedence() {
     let mut versions: Vec<_> = texts.filter_map(|text| Some((SemVer::parse(text)?, text))).collect();
     versions.sort();
     assert!(versions.iter().map(|(_, text)| **text).eq(ascending));
+}
+
+#[test]
+fn a_variant_is_a_word_after_the_version_that_is_no_stage_counter_or_hash() {
+    for (from, to, wanted) in [
+        ("6.2.5-alpine", "6.2.5", Some("alpine")),
+        ("v16-alpine3.19", "17-slim", Some("alpine")),
+        ("3.12-rc1-slim-bookworm", "3.12-slim", Some("bookworm")),
+        ("1.2.3-debian-11-r10", "1.2.4-debian-12-r0", None),
+        ("6.2.5-alpine3.9", "6.2.5-alpine3.19", None),
+        ("2.0.0-beta.1", "2.0.0", None),
+        ("2.0.0-SNAPSHOT", "2.0.0", None),
+        ("1.0.0-3-gabcde12", "1.0.0-fade123", None),
+        ("feature-cart", "main", None),
+    ] {
+        assert_eq!(dropped_variant(&from.parse().unwrap(), &to.parse().unwrap()), wanted, "{from} to {to}");
+    }
 }
 
 #[test]
