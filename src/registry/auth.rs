@@ -8,6 +8,7 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 use url::Url;
 
+use super::scope::Scope;
 use crate::credentials::{Login, RegistryLogin};
 
 /// What the specification assumes when a token service names no lifetime.
@@ -34,20 +35,31 @@ fn parameter(mut rest: &str, name: &str) -> Option<String> {
     }
 }
 
+fn offered(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    headers.get_all("www-authenticate").iter().filter_map(|value| value.to_str().ok())
+}
+
+/// The parameters of each Bearer challenge.
+fn bearers(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    offered(headers).filter_map(|text| text.get(text.to_ascii_lowercase().find("bearer ")? + "bearer ".len()..))
+}
+
+/// It is about one request, where the rest of a challenge holds for the whole registry.
+pub(super) fn named_scope(headers: &HeaderMap) -> Option<Scope> {
+    bearers(headers).find_map(|rest| Scope::for_reading(&parameter(rest, "scope")?))
+}
+
 impl Challenge {
     /// Of several challenges, Bearer is preferred.
     pub(super) fn read(headers: &HeaderMap, api: &Url) -> Option<Self> {
-        let offered = || headers.get_all("www-authenticate").iter().filter_map(|value| value.to_str().ok());
-        let bearer = offered().find_map(|text| {
-            let rest = &text[text.to_ascii_lowercase().find("bearer ")? + "bearer ".len()..];
+        let bearer = bearers(headers).find_map(|rest| {
             Some(Self::Bearer {
                 realm: api.join(&parameter(rest, "realm")?).ok()?,
                 service: parameter(rest, "service"),
             })
         });
-        bearer.or_else(|| {
-            offered().any(|text| text.trim_start().to_ascii_lowercase().starts_with("basic")).then_some(Self::Basic)
-        })
+        let is_basic = |text: &str| text.trim_start().to_ascii_lowercase().starts_with("basic");
+        bearer.or_else(|| offered(headers).any(is_basic).then_some(Self::Basic))
     }
 }
 
@@ -55,10 +67,14 @@ pub(super) fn token_request(
     client: &Client,
     realm: &Url,
     service: Option<&str>,
-    scope: &str,
+    scope: &Scope,
     login: &RegistryLogin,
 ) -> RequestBuilder {
-    let mut fields = vec![("scope", scope)];
+    // A query repeats the field for each resource, where a form lists them in one.
+    let mut fields: Vec<_> = match login {
+        RegistryLogin::IdentityToken(_) => vec![("scope", scope.as_str())],
+        _ => scope.entries().map(|entry| ("scope", entry)).collect(),
+    };
     fields.extend(service.map(|service| ("service", service)));
     match login {
         RegistryLogin::Anonymous => client.get(realm.clone()).query(&fields),

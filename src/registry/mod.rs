@@ -10,9 +10,11 @@ mod cosign;
 mod manifests;
 mod rate_limiter;
 mod repository;
+mod scope;
 mod session;
 mod signatures;
 mod tags;
+mod tokens;
 
 pub use artifacts::Artifacts;
 pub use config::Config;

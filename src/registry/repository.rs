@@ -9,9 +9,11 @@ use reqwest::{Client, RequestBuilder};
 use tokio::time::Instant;
 use url::Url;
 
-use super::auth::{Challenge, Token, token_request};
+use super::auth::{Challenge, Token, named_scope, token_request};
 use super::config::Endpoint;
 use super::rate_limiter::{MAX_PAUSE, RateLimiter};
+use super::scope::Scope;
+use super::tokens::{RequestKind, Tokens};
 use crate::credentials::{RegistryLogin, scrub};
 use crate::model::{Code, Problem, ProblemKind};
 use crate::net::{self, Reply, lock, one_line};
@@ -29,7 +31,7 @@ pub(super) struct Host {
     pub tally: net::Tally,
 }
 
-pub(super) type TokenSlot = Arc<tokio::sync::Mutex<Option<Token>>>;
+pub(super) type TokenSlot = Arc<tokio::sync::Mutex<Tokens>>;
 
 pub(super) struct Repository {
     pub endpoint: Arc<Endpoint>,
@@ -88,21 +90,31 @@ impl Repository {
         problem.of_kind(ProblemKind::of_status(reply.status.as_u16()))
     }
 
-    /// Any status but 401 is the caller's to judge. A 401 is answered once with a new token.
+    /// Any status but 401 is the caller's to judge. A 401 is answered once with a new token, for the scope that it names.
     pub(super) async fn request(&self, method: Method, url: &Url, accept: &'static str) -> Result<Reply, Problem> {
+        let kind = RequestKind::of(url);
         let mut refused = None;
         let mut challenged = false;
         loop {
-            let authorization = self.authorization(refused.as_ref()).await?;
+            let authorization = self.authorization(kind, refused.as_ref()).await?;
             let build = || {
                 let request = self.client.request(method.clone(), url.clone()).header(ACCEPT, accept);
                 authorization.iter().fold(request, |request, value| request.header(AUTHORIZATION, value))
             };
             let reply = self.send(build).await?;
             // Only the registry itself may say where credentials go, not a host that it redirects to.
-            if reply.status != StatusCode::UNAUTHORIZED || reply.url.origin() != url.origin() || refused.is_some() {
+            if reply.url.origin() != url.origin() || refused.is_some() {
                 return Ok(reply);
             }
+            let named = match reply.status {
+                StatusCode::UNAUTHORIZED => named_scope(&reply.headers),
+                // OAuth answers so to a token that lacks a scope.
+                StatusCode::FORBIDDEN => match named_scope(&reply.headers) {
+                    Some(scope) if !self.usual_scope().covers(&scope) => Some(scope),
+                    _ => return Ok(reply),
+                },
+                _ => return Ok(reply),
+            };
             let Some(challenge) = Challenge::read(&reply.headers, &self.endpoint.api) else { return Ok(reply) };
             let repeated =
                 lock(&self.host.challenge).replace(challenge.clone()).is_some_and(|known| known == challenge);
@@ -111,20 +123,32 @@ impl Repository {
             {
                 return Ok(reply);
             }
+            if let Some(scope) = named {
+                let is_usual = self.usual_scope().covers(&scope);
+                self.token.lock().await.set_scope(kind, (!is_usual).then_some(scope));
+            }
             refused = authorization;
             challenged = true;
         }
     }
 
-    async fn authorization(&self, refused: Option<&HeaderValue>) -> Result<Option<HeaderValue>, Problem> {
+    fn usual_scope(&self) -> Scope {
+        Scope::usual(self.endpoint.host(), &self.name)
+    }
+
+    async fn authorization(
+        &self,
+        kind: RequestKind,
+        refused: Option<&HeaderValue>,
+    ) -> Result<Option<HeaderValue>, Problem> {
         let challenge = lock(&self.host.challenge).clone();
         let (realm, service) = match (challenge, &self.login) {
             (Some(Challenge::Bearer { realm, service }), _) => (realm, service),
             (Some(Challenge::Basic), RegistryLogin::Password(login)) => return Ok(Some(login.basic())),
             _ => return Ok(None),
         };
-        let mut slot = self.token.lock().await;
-        if let Some(token) = slot.as_ref().filter(|token| token.is_fresh() && Some(&token.header) != refused) {
+        let mut tokens = self.token.lock().await;
+        if let Some(token) = tokens.get(kind).filter(|token| token.is_fresh() && Some(&token.header) != refused) {
             return Ok(Some(token.header.clone()));
         }
         if realm.scheme() != "https"
@@ -136,9 +160,7 @@ impl Repository {
                 "correct the registry's `realm`",
             ));
         }
-        // ACR lists tags only with the metadata right.
-        let actions = if self.endpoint.host().contains(".azurecr.") { "pull,metadata_read" } else { "pull" };
-        let scope = format!("repository:{}:{actions}", self.name);
+        let scope = tokens.scope(kind).cloned().unwrap_or_else(|| self.usual_scope());
         let reply = self.send(|| token_request(&self.client, &realm, service.as_deref(), &scope, &self.login)).await?;
         if !reply.status.is_success() {
             return Err(self.refusal("the request for a token", &Reply { body: Vec::new(), ..reply }));
@@ -146,7 +168,9 @@ impl Repository {
         let token = Token::read(&reply.body).ok_or_else(|| {
             self.broken_answer("its token service gave no token", "check `api_url` in registries.conf")
         })?;
-        Ok(Some(slot.insert(token).header.clone()))
+        let header = token.header.clone();
+        tokens.insert(kind, token);
+        Ok(Some(header))
     }
 
     /// Sends until there is an answer that waiting would not improve.

@@ -271,6 +271,53 @@ fn a_token_from_another_host_is_kept_and_renewed_once() {
     w.dry().ends("shop failed registry").says("bad Bearer [hidden]");
 }
 
+/// Tags need a token for just the first actions, and all else one for the second. A token is its scope and its login,
+/// and only `login` gets in. A token for other actions gets `status`.
+fn scoped(w: &World, actions: [&'static str; 2], login: String, status: u16) {
+    let (host, name) = (w.registry.host().to_owned(), format!("{}/web", w.namespace));
+    w.registry.intercept(move |request| {
+        let sent = request.header("authorization");
+        if path(request) == "/token" {
+            let token = format!("{}-{}", request.query("scope").unwrap(), sent == login);
+            return Some(Response::of(&json!({"token": token})));
+        }
+        let scope = format!("repository:{name}:{}", actions[usize::from(!request.path.contains("/tags/"))]);
+        let challenge = format!("Bearer realm=\"https://{host}/token\",scope=\"{scope},push\"");
+        let denial = Response::new(if sent.is_empty() { 401 } else { status }, "").with("www-authenticate", &challenge);
+        (sent != format!("Bearer {scope}-true")).then_some(denial)
+    });
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn each_scope_that_a_challenge_names_gets_one_token() {
+    for (actions, status, tokens) in [
+        (["pull", "pull"], 401, 1),
+        (["metadata_read", "pull"], 401, 2),
+        (["read", "read"], 401, 2),
+        (["pull", "content_read"], 403, 2),
+    ] {
+        let w = world(&BY_BUILD);
+        w.push("web", &["dev-a"], "2024-02-01T00:00:00Z", &[]);
+        w.push("web", &["dev-b"], "2024-03-01T00:00:00Z", &[]);
+        scoped(&w, actions, String::new(), status);
+        finds(w.dry(), "dev-b");
+        assert_eq!([w.registry.count("/token"), w.registry.count("/tags/")], [tokens, 2], "{actions:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_token_for_a_named_scope_serves_only_its_own_login() {
+    let mut w = World::new();
+    let (repo, web) = w.shop(&[("pull-secret", "env:LOGIN")]);
+    repo.commit("main", &[("wiki.yaml", &crate::lab::values(&web, "1.0.0"))]);
+    w.ref_app("wiki", &repo, &web, &[]);
+    w.set(&[("LOGIN", &format!("deploy:{PLANTED}"))]);
+    scoped(&w, ["metadata_read", "pull"], basic("deploy", PLANTED), 401);
+    w.once(&["--allow-credential-source", "env:LOGIN"]).ends("shop updated newer-tag, wiki failed credentials");
+}
+
 #[test]
 #[ignore = "needs the servers"]
 fn a_login_does_not_follow_a_redirect() {
