@@ -81,7 +81,7 @@ fn read_annotated(
     let aliases = annotations::aliases(own);
     let mut merged = resource.annotations.clone();
     merged.retain(|key, value| keys::is_own(key, value) && keys::is_known(key, &aliases));
-    merged.extend(own.clone());
+    merged.extend(own.clone().into_iter().filter(|(key, value)| !leaves_the_applications(key, value)));
     let cosign_key = fields::cosign_key_of(resource, reference);
     let (rules, more_warnings) = annotations::read_with_key(&merged, resource.target_namespace(), cosign_key.as_ref());
     warnings.extend(more_warnings);
@@ -92,6 +92,12 @@ fn read_annotated(
             vec![RuleEntry { alias: None, spelled: LIST.into(), group: None, resource: None, rule: Err(vec![finding]) }]
         }
     }
+}
+
+/// As in the incumbent's v1, these keys of an alias say nothing when they are empty. In its v0.18 they mean the default.
+fn leaves_the_applications(key: &str, value: &str) -> bool {
+    value.trim().is_empty()
+        && [".update-strategy", ".allow-tags", ".pull-secret"].iter().any(|name| key.ends_with(name))
 }
 
 /// Nothing says which of two resources is right about an image.

@@ -65,9 +65,22 @@ fn expression(requirement: &Requirement) -> Result<Expression, String> {
 
 /// The incumbent's score: an exact name, then a selector, then each of its terms, then each plain character.
 fn specificity(reference: &ApplicationRef, terms: usize) -> usize {
-    let plain = reference.name_pattern.chars().filter(|letter| !"*?[]".contains(*letter)).count();
-    usize::from(plain == reference.name_pattern.chars().count()) * 1_000_000
+    let pattern = &reference.name_pattern;
+    usize::from(!pattern.contains(['*', '?', '[', ']'])) * 1_000_000
         + usize::from(reference.label_selectors.is_some()) * 10_000
         + terms * 100
-        + plain
+        + plain_length(pattern)
+}
+
+/// Less its wildcards, and its sets with all that they hold.
+fn plain_length(mut pattern: &str) -> usize {
+    let length = |text: &str| text.bytes().filter(|byte| !b"*?".contains(byte)).count();
+    let mut total = 0;
+    while let Some((before, set)) = pattern.split_once('[')
+        && let Some((_, after)) = set.split_once(']')
+    {
+        total += length(before);
+        pattern = after;
+    }
+    total + length(pattern)
 }

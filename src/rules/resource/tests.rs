@@ -59,6 +59,8 @@ fn the_most_specific_reference_takes_the_application() {
         assert_eq!(taken(&[&any, &requiring(operator, values)]), wanted, "{operator}");
     }
     assert_eq!(taken(&[&any, &reference("[", "bad")]), "");
+    assert_eq!(taken(&[&reference("s[a-z][mno]*", "sets"), &prefix]), "prefix");
+    assert_eq!(taken(&[&prefix, &reference("s[h]o[p]", "sets"), &reference("s[h]op", "longer")]), "longer");
 }
 
 #[test]
@@ -113,6 +115,24 @@ fn with_use_annotations_only_the_verification_comes_from_the_resource() {
     let tracked = shop(&[("image-list", "web=acme/web"), ("web.verify.cosign-key", "")], &[resource("r", &[], &spec)]);
     assert!(rule(&tracked, 0).git().is_none() && rule(&tracked, 0).policy.signed);
     assert!(tracked.under(&[]).rules.is_none());
+}
+
+#[test]
+fn with_use_annotations_an_empty_key_of_an_alias_leaves_the_applications_but_for_ignore_tags() {
+    let settings = [
+        ("update-strategy", "alphabetical"),
+        ("allow-tags", "regexp:^1"),
+        ("pull-secret", "env:A"),
+        ("ignore-tags", "x"),
+    ];
+    let emptied = settings.map(|(key, _)| format!("web.{key}"));
+    let mut annotations = vec![("image-list", "web=acme/web")];
+    annotations.extend(settings.into_iter().chain(emptied.iter().map(|key| (key.as_str(), " "))));
+    let spec = json!({"applicationRefs": [{"namePattern": "*", "useAnnotations": true}]});
+    let tracked = shop(&annotations, &[resource("r", &[], &spec)]);
+    let Rule { policy, pull_secret, .. } = rule(&tracked, 0);
+    assert_eq!(policy.strategy.to_string(), "alphabetical");
+    assert!(policy.allow.is_some() && pull_secret.is_some() && policy.ignore.is_empty());
 }
 
 #[test]
