@@ -18,6 +18,10 @@ pub(super) async fn run(args: Args, cadence: Cadence, webhooks_only: bool) -> Re
     let serving = &args.serving;
     let (metrics, secure_metrics) = serving.metrics();
     let engine = Engine::new(setup.backend.clone()).map_err(Stop::Usage)?;
+    let webhooks = serving.webhooks(webhooks_only);
+    for notice in webhooks.iter().flat_map(|webhooks| serving.webhook_notices(webhooks)) {
+        tracing::warn!("{notice}");
+    }
     let options = Options {
         cadence,
         lease: serving.lease(&setup.argocd_namespace),
@@ -25,10 +29,11 @@ pub(super) async fn run(args: Args, cadence: Cadence, webhooks_only: bool) -> Re
         probes: serving.probes(webhooks_only),
         metrics,
         secure_metrics,
-        webhooks: serving.webhooks(webhooks_only),
+        webhooks,
         tls: serving.tls(),
         hang_after: serving.hang_after(),
         namespaces: setup.namespaces.clone(),
+        resource_search: setup.resource_search(),
         scope: setup.scope.clone(),
         print: Box::new(move |result| drop(print(result, output))),
         settings: Box::new(move || args.settings(&setup)),

@@ -17,6 +17,7 @@ use crate::model::Tool;
 use crate::observe::Report;
 use crate::registry;
 use crate::render::find_tool;
+use crate::runtime::warn_once;
 
 pub(super) const DEFAULT_AUTHOR: [&str; 2] = ["argocd-image-updater", "noreply@argoproj.io"];
 
@@ -127,6 +128,11 @@ pub(super) fn configuration<T>(
 ) -> Result<T, String> {
     let text = match std::fs::read_to_string(path) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(String::new()),
+        Err(error) if error.kind() == std::io::ErrorKind::IsADirectory => {
+            // Kubernetes mounts a folder for a `subPath` that its ConfigMap lacks.
+            warn_once(format!("{} is a folder, so the defaults apply; name a file", path.display()));
+            Ok(String::new())
+        }
         read => read.map_err(|error| error.to_string()),
     };
     text.and_then(|text| parse(&text)).map_err(|why| format!("{} cannot be used: {why}", path.display()))

@@ -21,6 +21,7 @@ mod table;
 mod terminal;
 mod test;
 mod values;
+mod words;
 
 use std::process::ExitCode;
 
@@ -81,12 +82,12 @@ fn command() -> clap::Command {
 fn parse() -> (Command, Vec<String>) {
     let command = command();
     let words = arguments::subcommand_first(&command, std::env::args_os().collect());
+    let (words, mut notices) = words::respelt(&command, &words);
     let (command, ignored) = arguments::without_bad_variables(command, words.get(1).and_then(|word| word.to_str()));
     let matches = command.get_matches_from(words);
-    let mut notices: Vec<_> = ignored
-        .iter()
-        .map(|variable| format!("the value of {variable} is not understood, so the default applies"))
-        .collect();
+    for variable in ignored {
+        notices.push(format!("the value of {variable} is not understood, so the default applies"));
+    }
     notices.extend(matches.subcommand().into_iter().flat_map(|(_, flags)| legacy::notices(flags)));
     (Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command, notices)
 }

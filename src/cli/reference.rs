@@ -52,7 +52,12 @@ fn the_flag_reference_is_current() {
     let text = format!(
         "# Flags\n\n<!-- Generated; `UPDATE_DOCS=1 cargo test` rewrites it. -->\n\n\
          A flag beats its variable, and a variable that is empty or unusable gives the default. Flags may stand before the\n\
-         subcommand, and every switch also takes `=true` or `=false`. Defaults marked v1 apply once `--metrics-bind-address` is given.\n\
+         subcommand. Defaults marked v1 apply once `--metrics-bind-address` is given.\n\n\
+         Arguments mean what they do to Argo CD Image Updater:\n\n\
+         - Every switch also takes `=true` or `=false`. Without the `=` it is on, so `--dry-run false` is a dry run, with a warning.\n\
+         - An empty value means the default. But an empty path of a configuration file means no file, `--health-probe-bind-address=`\n  \
+         no probes, `--metrics-bind-address=` `:8080`, and `--tlsminversion=` 1.2. A negative port or limit means 0.\n\
+         - The daemon warns of a word that belongs to no flag, and starts. With `--once` or `--file` such a word is an error.\n\
          {}\n## Accepted without effect\n\n| Flag | Variable | Why |\n|---|---|---|\n{}",
         super::command().get_subcommands().map(section).collect::<String>(),
         idle.concat(),

@@ -1,9 +1,35 @@
 //! Kubernetes label selectors in their text form. They are matched here, not by the API server,
 //! because Applications that do not match must still be seen.
 
-use std::collections::BTreeSet;
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
 
-use kube::core::{Expression, Selector};
+use kube::core::{Expression, SelectorExt};
+
+#[derive(Debug, Clone)]
+enum Term {
+    Text(Expression),
+    /// `shard>1` or `shard<3`, which the library lacks. A label that is no whole number meets neither.
+    Number {
+        key: String,
+        side: Ordering,
+        bound: i64,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Selector(Vec<Term>);
+
+impl Selector {
+    pub(super) fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.0.iter().all(|term| match term {
+            Term::Text(expression) => expression.matches(labels),
+            Term::Number { key, side, bound } => {
+                labels.get(key).is_some_and(|value| value.parse().is_ok_and(|number: i64| number.cmp(bound) == *side))
+            }
+        })
+    }
+}
 
 pub(super) fn parse(text: &str) -> Result<Selector, String> {
     let mut depth = 0;
@@ -11,11 +37,25 @@ pub(super) fn parse(text: &str) -> Result<Selector, String> {
         depth += i32::from(character == '(') - i32::from(character == ')');
         character == ',' && depth == 0
     });
-    let term = |term: &str| {
-        expression(term)
-            .ok_or_else(|| format!("`{term}` is not a selector term such as `a=b`, `a!=b`, `a in (b,c)`, `a` or `!a`"))
+    let term = |text: &str| {
+        term(text).ok_or_else(|| {
+            format!("`{text}` is not a selector term such as `a=b`, `a!=b`, `a in (b,c)`, `a>1`, `a` or `!a`")
+        })
     };
-    terms.map(str::trim).filter(|term| !term.is_empty()).map(term).collect()
+    terms.map(str::trim).filter(|term| !term.is_empty()).map(term).collect::<Result<_, _>>().map(Selector)
+}
+
+fn term(text: &str) -> Option<Term> {
+    for (sign, side) in [('>', Ordering::Greater), ('<', Ordering::Less)] {
+        if let Some((name, bound)) = text.split_once(sign) {
+            return Some(Term::Number { key: key(name)?, side, bound: word(bound)?.parse().ok()? });
+        }
+    }
+    expression(text).map(Term::Text)
+}
+
+fn key(text: &str) -> Option<String> {
+    word(text).filter(|key| !key.is_empty())
 }
 
 fn word(text: &str) -> Option<String> {
@@ -26,7 +66,6 @@ fn word(text: &str) -> Option<String> {
 }
 
 fn expression(term: &str) -> Option<Expression> {
-    let key = |text| word(text).filter(|key| !key.is_empty());
     if let Some((head, list)) = term.strip_suffix(')').and_then(|term| term.split_once('(')) {
         let values = list.split(',').map(word).collect::<Option<BTreeSet<_>>>()?;
         return match head.trim().rsplit_once(char::is_whitespace)? {
@@ -47,8 +86,6 @@ fn expression(term: &str) -> Option<Expression> {
 
 #[cfg(test)]
 mod tests {
-    use kube::core::SelectorExt;
-
     use super::parse;
 
     #[test]
@@ -61,9 +98,13 @@ mod tests {
             ("tier == web,!legacy,team!=a", true),
             ("tier notin (web,db)", false),
             ("tier=web,team", false),
+            ("example.com/shard>1, example.com/shard < 10", true),
+            ("example.com/shard>2", false),
+            ("tier<1", false),
+            ("absent<1", false),
         ] {
             assert_eq!(parse(text).unwrap().matches(&labels), wanted, "{text}");
         }
-        assert!(["a b", "=x", "a in (b", "a within (b)"].iter().all(|text| parse(text).is_err()));
+        assert!(["a b", "=x", "a in (b", "a within (b)", "a>b", "a>=1", ">1"].iter().all(|text| parse(text).is_err()));
     }
 }

@@ -19,9 +19,26 @@ enum Interval {
     After(Duration),
 }
 
+/// Go also takes a sign, and a point with digits on one side only.
 fn interval(text: &str) -> Result<Interval, humantime::DurationError> {
-    let length = humantime::parse_duration(text.trim().trim_start_matches('-'))?;
+    let mut spelt = String::new();
+    let mut characters = text.trim().trim_start_matches(['-', '+']).chars().peekable();
+    while let Some(character) = characters.next() {
+        let follows_digit = spelt.ends_with(|last: char| last.is_ascii_digit());
+        match (character, follows_digit, characters.peek().is_some_and(char::is_ascii_digit)) {
+            ('.', false, true) => spelt.push_str("0."),
+            ('.', true, false) => {}
+            _ => spelt.push(character),
+        }
+    }
+    let length = humantime::parse_duration(&spelt)?;
     Ok(if text.trim().starts_with('-') { Interval::Never } else { Interval::After(length) })
+}
+
+/// For a port or a limit that 0 turns off. A negative number does so too.
+fn zero_or_more<T: TryFrom<i64>>(text: &str) -> Result<T, &'static str> {
+    let number: i64 = text.parse().map_err(|_| "use a whole number")?;
+    number.max(0).try_into().map_err(|_| "it is too large")
 }
 
 /// `[host]:port`, or `0` for none.
@@ -65,13 +82,13 @@ pub(super) struct Serving {
     #[arg(long, value_name = "IP")]
     listen_address: Option<IpAddr>,
     /// The port of /healthz, /readyz and /status; 0 for none [default: 8080; v1: 8081]
-    #[arg(long, value_name = "PORT")]
+    #[arg(long, value_name = "PORT", value_parser = zero_or_more::<u16>)]
     health_port: Option<u16>,
     /// The same as an address, such as `:8081`
     #[arg(long, value_name = "ADDRESS", value_parser = bind_address)]
     health_probe_bind_address: Option<Address>,
     /// The port of /metrics and /status; 0 for none
-    #[arg(long, value_name = "PORT", default_value_t = 8081)]
+    #[arg(long, value_name = "PORT", default_value_t = 8081, value_parser = zero_or_more::<u16>)]
     metrics_port: u16,
     /// The same as an address, such as `:8443`. Giving it selects the defaults marked v1
     #[arg(long, value_name = "ADDRESS", value_parser = bind_address)]
@@ -93,10 +110,10 @@ struct WebhookFlags {
     #[arg(long, env = "ENABLE_WEBHOOK")]
     enable_webhook: bool,
     /// Their port [default: 8082; 8080 for the subcommand `webhook`]
-    #[arg(long, env = "WEBHOOK_PORT", value_name = "PORT")]
+    #[arg(long, env = "WEBHOOK_PORT", value_name = "PORT", value_parser = zero_or_more::<u16>)]
     webhook_port: Option<u16>,
     /// Cycles an hour that webhooks may start; 0 for no limit
-    #[arg(long, env = "WEBHOOK_RATELIMIT_ALLOWED", value_name = "COUNT", default_value_t = 0)]
+    #[arg(long, env = "WEBHOOK_RATELIMIT_ALLOWED", value_name = "COUNT", default_value_t = 0, value_parser = zero_or_more::<u32>)]
     webhook_ratelimit_allowed: u32,
     /// Refuse the types that have no secret [default: once any secret is set; v1: true]
     #[arg(long, env = "WEBHOOK_REQUIRE_SECRET")]
@@ -218,12 +235,31 @@ impl Serving {
 
     pub(super) fn tls(&self) -> Tls {
         let flags = &self.webhooks;
+        let ciphers = flags.tlsciphers.iter().map(|name| name.trim().to_owned());
         Tls {
             folder: flags.tls_dir.clone(),
             versions: flags.tlsminversion..=flags.tlsmaxversion,
-            ciphers: flags.tlsciphers.clone(),
+            ciphers: ciphers.filter(|name| !name.is_empty()).collect(),
             http2: flags.enable_http2,
         }
+    }
+
+    /// The incumbent's v1.0 and v1.1 have the same arguments as its later versions, but took webhooks on other terms.
+    pub(super) fn webhook_notices(&self, webhooks: &Webhooks) -> Vec<&'static str> {
+        let (flags, mut notices) = (&self.webhooks, Vec::new());
+        if webhooks.tls && flags.disable_tls.is_none() && !flags.tls_dir.join("tls.crt").exists() {
+            notices.push(
+                "webhooks are taken over TLS, with a self-signed certificate; for plain HTTP, as in Argo CD Image \
+                 Updater v1.0 and v1.1, give `--disable-tls`",
+            );
+        }
+        if webhooks.require_secret && webhooks.secrets.is_empty() {
+            notices.push(
+                "every webhook is refused, since no type has a secret; set one or, as in Argo CD Image Updater \
+                 before v1.3, give `--webhook-require-secret=false`",
+            );
+        }
+        notices
     }
 
     pub(super) fn webhooks(&self, webhooks_only: bool) -> Option<Webhooks> {
@@ -255,4 +291,13 @@ impl Serving {
             secrets,
         })
     }
+}
+
+#[cfg(test)]
+#[test]
+fn an_interval_is_read_as_go_reads_it() {
+    for (text, seconds) in [("0", 0), ("+2m", 120), ("1.5h", 5400), (".5m", 30), ("1h.5m", 3630), ("1.m30s", 90)] {
+        assert!(matches!(interval(text), Ok(Interval::After(length)) if length.as_secs() == seconds), "{text}");
+    }
+    assert!(matches!(interval("-1s"), Ok(Interval::Never)) && interval("2").is_err() && interval(".m").is_err());
 }

@@ -5,17 +5,22 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use kube::core::{Selector, SelectorExt};
 
 use super::Stop;
+use super::selector::Selector;
 use super::serving::pod_namespace;
 use crate::argocd::{AppBackend, Cluster, Files, Inventory, RulesFrom, Server};
 use crate::cycle::{LiveInventory, Scope};
-use crate::model::{AppId, Glob, SubjectResult};
+use crate::model::{AppId, Glob, Invalid, SubjectResult};
 use crate::rules::{Idle, Resource, Survey, TrackedApp};
 
 /// Where Argo CD is assumed to be when there is no cluster to ask.
 const USUAL_NAMESPACE: &str = "argocd";
+
+/// The incumbent reads the list as CSV, so quotes that no shell has removed do not count.
+fn name_pattern(text: &str) -> Result<Glob, Invalid> {
+    text.trim_matches('"').parse()
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "Applications")]
@@ -36,7 +41,7 @@ pub(super) struct Applications {
     #[arg(long, env = "IMAGE_UPDATER_WATCH_NAMESPACES", value_name = "NAMES", value_delimiter = ',')]
     watch_namespaces: Vec<String>,
     /// Update only Applications whose name matches one of these globs
-    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', value_parser = name_pattern)]
     match_application_name: Vec<Glob>,
     /// Update only Applications that match this label selector
     #[arg(long, value_name = "SELECTOR", value_parser = super::selector::parse)]
@@ -87,6 +92,8 @@ pub(super) struct Setup {
     pub rules_from: RulesFrom,
     /// `--rules-from` was not given.
     pub has_default_rules: bool,
+    /// Only its own namespace is watched, and no flag says so.
+    has_default_namespace: bool,
 }
 
 /// What there is for one cycle.
@@ -116,7 +123,8 @@ impl Applications {
         let cluster = if has_cluster && !flags.disable_kubernetes { Some(connect().await?) } else { None };
         let namespace =
             cluster.as_ref().map_or(given.unwrap_or(USUAL_NAMESPACE), |cluster| &cluster.argocd_namespace).to_owned();
-        let address = flags.argocd_server_addr.clone().unwrap_or_else(|| format!("argocd-server.{namespace}"));
+        let address = flags.argocd_server_addr.clone().filter(|address| !address.is_empty());
+        let address = address.unwrap_or_else(|| format!("argocd-server.{namespace}"));
         let server = Server::new(
             &address,
             flags.argocd_auth_token.as_deref(),
@@ -131,10 +139,9 @@ impl Applications {
         let (backend, argocd_namespace) = self.backend(is_daemon).await.map_err(Stop::Usage)?;
         let given = self.watch_namespaces.iter().chain(&self.application_namespace).map(|name| name.trim().to_owned());
         let mut given: BTreeSet<_> = given.filter(|name| !name.is_empty()).collect();
-        if is_v1
-            && given.is_empty()
-            && let Some(cluster) = backend.cluster()
-        {
+        let own_cluster = backend.cluster().filter(|_| is_v1 && given.is_empty());
+        let has_default_namespace = own_cluster.is_some();
+        if let Some(cluster) = own_cluster {
             given.insert(pod_namespace().unwrap_or_else(|| cluster.own_namespace().to_owned()));
         }
         let namespaces: Vec<_> =
@@ -154,6 +161,7 @@ impl Applications {
             scope,
             rules_from,
             has_default_rules: self.rules_from.is_none(),
+            has_default_namespace,
         })
     }
 }
@@ -188,16 +196,21 @@ impl Setup {
             .collect()
     }
 
+    /// The namespaces in which to look for resources that give no rules, in order to warn of them.
+    pub(super) fn resource_search(&self) -> Vec<Option<String>> {
+        match self.rules_from {
+            RulesFrom::Annotations => self.namespaces.clone(),
+            // The incumbent's v1.0 and v1.1 watched all, with the same arguments.
+            RulesFrom::Resources if self.has_default_namespace => vec![None],
+            RulesFrom::Resources => Vec::new(),
+        }
+    }
+
     /// The listing, and what leads to no result.
     pub(super) async fn list_with_idle(&self) -> Result<(Listing, Vec<Idle>), Stop> {
-        let passed_over = async {
-            match self.rules_from {
-                RulesFrom::Annotations => self.backend.visible_resources(&self.namespaces).await.unwrap_or_default(),
-                RulesFrom::Resources => Vec::new(),
-            }
-        };
-        let (listing, passed_over) = tokio::join!(self.list(), passed_over);
-        let listing = listing?;
+        let search = self.resource_search();
+        let (listing, visible) = tokio::join!(self.list(), self.backend.visible_resources(&search));
+        let (listing, visible) = (listing?, visible.unwrap_or_default());
         let survey = Survey {
             everyone: &listing.everyone,
             resources: &listing.resources,
@@ -206,8 +219,8 @@ impl Setup {
             is_in_scope: &|tracked| (self.scope)(tracked, None),
         };
         let mut idle = match self.rules_from {
-            RulesFrom::Annotations => Survey { resources: &passed_over, ..survey }.under_annotations(),
-            RulesFrom::Resources => survey.under_resources(),
+            RulesFrom::Annotations => Survey { resources: &visible, ..survey }.under_annotations(),
+            RulesFrom::Resources => survey.under_resources(&visible),
         };
         if let AppBackend::Files(files) = &self.backend {
             idle.extend(files.idle());

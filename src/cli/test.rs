@@ -34,8 +34,8 @@ pub(super) struct Args {
     /// Only images of this age, such as 24h
     #[arg(long, value_name = "DURATION")]
     min_age: Option<String>,
-    /// Tags to pass over
-    #[arg(long, value_name = "GLOB")]
+    /// Tags to pass over: a glob, or `regexp:` and an expression
+    #[arg(long, value_name = "FILTER")]
     ignore_tags: Vec<String>,
     /// Platforms, as os/arch[/variant]
     #[arg(long, value_name = "PLATFORM")]

@@ -28,7 +28,7 @@ spell!(CommitPer { Application => "application", Push => "push", });
 spell!(CommitMethod { Git => "git", Api => "api", });
 spell!(TlsVersion {
     Twelve => PossibleValue::new("1.2")
-        .aliases(["1.0", "1.1", "tls1.2"])
+        .aliases(["1.0", "1.1", "tls1.1", "tls1.2"])
         .help("Older versions are not spoken, so they mean this one"),
     Thirteen => PossibleValue::new("1.3").alias("tls1.3"),
 });

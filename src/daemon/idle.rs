@@ -14,15 +14,16 @@ use crate::rules::{Idle, Resource, Survey};
 
 /// Changes within this time are looked at together, such as a resource and its Applications from one sync.
 const GATHER: Duration = Duration::from_secs(2);
-/// Where resources cannot be listed, each try would count as an error of the API.
+/// Where resources cannot be listed, each try would count as an error of the API. Where rules come from them, a list
+/// mostly repeats what is watched.
 const LIST_AGAIN_AFTER: Duration = Duration::from_hours(1);
 
 #[derive(Default)]
 struct State {
     /// The inventory's, when `found` was worked out.
     revision: Option<u64>,
-    /// If rules come from annotations. Nothing watches these.
-    passed_over: Vec<Arc<Resource>>,
+    /// All that were seen in the search for those that give no rules. Nothing watches these.
+    visible: Vec<Arc<Resource>>,
     found: Arc<[Idle]>,
     log: IdleLog,
 }
@@ -57,8 +58,8 @@ impl IdleRules {
                 is_in_scope: &|tracked| (self.scope)(tracked, None),
             };
             let found = match self.rules_from {
-                RulesFrom::Annotations => Survey { resources: &state.passed_over, ..survey }.under_annotations(),
-                RulesFrom::Resources => survey.under_resources(),
+                RulesFrom::Annotations => Survey { resources: &state.visible, ..survey }.under_annotations(),
+                RulesFrom::Resources => survey.under_resources(&state.visible),
             };
             state.log.record(&found);
             state.found = found.into();
@@ -67,15 +68,18 @@ impl IdleRules {
         state.found.clone()
     }
 
-    /// It never ends.
-    pub(super) async fn follow(&self, backend: &AppBackend) -> String {
+    /// It never ends. `search` has the namespaces in which to look for resources that give no rules.
+    pub(super) async fn follow(&self, backend: &AppBackend, search: &[Option<String>]) -> String {
         let mut next_list = Instant::now();
         let mut wants_list = true;
         loop {
-            if self.rules_from == RulesFrom::Annotations && wants_list && next_list <= Instant::now() {
-                match backend.visible_resources(&self.namespaces).await {
-                    Some(resources) => self.set_passed_over(resources),
-                    None => next_list = Instant::now() + LIST_AGAIN_AFTER,
+            if wants_list && next_list <= Instant::now() {
+                let visible = backend.visible_resources(search).await;
+                if visible.is_none() || self.rules_from == RulesFrom::Resources {
+                    next_list = Instant::now() + LIST_AGAIN_AFTER;
+                }
+                if let Some(resources) = visible {
+                    self.set_visible(resources);
                 }
             }
             self.inventory.ready().await;
@@ -90,11 +94,14 @@ impl IdleRules {
         }
     }
 
-    fn set_passed_over(&self, resources: Vec<Arc<Resource>>) {
+    fn set_visible(&self, mut resources: Vec<Arc<Resource>>) {
+        if self.rules_from == RulesFrom::Resources {
+            resources.retain(|resource| !resource.is_in(&self.namespaces));
+        }
         let state = &mut *lock(&self.state);
-        let old = state.passed_over.iter().map(|resource| (&resource.id, resource.fingerprint));
+        let old = state.visible.iter().map(|resource| (&resource.id, resource.fingerprint));
         if !old.eq(resources.iter().map(|resource| (&resource.id, resource.fingerprint))) {
-            state.passed_over = resources;
+            state.visible = resources;
             state.revision = None;
         }
     }

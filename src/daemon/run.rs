@@ -46,7 +46,9 @@ pub async fn run(engine: Arc<Engine>, options: Options, stop: impl Future<Output
         tasks.spawn("the leader election", async move { election.take_part(&daemon.requests).await });
     }
     let shared = daemon.clone();
-    tasks.spawn("the search for idle rules", async move { shared.idle.follow(&shared.engine.backend).await });
+    tasks.spawn("the search for idle rules", async move {
+        shared.idle.follow(&shared.engine.backend, &shared.options.resource_search).await
+    });
     tasks.spawn("the scheduler", scheduler::run(daemon.clone(), settings));
 
     let ended = tokio::select! {

@@ -20,6 +20,8 @@ pub struct Options {
     pub cadence: Cadence,
     pub namespaces: Vec<Option<String>>,
     pub rules_from: RulesFrom,
+    /// The namespaces in which to look for resources that give no rules, in order to warn of them.
+    pub resource_search: Vec<Option<String>>,
     pub scope: Scope,
     /// Called for each cycle, so that changed files take effect.
     pub settings: Box<dyn Fn() -> Result<CycleSettings, String> + Send + Sync>,

@@ -28,7 +28,14 @@ pub fn selecting_nothing(
         let namespace = resource.target_namespace();
         if !namespaces.iter().any(|watched| watched.as_deref().is_none_or(|watched| watched == namespace)) {
             let cause = format!("this ImageUpdater is for the namespace {namespace}, which is not watched");
-            let problem = Code::InvalidResource.problem(cause, "add it to `--watch-namespaces`");
+            let watched: Vec<_> = namespaces.iter().flatten().map(String::as_str).chain([namespace]).collect();
+            // Only a resource in what is taken for Argo CD's namespace may name another.
+            let remedy = format!(
+                "give `--watch-namespaces={}`; if Argo CD itself runs there, also give `--argocd-namespace={namespace}` \
+                 and move this ImageUpdater there",
+                watched.join(",")
+            );
+            let problem = Code::InvalidResource.problem(cause, remedy);
             found.push(about(resource, IdleKind::UnwatchedNamespace, KeyPath::of(["spec", "namespace"]), problem));
             continue;
         }

@@ -1,5 +1,6 @@
 //! All that is idle among the Applications and resources that one process sees.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::warning::{Idle, IdleKind};
@@ -9,6 +10,8 @@ use crate::rules::keys::LIST;
 use crate::rules::resource::Resource;
 use crate::rules::tracked::TrackedApp;
 use crate::yaml::KeyPath;
+
+const ALL_NAMESPACES: &str = "`--watch-namespaces='*'` watches all, as Argo CD Image Updater v1.0 and v1.1 did";
 
 pub struct Survey<'a> {
     /// In scope or not: a resource is not idle if it selects another shard's Applications.
@@ -45,27 +48,48 @@ impl Survey<'_> {
         found
     }
 
-    /// `everyone` has the rules that the resources give.
-    pub fn under_resources(&self) -> Vec<Idle> {
+    /// `everyone` has the rules that the resources give. `visible` may have resources of other namespaces.
+    pub fn under_resources(&self, visible: &[Arc<Resource>]) -> Vec<Idle> {
         let of_applications = self.in_scope().filter_map(|tracked| applications::under_resources(tracked));
+        let unwatched = self.unwatched(visible);
         if self.resources.is_empty() {
             // One warning stands for all lists, and names the cause.
             let without_list = of_applications.filter(|idle| idle.kind == IdleKind::NoImages);
-            return [self.no_resources()].into_iter().chain(without_list).collect();
+            return [unwatched.unwrap_or_else(|| self.no_resources())].into_iter().chain(without_list).collect();
         }
         let mut found = references::selecting_nothing(self.resources, self.everyone, self.namespaces);
-        found.extend(of_applications);
+        found.extend(unwatched.into_iter().chain(of_applications));
         found
+    }
+
+    fn watched(&self) -> String {
+        self.namespaces.iter().flatten().map(String::as_str).collect::<Vec<_>>().join(", ")
+    }
+
+    fn unwatched(&self, visible: &[Arc<Resource>]) -> Option<Idle> {
+        let passed_over = visible.iter().filter(|resource| !resource.is_deleted() && !resource.is_in(self.namespaces));
+        let namespaces: BTreeSet<_> = passed_over.map(|resource| &*resource.id.namespace).collect();
+        let first = namespaces.first()?;
+        let others = match namespaces.len() - 1 {
+            0 => String::new(),
+            count => format!(" and of {count} more"),
+        };
+        let cause = format!(
+            "the ImageUpdaters of the namespace {first}{others} are passed over, since only {} is watched",
+            self.watched()
+        );
+        let remedy = format!("name the namespaces in `--watch-namespaces`; {ALL_NAMESPACES}");
+        Some(Idle::general(IdleKind::UnwatchedNamespace, Code::InvalidResource.problem(cause, remedy)))
     }
 
     fn no_resources(&self) -> Idle {
         let mut cause = "rules are to come from ImageUpdater resources, and none was found".to_owned();
         let mut remedy =
             "for annotations give `--rules-from annotations`, which is `rulesFrom` in the Helm chart".to_owned();
-        let watched: Vec<_> = self.namespaces.iter().flatten().map(String::as_str).collect();
+        let watched = self.watched();
         if !watched.is_empty() {
-            cause = format!("{cause} in {}", watched.join(", "));
-            remedy += ", and for other namespaces `--watch-namespaces`";
+            cause = format!("{cause} in {watched}");
+            remedy = format!("{ALL_NAMESPACES}; {remedy}");
         }
         let mut annotated = self.in_scope().filter(|tracked| tracked.annotations().contains_key(LIST));
         let Some(first) = annotated.next() else {

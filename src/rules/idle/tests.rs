@@ -38,7 +38,7 @@ fn said(found: &[Idle]) -> Vec<String> {
 
 fn under_resources(apps: &[TrackedApp], resources: &[Arc<Resource>]) -> Vec<String> {
     let everyone: Vec<_> = apps.iter().map(|tracked| Arc::new(tracked.under(resources))).collect();
-    said(&survey(&everyone, resources).under_resources())
+    said(&survey(&everyone, resources).under_resources(&[]))
 }
 
 fn under_annotations(tracked: TrackedApp, resources: &[Arc<Resource>]) -> Vec<String> {
@@ -73,7 +73,12 @@ fn a_resource_that_selects_nothing_is_told_why() {
     for (spec, wanted) in [
         (json!({"applicationRefs": []}), &["no `applicationRefs`"][..]),
         (json!({"namespace": "empty", "applicationRefs": [reference("*")]}), &["none in the namespace empty"]),
-        (json!({"namespace": "far", "applicationRefs": [reference("*")]}), &["UnwatchedNamespace"]),
+        (
+            json!({"namespace": "far", "applicationRefs": [reference("*")]}),
+            &[
+                "UnwatchedNamespace this ImageUpdater is for the namespace far, which is not watched; give `--watch-namespaces=team,empty,far`",
+            ],
+        ),
         (json!({"applicationRefs": [reference("[")]}), &[]),
     ] {
         assert_say(&under_resources(&[app("shop", &[])], &resource(&spec)), wanted);
@@ -125,4 +130,15 @@ fn settings_need_a_list_unless_they_protect_or_refine() {
         assert_say(&under_annotations(app("shop", keys), &[]), wanted);
     }
     assert_say(&under_annotations(app("shop", &["min-age"]), &selecting(&[reference("*")])), &["ResourcePassedOver"]);
+}
+
+#[test]
+fn resources_of_other_namespaces_are_named_whether_or_not_the_watched_ones_have_any() {
+    let far = |namespace| Arc::new(Resource::from_json(r#"{"metadata": {"name": "all"}}"#, namespace).unwrap());
+    let (own, wanted) = (selecting(&[reference("*")]), "of the namespace far and of 1 more are passed over");
+    let everyone = [Arc::new(app("shop", &[]).under(&own))];
+    let visible = [far("near"), far("far"), far("far"), own[0].clone()];
+    assert_say(&said(&survey(&everyone, &own).under_resources(&visible)), &[wanted]);
+    assert_say(&said(&survey(&[], &[]).under_resources(&visible)), &[wanted]);
+    assert_say(&said(&survey(&everyone, &own).under_resources(&own)), &[]);
 }

@@ -115,6 +115,11 @@ impl Resource {
         self.spec.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or(&self.id.namespace)
     }
 
+    /// `None` stands for any.
+    pub fn is_in(&self, namespaces: &[Option<String>]) -> bool {
+        namespaces.iter().any(|name| name.as_deref().is_none_or(|name| *name == *self.id.namespace))
+    }
+
     /// Why it gives no rules at all.
     pub fn problem(&self) -> Option<&Problem> {
         match &self.matchers {
