@@ -19,8 +19,11 @@ pub(super) async fn run(args: Args, cadence: Cadence, webhooks_only: bool) -> Re
     let (metrics, secure_metrics) = serving.metrics();
     let engine = Engine::new(setup.backend.clone()).map_err(Stop::Usage)?;
     let webhooks = serving.webhooks(webhooks_only);
-    for notice in webhooks.iter().flat_map(|webhooks| serving.webhook_notices(webhooks)) {
-        tracing::warn!("{notice}");
+    if webhooks.is_some() && serving.has_unasked_tls() {
+        tracing::warn!(
+            "webhooks are taken over TLS, with a self-signed certificate; for plain HTTP, as in Argo CD Image Updater \
+             v1.0 and v1.1, give `--disable-tls`"
+        );
     }
     let options = Options {
         cadence,

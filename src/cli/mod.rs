@@ -82,7 +82,7 @@ fn command() -> clap::Command {
 fn parse() -> (Command, Vec<String>) {
     let command = command();
     let words = arguments::subcommand_first(&command, std::env::args_os().collect());
-    let (words, mut notices) = words::respelt(&command, &words);
+    let (words, mut notices) = words::respelt(&command, &words, serving::pod_namespace().is_some());
     let (command, ignored) = arguments::without_bad_variables(command, words.get(1).and_then(|word| word.to_str()));
     let matches = command.get_matches_from(words);
     for variable in ignored {

@@ -244,22 +244,10 @@ impl Serving {
         }
     }
 
-    /// The incumbent's v1.0 and v1.1 have the same arguments as its later versions, but took webhooks on other terms.
-    pub(super) fn webhook_notices(&self, webhooks: &Webhooks) -> Vec<&'static str> {
-        let (flags, mut notices) = (&self.webhooks, Vec::new());
-        if webhooks.tls && flags.disable_tls.is_none() && !flags.tls_dir.join("tls.crt").exists() {
-            notices.push(
-                "webhooks are taken over TLS, with a self-signed certificate; for plain HTTP, as in Argo CD Image \
-                 Updater v1.0 and v1.1, give `--disable-tls`",
-            );
-        }
-        if webhooks.require_secret && webhooks.secrets.is_empty() {
-            notices.push(
-                "every webhook is refused, since no type has a secret; set one or, as in Argo CD Image Updater \
-                 before v1.3, give `--webhook-require-secret=false`",
-            );
-        }
-        notices
+    /// Whether webhooks get a self-signed certificate that nobody has asked for.
+    pub(super) fn has_unasked_tls(&self) -> bool {
+        let flags = &self.webhooks;
+        self.is_v1() && flags.disable_tls.is_none() && !flags.tls_dir.join("tls.crt").exists()
     }
 
     pub(super) fn webhooks(&self, webhooks_only: bool) -> Option<Webhooks> {

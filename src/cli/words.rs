@@ -48,14 +48,14 @@ fn is_plain(word: &OsString) -> bool {
 }
 
 /// `words` has the subcommand first. Also gives what to tell the user.
-pub(super) fn respelt(command: &Command, words: &[OsString]) -> (Vec<OsString>, Vec<String>) {
+pub(super) fn respelt(command: &Command, words: &[OsString], in_pod: bool) -> (Vec<OsString>, Vec<String>) {
     let Some(command) = words.get(1).and_then(|name| command.find_subcommand(name)) else {
         return (words.to_vec(), Vec::new());
     };
-    // A Deployment must start with the arguments that it has. But whoever types `run --once shop` means only `shop`.
+    // A Deployment must start with the arguments that it has. But `run dry-run` or `run --once shop` from a person is a mistake.
     let is_of_one_run =
         |word| flag_in(command, word).is_some_and(|(arg, _)| ["once", "file"].contains(&arg.get_id().as_str()));
-    let is_daemon = ["run", "webhook"].contains(&command.get_name()) && !words.iter().any(is_of_one_run);
+    let is_deployed = in_pod && ["run", "webhook"].contains(&command.get_name()) && !words.iter().any(is_of_one_run);
     // Unlike Go, we never take a flag for a value: `--argocd-namespace $UNSET --dry-run` must not write.
     let is_value = |word: &&OsString| {
         is_plain(word) || !(word.as_encoded_bytes().starts_with(b"--") || flag_in(command, word).is_some())
@@ -65,7 +65,7 @@ pub(super) fn respelt(command: &Command, words: &[OsString]) -> (Vec<OsString>, 
     let mut rest = words[2..].iter().peekable();
     while let Some(word) = rest.next() {
         let Some((arg, given)) = flag_in(command, word) else {
-            if is_daemon && is_plain(word) && !word.is_empty() {
+            if is_deployed && is_plain(word) && !word.is_empty() {
                 strays += 1;
             } else if !word.is_empty() {
                 kept.push(word.clone());
@@ -120,7 +120,9 @@ fn words_mean_what_they_do_to_the_incumbent() {
         let words = |line: &str| -> Vec<OsString> {
             ["tagwright"].into_iter().chain(line.split(' ')).map(|word| word.replace('_', "").into()).collect()
         };
-        let (kept, said) = respelt(&command, &words(given));
+        let (kept, said) = respelt(&command, &words(given), true);
         assert_eq!((kept, said.len()), (words(wanted), notices), "{given}");
     }
+    let mistyped = ["tagwright", "run", "dry-run"].map(OsString::from);
+    assert_eq!(respelt(&command, &mistyped, false).0, mistyped);
 }

@@ -34,7 +34,7 @@ fn an_installation_that_watched_all_namespaces_is_told_how_to_go_on() {
 #[ignore = "needs the servers"]
 fn arguments_that_start_the_incumbent_select_the_same_applications() {
     let w = World::new();
-    w.shop(&[]);
+    let (repo, web) = w.shop(&[]);
     w.patch("Application", "shop", &json!({"metadata": {"labels": {"shard": "10"}}}));
     let empty = "--kubeconfig= --registries-conf-path= --git-commit-message-path= --git-commit-signing-method= \
         --git-commit-method= --git-commit-user= --git-commit-email= --health-probe-bind-address= --tlsminversion= \
@@ -51,6 +51,7 @@ fn arguments_that_start_the_incumbent_select_the_same_applications() {
     let run = w.once(&["--dry-run", "false"]).says("write `--dry-run=false`");
     assert_eq!(run.report()["dry_run"], true);
     assert_eq!(w.once(&["shop"]).says("unexpected argument 'shop'").code, 2);
+    assert_eq!(repo.read("shop.yaml"), values(&web, "1.0.0"));
 }
 
 #[test]
