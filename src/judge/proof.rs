@@ -49,7 +49,7 @@ pub fn verdict(intent: &Intent, siblings: &[&Intent], renders: Renders) -> Verdi
         (Err(RenderFailure::Local(why)), _) | (_, Err(RenderFailure::Local(why))) => {
             Verdict::Unproved(format!("{tool}: {why}"))
         }
-        (Err(RenderFailure::PastLimit(why)), _) => {
+        (Err(RenderFailure::PastLimit(why)), _) | (Err(_), Err(RenderFailure::PastLimit(why))) => {
             let remedy = "correct the source or, if it is only large, set `--prove never`";
             Verdict::Refused(Code::CannotRender.problem(format!("{tool} {why}"), remedy))
         }

@@ -9,7 +9,7 @@ use tokio::process::Command;
 use crate::model::{RenderFailure, RenderJob, Tool};
 use crate::net::{ProgramLimits, one_line, run_program_with};
 
-/// The largest public charts take about two seconds, 200 MiB and a few megabytes of output.
+/// Charts as large as Argo CD's own take half a second, 90 MiB and 2 MB of output.
 const LIMITS: ProgramLimits =
     ProgramLimits { time: Duration::from_secs(20), output_bytes: 16 << 20, error_bytes: 1 << 20 };
 const MAX_MEMORY: u64 = 512 << 20;
