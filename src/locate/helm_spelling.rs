@@ -3,7 +3,7 @@
 //! Only a render can tell what a write to such a key deploys.
 
 use super::helm_names::name_keys_beside;
-use super::helm_version::MovingKey;
+use super::helm_version::{MovingKey, is_adorned};
 use super::keys::{VersionKey, WantedImage};
 use crate::model::{Code, Problem, Tag, Version, hide_logins, split_reference};
 use crate::source::Stack;
@@ -89,11 +89,4 @@ impl Spelling<'_> {
                 .problem(cause, "empty that key, or keep the digest in the tag or in a `digest` key beside it"),
         )
     }
-}
-
-/// Whether `tag` is `core` with a prefix or a suffix that does not just continue its numbers.
-pub(super) fn is_adorned(tag: &str, core: &str) -> bool {
-    let is_numeric = |letter: char| letter.is_ascii_digit() || letter == '.';
-    tag.match_indices(core)
-        .any(|(at, _)| !tag[..at].ends_with(is_numeric) && !tag[at + core.len()..].starts_with(is_numeric))
 }

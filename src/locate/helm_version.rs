@@ -2,7 +2,6 @@
 
 use super::binding::{Form, read_version};
 use super::helm_names::{digest_keys_beside, registry_beside};
-use super::helm_spelling::is_adorned;
 use super::keys::{VersionKey, WantedImage};
 use crate::model::{Code, Digest, Problem, Tag, Version, hide_logins, split_reference};
 use crate::source::{Body, LayerValue, Stack, Unread};
@@ -208,4 +207,11 @@ impl VersionReader<'_> {
             },
         )
     }
+}
+
+/// Whether `tag` is `core` with a prefix or a suffix that does not just continue its numbers.
+pub(super) fn is_adorned(tag: &str, core: &str) -> bool {
+    let is_numeric = |letter: char| letter.is_ascii_digit() || letter == '.';
+    tag.match_indices(core)
+        .any(|(at, _)| !tag[..at].ends_with(is_numeric) && !tag[at + core.len()..].starts_with(is_numeric))
 }
