@@ -8,7 +8,7 @@ use crate::model::{Application, RepoPath, SourceType};
 use crate::rules::{TrackedApp, WriteBackTarget};
 use crate::source::{
     Checkout, Content, Directory, Fetched, File, Halt, Layer, LayerValue, Overlay, ResolvedSource, SnapshotAddress,
-    Stack, Tree, View, kustomization_in, named, value_files,
+    Stack, Tree, View, kustomization_in, named, value_files, without_key,
 };
 use crate::yaml::{KeyPath, Step};
 
@@ -105,6 +105,9 @@ fn files_read(
     written: &WrittenFiles<'_>,
 ) -> Vec<RepoPath> {
     let mut read: Vec<_> = settings_files(view, source).unwrap_or_default().into_iter().map(|file| file.path).collect();
+    if source.kind == Some(SourceType::Plugin) {
+        read.extend(named_kustomizations(tracked, source).map(|file| file.path));
+    }
     read.retain(|path| written.all.contains(path));
     if written.values.is_empty() {
         return read;
@@ -153,11 +156,20 @@ fn subchart_values(source: &ResolvedSource<'_>, candidates: &BTreeSet<&RepoPath>
 fn named_targets(tracked: &TrackedApp, view: &View<'_>, source: &ResolvedSource<'_>) -> Vec<File> {
     let mut files = Vec::new();
     for rule in tracked.images().iter().filter_map(|entry| entry.rule.as_ref().ok()) {
-        if let Some(WriteBackTarget::HelmValues(Some(path))) = rule.target() {
+        if let Some(WriteBackTarget::HelmValues(path)) = rule.target() {
+            let path = path.as_deref().unwrap_or("values.yaml");
             files.extend(named::values_files(view, source, path).unwrap_or_default().into_iter().next());
         }
     }
     files
+}
+
+/// Likewise for the kustomizations that its rules write.
+fn named_kustomizations(tracked: &TrackedApp, source: &ResolvedSource<'_>) -> impl Iterator<Item = File> {
+    tracked.images().iter().filter_map(|entry| match entry.rule.as_ref().ok()?.target()? {
+        WriteBackTarget::Kustomization(folder) => named::kustomization_file(source, folder.as_deref()).ok()?,
+        _ => None,
+    })
 }
 
 /// The files that the source's kustomizations name: resources, patches and a chart's values.
@@ -184,7 +196,7 @@ fn kustomize_inputs(source: &ResolvedSource<'_>) -> Result<Vec<File>, Halt> {
         for root in document.roots() {
             root.walk(&mut |_, node| {
                 if let Some(path) = node.text().filter(|text| has_manifest_extension(text)) {
-                    files.extend(own.find(&folder, path).ok());
+                    files.extend(own.find(&folder, without_key(path)).ok());
                 }
             });
         }
@@ -223,7 +235,8 @@ fn has_own_tag(source: &ResolvedSource<'_>, place: &Place, key: &KeyPath) -> Res
         overlay.kustomizations[*position].resources.iter().any(|file| Some(&file.path) == place.file.as_ref())
     };
     let mut positions = (0..=overlay.top()).filter(lists_it).peekable();
-    Ok(positions.peek().is_some() && positions.all(|position| overlay.trace(position, reference).setter().is_some()))
+    Ok(positions.peek().is_some()
+        && positions.all(|position| overlay.trace(position, false, reference).setter().is_some()))
 }
 
 /// Whether a stronger layer of this source hides everything that the write changes.

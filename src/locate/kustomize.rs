@@ -1,25 +1,14 @@
 //! An image's binding in a Kustomize source: an entry of a kustomization, or of `kustomize.images`.
 
-use std::collections::BTreeSet;
-
 use super::binding::{Binding, Effect, Form, Place, Setter, agreed, read_version};
 use super::keys::WantedImage;
-use super::kustomize_proof;
+use super::kustomize_trial::{Tryout, are_harmless};
 use super::settings_file::SettingsFile;
 use super::trace::{Notes, Row, Table};
-use crate::model::{Code, Problem, Proof, Version, hide_logins, split_reference};
-use crate::rules::Rule;
-use crate::source::{EntryChain, File, ImageEntry, Overlay, ResolvedSource, Tree, Unread};
-use crate::yaml::{KeyPath, Value};
-
-/// Stands for the new tag when a write is tried out.
-const TRIAL_TAG: &str = "tagwright-trial";
-
-/// Whether some entry is about this image, by either of its names.
-pub(super) fn names(overlay: &Overlay, rule: &Rule) -> bool {
-    let about = |name: &String| rule.image.is(name) || rule.kustomize_name.as_ref() == Some(name);
-    overlay.chains().iter().any(|chain| about(&chain.name) || chain.steps.iter().any(|(_, entry)| about(&entry.name)))
-}
+use super::{kustomize_chains, kustomize_proof};
+use crate::model::{Code, Problem, Proof, Version, hide_logins};
+use crate::source::{EntryChain, File, ImageEntry, Overlay, ResolvedSource, TRIAL_TAG, Tree, Trial, Unread};
+use crate::yaml::Value;
 
 /// An entry and where it stands, for messages.
 pub(super) fn entry_label(
@@ -53,30 +42,26 @@ impl ImageChain {
     }
 }
 
+/// Does to `entries` what the write does to the file: it changes `own`, or else an entry called `name` in `images`.
+fn set_trial_tag(entries: &mut Vec<ImageEntry>, own: Option<&ImageEntry>, name: &str, rename: Option<&String>) {
+    let is_written = |entry: &ImageEntry| match own {
+        Some(own) => (entry.index, entry.is_in_image_tags) == (own.index, own.is_in_image_tags),
+        None => entry.name == name && !entry.is_in_image_tags,
+    };
+    let at = entries.iter().rposition(is_written).unwrap_or_else(|| {
+        let end = entries.partition_point(|entry| !entry.is_in_image_tags);
+        entries.insert(end, ImageEntry { name: name.to_owned(), index: usize::MAX, ..ImageEntry::default() });
+        end
+    });
+    let entry = &mut entries[at];
+    (entry.new_tag, entry.digest) = (Some(TRIAL_TAG.to_owned()), None);
+    entry.new_name = rename.cloned().or(entry.new_name.take());
+}
+
 impl Kustomize<'_> {
     fn image_chains(&self, notes: &mut Notes) -> Result<(Vec<ImageChain>, Version), Problem> {
-        let (app, rule) = (self.wanted_image.app, self.wanted_image.rule);
-        let all = self.overlay.chains();
-        let matching = |test: &dyn Fn(&EntryChain) -> bool| {
-            Some(all.iter().filter(|chain| test(chain)).cloned().collect::<Vec<_>>())
-                .filter(|chains| !chains.is_empty())
-        };
-        let passes =
-            |chain: &EntryChain, test: &dyn Fn(&str) -> bool| chain.steps.iter().any(|(_, entry)| test(&entry.name));
-        let fresh = |name: &str| vec![EntryChain { steps: Vec::new(), name: name.to_owned() }];
-        let ending_in_image = || matching(&|chain| rule.image.is(&chain.name));
-        let chains = match &rule.kustomize_name {
-            Some(given) => matching(&|chain| passes(chain, &|name| name == given))
-                .or_else(|| if app.live_images().any(|(name, _)| name == given) { None } else { ending_in_image() })
-                .unwrap_or_else(|| fresh(given)),
-            None => ending_in_image()
-                .or_else(|| matching(&|chain| passes(chain, &|name| rule.image.is(name))))
-                .or_else(|| self.as_the_resources_spell_it())
-                .unwrap_or_else(|| {
-                    let live = app.live_images().map(|(name, _)| name).find(|name| rule.image.is(name));
-                    fresh(live.unwrap_or(rule.image.as_str()))
-                }),
-        };
+        let rule = self.wanted_image.rule;
+        let chains = kustomize_chains::of_rule(self.wanted_image, self.overlay);
         if let Some(trace) = &mut notes.trace {
             trace.tables = chains.iter().map(|chain| self.table(chain)).collect();
         }
@@ -99,18 +84,6 @@ impl Kustomize<'_> {
         }
         let remedy = format!("make them agree, or name one with `{}`", rule.annotation("kustomize.image-name"));
         Ok((image_chains, agreed(versions, remedy)?))
-    }
-
-    /// A chain with no entry yet for each spelling of the image, since Kustomize compares names as text.
-    fn as_the_resources_spell_it(&self) -> Option<Vec<EntryChain>> {
-        let (app, image) = (self.wanted_image.app, &self.wanted_image.rule.image);
-        let used = self.overlay.inputs().uses.iter().map(|used| split_reference(&used.reference).0);
-        let mut names: BTreeSet<_> = used.filter(|name| image.is(name)).collect();
-        if !self.overlay.knows_all_images(self.overlay.top()) {
-            names.extend(app.live_images().map(|(name, _)| name).find(|name| image.is(name)));
-        }
-        let chain = |name: &str| EntryChain { steps: Vec::new(), name: name.to_owned() };
-        (!names.is_empty()).then(|| names.into_iter().map(chain).collect())
     }
 
     /// Whether a new entry with this name would be seen to act on nothing.
@@ -147,7 +120,7 @@ impl Kustomize<'_> {
             image_chains.iter().filter_map(|chain| chain.entries.setter()).filter(|(_, entry)| !entry.is_override);
         let hold = setters.find_map(|(position, entry)| {
             let (file, document) = self.overlay.kustomizations[*position].file.as_ref()?;
-            let key = |field| KeyPath::of(["images"]).index(entry.index).key(field);
+            let key = |field| entry.key(document, field);
             ["newTag", "digest"].into_iter().find_map(|field| super::hold::at(document, 0, &key(field), &file.path))
         });
         // A new entry or a new name has not been seen to work.
@@ -158,13 +131,22 @@ impl Kustomize<'_> {
         Binding { renames, hold, proof, ..Binding::new(file.map(|file| file.checkout.clone()), current, places) }
     }
 
+    /// The binding, if its write is seen to work: by what runs, or else by trying it out on the files.
+    fn tried(&self, binding: Binding, trial: &Trial, names: &[&str], notes: &mut Notes) -> Result<Binding, Problem> {
+        if binding.proof == Proof::Live {
+            return Ok(binding);
+        }
+        Tryout { wanted_image: self.wanted_image, overlay: self.overlay }.entries(binding, trial, names, notes)
+    }
+
     /// Writes the kustomization at `position`.
     pub(super) fn in_kustomization(&self, position: usize, notes: &mut Notes) -> Result<Binding, Problem> {
         let Some((file, document)) = &self.overlay.kustomizations[position].file else {
             return Err(self.no_kustomization());
         };
         let (image_chains, current) = self.image_chains(notes)?;
-        let (list, mut places, mut written) = (KeyPath::of(["images"]), Vec::new(), Vec::new());
+        let (list, mut places, mut written) = (ImageEntry::list_key(document), Vec::new(), Vec::new());
+        let (mut entries, mut new_names) = (self.overlay.kustomizations[position].entries.clone(), Vec::new());
         for chain in &image_chains {
             let steps = &chain.entries.steps;
             let own =
@@ -176,8 +158,10 @@ impl Kustomize<'_> {
                 continue;
             }
             written.push(entry.map(|entry| (position, entry)));
+            new_names.extend(entry.is_none().then_some(name));
+            set_trial_tag(&mut entries, entry, name, chain.rename.as_ref());
             let place = |field: &'static str, form, now: Option<&String>| {
-                let key = entry.map(|entry| list.index(entry.index).key(field));
+                let key = entry.map(|entry| entry.key(document, field));
                 let scalar = key.as_ref().zip(document.root(0)).map(|(key, root)| root.scalar_id(key));
                 Place {
                     file: Some(file.path.clone()),
@@ -207,7 +191,8 @@ impl Kustomize<'_> {
         if places.is_empty() {
             return Err(self.no_use(position, &image_chains));
         }
-        Ok(self.binding(Some(file), &image_chains, current, places, &written))
+        let binding = self.binding(Some(file), &image_chains, current, places, &written);
+        self.tried(binding, &Trial { entries: Some((position, entries)), ..Trial::default() }, &new_names, notes)
     }
 
     fn check_unmasked(
@@ -219,7 +204,7 @@ impl Kustomize<'_> {
     ) -> Result<(), Problem> {
         let steps = &chain.entries.steps;
         let later = |(at, entry): &&(usize, ImageEntry)| {
-            *at > position || (*at == position && (entry.is_override || own.is_some_and(|own| entry.index > own.index)))
+            *at > position || (*at == position && (entry.is_override || own.is_some_and(|own| entry.is_after(own))))
         };
         // An override takes the place of the committed entry, even if it sets no tag.
         let hides = |(at, entry): &&(usize, ImageEntry)| {
@@ -256,11 +241,14 @@ impl Kustomize<'_> {
             overrides.iter().map(Value::text).collect(),
         )?;
         let (top, mut places, mut written) = (self.overlay.top(), Vec::new(), Vec::new());
+        let (mut on_trial, mut new_names) = (overrides.clone(), Vec::new());
         for chain in &image_chains {
             let (name, spelling, index) = self.override_for(chain, &image_chains)?;
             if index.is_none() && self.is_unused(top, &name) {
                 continue;
             }
+            on_trial.push(format!("{spelling}:{TRIAL_TAG}"));
+            new_names.extend(chain.entries.steps.is_empty().then_some(chain.entries.name.as_str()));
             // With `*` for its tag, an override leaves the tag to the committed entry.
             let gives_tag = |entry: &ImageEntry| {
                 entry.is_override && Some(entry.index) == index && !overrides[entry.index].contains(":*")
@@ -284,14 +272,14 @@ impl Kustomize<'_> {
         if let Tree::Unread(Unread::Opaque(why)) = self.resolved.tree {
             binding.unchecked = Some(format!("the kustomization is {why}, so an entry of its own may be replaced"));
         }
-        Ok(binding)
+        self.tried(binding, &Trial { overrides: Some(on_trial), ..Trial::default() }, &new_names, notes)
     }
 
     /// An override that gives this chain the new tag and changes no other image: the name that it acts on,
     /// its text up to the tag, and the position of the override that it replaces.
     ///
     /// It replaces a committed entry whole, so it repeats that entry's `newName`. It also makes Kustomize
-    /// sort the entries, which can break a chain of renames, so each candidate is tried out.
+    /// sort the entries and keep one of each name, which can change other images, so each candidate is tried out.
     fn override_for(
         &self,
         chain: &ImageChain,
@@ -309,6 +297,7 @@ impl Kustomize<'_> {
             .into_iter()
             .filter(|chain| image_chains.iter().all(|ours| origin(&ours.entries) != origin(chain)))
             .collect();
+        let mut broken = None;
         for entry in at_top.chain([&entering]) {
             let index = entry.is_override.then_some(entry.index);
             let spelt_out = index.is_some_and(|index| overlay.overrides.1[index].contains('='));
@@ -320,16 +309,31 @@ impl Kustomize<'_> {
                 let (start, name) = origin(chain);
                 overlay.follow(start, &name, &trial)
             };
-            if after(&chain.entries).result() == (wanted, TRIAL_TAG.to_owned())
-                && others.iter().all(|chain| after(chain).result() == chain.result())
-            {
+            if after(&chain.entries).result() != (wanted, TRIAL_TAG.to_owned()) {
+                continue;
+            }
+            broken = others.iter().find(|other| after(other).result() != other.result() && overlay.may_act(other));
+            // A later step may set that other image anyway.
+            if broken.is_none() || are_harmless(overlay, &trial) {
                 return Ok((entry.name.clone(), spelling, index));
             }
         }
-        Err(Code::NoEffect.problem(
-            "an override makes Kustomize sort the `images` entries, and that would break their chain of renames",
-            "use `write-back-method: git` with `write-back-target: kustomization`",
-        ))
+        let remedy = "use `write-back-method: git` with `write-back-target: kustomization`";
+        let own = &overlay.kustomizations[top].entries;
+        let is_twice = |name: &&String| own.iter().filter(|entry| entry.name == **name).count() > 1;
+        let mut names = broken.iter().flat_map(|chain| &chain.steps).map(|(_, entry)| &entry.name);
+        Err(match names.find(is_twice) {
+            Some(name) => Code::WouldBreak.problem(
+                format!(
+                    "an override makes Kustomize drop all but the first entry for `{name}`, which changes that image"
+                ),
+                format!("list it once, or {remedy}"),
+            ),
+            None => Code::NoEffect.problem(
+                "an override makes Kustomize sort the `images` entries, and that would break their chain of renames",
+                remedy,
+            ),
+        })
     }
 
     fn label(&self, step: &(usize, ImageEntry)) -> String {

@@ -13,7 +13,7 @@ pub(super) fn of_entries(app: &Application, overlay: &Overlay, written: &[Writte
 }
 
 fn is_live(app: &Application, overlay: &Overlay, (position, entry): Written<'_>, written: &[Written<'_>]) -> bool {
-    let own = overlay.trace(position, &entry.name);
+    let own = overlay.trace(position, true, &entry.name);
     let (Ok(image), Ok(version)) = (own.name.parse::<ImageName>(), entry.version().parse::<Version>()) else {
         return false;
     };
@@ -29,11 +29,14 @@ fn is_live(app: &Application, overlay: &Overlay, (position, entry): Written<'_>,
     let is_in_other_component = |at: usize| at != position && overlay.kustomizations[at].is_component;
     let is_set_by_us = |chain: &EntryChain| {
         chain.setter().is_some_and(|(at, setter)| written.contains(&(*at, setter)))
-            && chain.steps.iter().all(|(at, step)| !step.is_pattern() && !is_in_other_component(*at))
+            && chain
+                .steps
+                .iter()
+                .all(|(at, step)| !step.is_pattern() && step.tag_suffix.is_none() && !is_in_other_component(*at))
     };
     let mut is_used = !overlay.knows_all_images(position);
     for used in &inputs.uses {
-        let chain = overlay.trace(used.position, &used.reference);
+        let chain = overlay.trace_use(used);
         if image.is(&chain.name) {
             if !is_set_by_us(&chain) || (used.is_patch && is_in_other_component(used.position)) {
                 return false;

@@ -25,9 +25,10 @@ pub(super) fn references(
             if !is_own || !file.exists() {
                 continue;
             }
-            let is_wanted = |name: &str| rule.image.is(name) || rule.image.is(&overlay.trace(position, name).name);
+            let is_wanted =
+                |name: &str| rule.image.is(name) || rule.image.is(&overlay.trace(position, is_patch, name).name);
             for reference in Reference::among(&file, &image_fields(&*file.read()?), is_wanted) {
-                check_entries(rule, resolved, overlay, position, &reference)?;
+                check_entries(rule, resolved, overlay, (position, is_patch), &reference)?;
                 origins.push((position, is_patch));
                 references.push(reference);
             }
@@ -51,7 +52,7 @@ fn check_entries(
     rule: &Rule,
     resolved: &ResolvedSource<'_>,
     overlay: &Overlay,
-    position: usize,
+    (position, is_patch): (usize, bool),
     reference: &Reference,
 ) -> Result<(), Problem> {
     // Kustomize leaves other fields alone, such as a custom resource's own `image`.
@@ -62,7 +63,7 @@ fn check_entries(
     if !overlay.inputs().uses.iter().any(is_seen) {
         return Ok(());
     }
-    let chain = overlay.trace(position, text);
+    let chain = overlay.trace(position, is_patch, text);
     // A mirror of the same image keeps the tag.
     let renamed = chain.steps.last().filter(|_| !rule.image.ends_like(&chain.name));
     let Some(step) = chain.setter().or(renamed) else { return Ok(()) };
@@ -75,8 +76,7 @@ fn check_entries(
 
 fn uses_of<'a>(rule: &'a Rule, overlay: &'a Overlay) -> impl Iterator<Item = &'a ImageUse> {
     overlay.inputs().uses.iter().filter(|used| {
-        rule.image.is(split_reference(&used.reference).0)
-            || rule.image.is(&overlay.trace(used.position, &used.reference).name)
+        rule.image.is(split_reference(&used.reference).0) || rule.image.is(&overlay.trace_use(used).name)
     })
 }
 
@@ -88,5 +88,8 @@ fn is_among(file: Option<&File>, references: &[Reference]) -> bool {
 pub(super) fn are_the_only_origin(rule: &Rule, overlay: &Overlay, references: &[Reference]) -> bool {
     overlay.knows_all_images(overlay.top())
         && overlay.inputs().rewriters.is_empty()
-        && uses_of(rule, overlay).all(|used| is_among(used.file.as_ref(), references))
+        && uses_of(rule, overlay).all(|used| {
+            let has_suffix = overlay.trace_use(used).steps.iter().any(|(_, entry)| entry.tag_suffix.is_some());
+            is_among(used.file.as_ref(), references) && !has_suffix
+        })
 }

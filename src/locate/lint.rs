@@ -181,7 +181,7 @@ pub fn lint_rule(app: &Application, rule: &Rule) -> Vec<(&'static str, Problem)>
         WriteBackTarget::HelmValues(Some(path)) if !is_a_source || could_be(SourceType::Plugin) || reads_git => {
             escape(Some(app), path)
         }
-        WriteBackTarget::Kustomization(_) if !could_be(SourceType::Kustomize) => {
+        WriteBackTarget::Kustomization(_) if !could_be(SourceType::Kustomize) && !could_be(SourceType::Plugin) => {
             no_effect("no source is a Kustomize source", "choose another `write-back-target`")
         }
         WriteBackTarget::Manifests(_) if !could_be(SourceType::Directory) && !could_be(SourceType::Kustomize) => {

@@ -3,13 +3,14 @@
 use super::binding::{Binding, Place, Setter};
 use super::keys::WantedImage;
 use super::kustomize_resources;
+use super::kustomize_trial::Tryout;
 use super::lint;
 use super::references::{self, Reference};
 use super::sources::{LoadedSource, Sources, Tool};
 use super::trace::Notes;
 use crate::model::{Code, Problem, ProblemKind, Proof, SourceType, hide_logins};
 use crate::rules::WriteBackTarget;
-use crate::source::{Contents, Directory, File, Halt, Tree, Unread, image_fields};
+use crate::source::{Contents, Directory, File, Halt, Overlay, Tree, Unread, image_fields};
 use crate::yaml::{Document, KeyPath, Node, Step};
 
 /// A binding and its source. `None` means that the Application does not use the image.
@@ -46,8 +47,11 @@ impl<'a> Manifests<'a> {
                 };
                 self.only_in(&self.allowed()?.into_iter().filter(fits).collect::<Vec<_>>(), path.as_deref(), notes)
             }
-            Some(WriteBackTarget::HelmValues(Some(_))) => match self.named_manifest()? {
-                Some((source, file)) => self.in_named_file(source, &file, in_layers, notes),
+            Some(WriteBackTarget::HelmValues(_)) => match self.named_manifest()? {
+                Some((source, file)) => {
+                    let found = self.in_named_file(source, &file, in_layers, notes)?;
+                    self.check_not_undone(found)
+                }
                 None => in_layers(notes),
             },
             None | Some(WriteBackTarget::Inferred) if self.sources.all.iter().any(is_directory) => {
@@ -240,10 +244,13 @@ impl<'a> Manifests<'a> {
             trace.source = Some((labels.join(" and "), "its manifests name the image"));
         }
         let mut binding = references::binding(self.wanted_image, &references, notes)?;
-        if let Tool::Kustomize(overlay) = &source.tool
-            && !kustomize_resources::are_the_only_origin(self.wanted_image.rule, overlay, &references)
-        {
-            binding.proof = Proof::Layers;
+        if let Tool::Kustomize(overlay) = &source.tool {
+            if !kustomize_resources::are_the_only_origin(self.wanted_image.rule, overlay, &references) {
+                binding.proof = Proof::Layers;
+            }
+            if binding.proof != Proof::Live {
+                Tryout { wanted_image: self.wanted_image, overlay }.manifests(&binding)?;
+            }
         }
         Ok(Some((binding, source)))
     }
@@ -343,6 +350,17 @@ impl<'a> Manifests<'a> {
             binding.proof = if can_render { Proof::Layers } else { Proof::None };
         }
         Ok(Some((binding, source)))
+    }
+
+    /// A named file may be a resource or a patch of a Kustomize source.
+    fn check_not_undone(&self, found: Found<'a>) -> Result<Found<'a>, Halt> {
+        if let Some((binding, source)) = &found
+            && source.resolved.kind == Some(SourceType::Kustomize)
+        {
+            let overlay = &Overlay::load(&source.resolved)?;
+            Tryout { wanted_image: self.wanted_image, overlay }.manifests(binding)?;
+        }
+        Ok(found)
     }
 
     fn check_applied(&self, source: &LoadedSource<'_>, file: &File) -> Result<(), Halt> {

@@ -26,6 +26,10 @@ pub(super) fn none_fits(sources: &Sources<'_>, rule: &Rule) -> Problem {
             format!("builds on a kustomization in `{}`", hide_logins(folder)),
             "correct the folder, which counts from the source's `path`".into(),
         ),
+        Some(WriteBackTarget::Kustomization(None)) if plugins().next().is_some() => (
+            "has a kustomization in its folder".into(),
+            "name the folder with `write-back-target: kustomization:<folder>`".into(),
+        ),
         Some(WriteBackTarget::Kustomization(None)) => {
             ("is a Kustomize source".into(), "choose another `write-back-target`".into())
         }

@@ -6,11 +6,11 @@ use super::helm_charts::ChartReader;
 use super::helm_keys::{is_switched_off, listed_chart};
 use super::helm_layer::WriteTo;
 use super::keys::{Mentions, WantedImage};
-use super::kustomize::{self, Kustomize};
+use super::kustomize::Kustomize;
 use super::no_source::none_fits;
 use super::sources::{LoadedSource, Sources, Tool};
 use super::trace::Notes;
-use super::{lint, plugin};
+use super::{kustomize_chains, lint, plugin};
 use crate::model::{Code, ImageName, Problem, Proof, SourceType};
 use crate::rules::{Rule, WriteBackTarget};
 use crate::source::{EntryChain, Halt, Stack, Tree, Unread, named};
@@ -151,7 +151,7 @@ impl<'a> Search<'a> {
             let given = rule.source.as_deref().map(|name| lint::source_named(app, rule, name).ok());
             let is_named_in = |candidate: &Candidate<'_>| match (candidate.stack(), &candidate.source.tool) {
                 (Some(stack), _) => other.mentions(stack).any || listed_chart(&other, &stack.oci_charts).is_some(),
-                (None, Tool::Kustomize(overlay)) => kustomize::names(overlay, rule),
+                (None, Tool::Kustomize(overlay)) => kustomize_chains::names(overlay, rule),
                 (None, _) => plugin::names(&candidate.source.resolved, &rule.image),
             };
             (!live.is_empty() || rule.force || (app.status.is_none() && other.is_listed_on_application()))
@@ -168,7 +168,7 @@ impl<'a> Search<'a> {
     fn names_image(&self, candidate: &Candidate<'_>) -> bool {
         match &candidate.source.tool {
             Tool::Helm(_) => candidate.mentions.any,
-            Tool::Kustomize(overlay) => kustomize::names(overlay, self.wanted_image.rule),
+            Tool::Kustomize(overlay) => kustomize_chains::names(overlay, self.wanted_image.rule),
             Tool::Plugin => plugin::names(&candidate.source.resolved, &self.wanted_image.rule.image),
             Tool::Other => false,
         }
@@ -305,6 +305,9 @@ impl<'a> Search<'a> {
         let repository = || Some(view.git?.repository.as_ref()?.id().clone());
         Ok(match self.sources.target() {
             Some(WriteBackTarget::HelmValues(Some(_))) => WriteTo::Named(candidate.named_layers()),
+            Some(WriteBackTarget::HelmValues(None)) if source.unchecked.is_some() => {
+                WriteTo::Named(candidate.named_layers())
+            }
             Some(WriteBackTarget::HelmValues(None)) => WriteTo::Inferred(repository()),
             Some(WriteBackTarget::Inferred) if source.resolved.source.is_from_chart_repository() => {
                 WriteTo::Inferred(repository())

@@ -14,7 +14,7 @@ use crate::yaml::KeyPath;
 
 pub(super) enum Tool {
     Helm(Stack),
-    Kustomize(Overlay),
+    Kustomize(Box<Overlay>),
     Plugin,
     /// Plain manifests, or a type that nothing tells.
     Other,
@@ -91,10 +91,16 @@ impl<'a> Sources<'a> {
     pub(super) fn load(view: &'a View<'a>, manifest: Option<&'a Manifest>) -> Result<Self, Halt> {
         let mut sources = Self { view, manifest, all: Vec::new(), problem: None };
         for index in (0..view.app.sources.len()).filter(|&index| view.app.sources[index].renders()) {
-            let resolved = ResolvedSource::of(view, index)?;
+            let resolved = match ResolvedSource::of(view, index) {
+                // The repository of a remote base need not have the source's own folder.
+                Err(Halt::Failed(_)) if sources.named_kustomization_elsewhere(index)?.is_some() => {
+                    ResolvedSource::as_far_as_possible(view, index)
+                }
+                resolved => resolved?,
+            };
             let tool = match resolved.kind {
                 Some(SourceType::Helm) => Tool::Helm(Stack::load(view, &resolved)?),
-                Some(SourceType::Kustomize) => Tool::Kustomize(Overlay::load(&resolved)?),
+                Some(SourceType::Kustomize) => Tool::Kustomize(Box::new(Overlay::load(&resolved)?)),
                 Some(SourceType::Plugin) => Tool::Plugin,
                 _ => Tool::Other,
             };
@@ -115,6 +121,11 @@ impl<'a> Sources<'a> {
             if sources.all.iter().all(|source| source.named.is_empty()) {
                 sources.problem = sources.assume_named_files(likeliest).err();
             }
+        }
+        match sources.target() {
+            Some(WriteBackTarget::HelmValues(None)) => sources.assume_values_files()?,
+            Some(WriteBackTarget::Kustomization(folder)) => sources.assume_kustomizations(folder.as_deref())?,
+            _ => {}
         }
         if sources.problem.is_none() {
             sources.problem = sources.all.iter().find_map(LoadedSource::missing_file).cloned();
@@ -168,6 +179,67 @@ impl<'a> Sources<'a> {
             let stack = Stack::of_named_file(file, &source.resolved)?;
             source.named = (0..stack.layers.len()).filter(|&at| stack.layers[at].file.is_some()).collect();
             source.tool = Tool::Helm(stack);
+            source.unchecked = Some(why);
+        }
+        Ok(())
+    }
+
+    /// For `helmvalues` with no Helm source: the `values.yaml` beside a plugin or a kustomization that may run Helm.
+    fn assume_values_files(&mut self) -> Result<(), Problem> {
+        if self.all.iter().any(|source| source.stack().is_some() || source.read_failure().is_some()) {
+            return Ok(());
+        }
+        let mut files = Vec::new();
+        for LoadedSource { resolved, tool, .. } in &self.all {
+            files.push(match (&resolved.tree, tool) {
+                (Tree::Git(own), Tool::Plugin | Tool::Kustomize(_)) => {
+                    Some(own.find(&resolved.folder, "values.yaml")?).filter(File::exists)
+                }
+                _ => None,
+            });
+        }
+        self.assume_named_files(files)
+    }
+
+    /// The kustomization that the target names in a `git-repository` that is none of the sources.
+    fn named_kustomization_elsewhere(&self, index: usize) -> Result<Option<File>, Halt> {
+        let Some(WriteBackTarget::Kustomization(Some(folder))) = self.target() else { return Ok(None) };
+        if self.view.other_repository().is_none() {
+            return Ok(None);
+        }
+        Ok(named::kustomization_file(&ResolvedSource::as_far_as_possible(self.view, index), Some(folder))?)
+    }
+
+    /// If no source is seen to build on the target's kustomization, each that may do so unseen is taken to.
+    fn assume_kustomizations(&mut self, folder: Option<&str>) -> Result<(), Problem> {
+        for source in &self.all {
+            if let Tool::Kustomize(overlay) = &source.tool
+                && let Some(position) = named::kustomization(&source.resolved, overlay, folder)?
+                && (folder.is_none() || overlay.kustomizations[position].file.is_some())
+            {
+                return Ok(());
+            }
+        }
+        let is_elsewhere = self.view.other_repository().is_some() && folder.is_some();
+        for source in &mut self.all {
+            let is_candidate = match source.tool {
+                Tool::Plugin | Tool::Kustomize(_) => true,
+                Tool::Other => is_elsewhere && source.resolved.source.declared_type().is_none(),
+                Tool::Helm(_) => false,
+            };
+            let file = if is_candidate { named::kustomization_file(&source.resolved, folder)? } else { None };
+            let Some(file) = file else { continue };
+            let (why, own) = match &source.tool {
+                Tool::Plugin => ("what a plugin reads cannot be known", None),
+                Tool::Kustomize(overlay) if named::is_among_remotes(overlay, &file) => {
+                    let own = overlay.kustomizations[overlay.top()].file.as_ref();
+                    ("what a remote base builds on cannot be known", own.map(|(own, _)| own.clone()))
+                }
+                Tool::Kustomize(overlay) if overlay.kustomizations[overlay.top()].file.is_some() => continue,
+                _ if is_elsewhere => ("`git-repository` is none of the Application's sources", None),
+                _ => continue,
+            };
+            source.tool = Tool::Kustomize(Box::new(Overlay::on_named(&source.resolved, file, own)?));
             source.unchecked = Some(why);
         }
         Ok(())

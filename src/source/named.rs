@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::files::{Checkout, File};
 use super::overlay::{Overlay, kustomization_in};
+use super::overlay_fields::without_key;
 use super::refs::{referenced_source, shown_part};
 use super::resolved::ResolvedSource;
 use super::view::{Halt, Tree, Unread, View};
-use crate::model::{Application, Code, Metadata, Problem, RepoPath, hide_logins};
+use crate::model::{Application, Code, Metadata, Problem, RepoPath, RepoUrl, hide_logins};
 use crate::yaml::{Document, KeyPath, Node};
 
 fn checkout(view: &View<'_>, index: usize) -> Result<Option<Checkout>, Halt> {
@@ -47,14 +48,23 @@ pub fn values_files(view: &View<'_>, resolved: &ResolvedSource<'_>, path: &str) 
     Ok(files)
 }
 
+/// The kustomization in `folder`, or in the source's own.
+pub fn kustomization_file(resolved: &ResolvedSource<'_>, folder: Option<&str>) -> Result<Option<File>, Problem> {
+    let Tree::Git(checkout) = &resolved.tree else { return Ok(None) };
+    kustomization_in(&checkout.find(&resolved.folder, folder.unwrap_or("."))?)
+}
+
 /// The position among the overlay's kustomizations of the one in `folder`, or of the source's own.
 pub fn kustomization(
     resolved: &ResolvedSource<'_>,
     overlay: &Overlay,
     folder: Option<&str>,
 ) -> Result<Option<usize>, Problem> {
-    let (Some(folder), Tree::Git(checkout)) = (folder, &resolved.tree) else { return Ok(Some(overlay.top())) };
-    let Some(wanted) = kustomization_in(&checkout.find(&resolved.folder, folder)?)? else { return Ok(None) };
+    if overlay.named.is_some() {
+        return Ok(overlay.named);
+    }
+    let (Some(_), Tree::Git(_)) = (folder, &resolved.tree) else { return Ok(Some(overlay.top())) };
+    let Some(wanted) = kustomization_file(resolved, folder)? else { return Ok(None) };
     Ok(overlay.kustomizations.iter().rposition(|known| known.file.as_ref().is_some_and(|(file, _)| file.is(&wanted))))
 }
 
@@ -65,10 +75,25 @@ pub fn is_read_by(overlay: &Overlay, file: &File) -> bool {
         let mut found = false;
         for root in document.roots() {
             root.walk(&mut |_, node| {
-                found |= node.text().and_then(|path| folder.join(path)).as_ref() == Some(&file.path)
+                let mut paths = node.text().into_iter().flat_map(|text| [text, without_key(text)]);
+                found |= paths.any(|path| folder.join(path).as_ref() == Some(&file.path));
             });
         }
         found && own.checkout.is(&file.checkout)
+    })
+}
+
+/// Whether a remote base of the overlay is in the repository of `file`, and follows its branch.
+pub fn is_among_remotes(overlay: &Overlay, file: &File) -> bool {
+    let (own, snapshot) = (file.checkout.url.id(), &file.checkout.snapshot);
+    overlay.remotes.iter().any(|remote| {
+        let remote = remote.trim_start_matches("git::");
+        let (address, query) = remote.split_once('?').unwrap_or((remote, ""));
+        let revision = query.split('&').find_map(|pair| pair.strip_prefix("ref=").or(pair.strip_prefix("version=")));
+        let address = if address.contains(':') { address.to_owned() } else { format!("https://{address}") };
+        // The folder follows the repository's path, with or without a sign of where that ends.
+        let mut ends = address.match_indices('/').map(|(at, _)| at).chain([address.len()]);
+        ends.any(|end| RepoUrl::new(&address[..end]).id() == own) && snapshot.serves(revision.unwrap_or_default())
     })
 }
 

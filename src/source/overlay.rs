@@ -6,15 +6,20 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::files::File;
-use super::overlay_inputs::OverlayInputs;
+use super::overlay_entries::{ImageEntry, acts_on};
+use super::overlay_fields::{list, text};
+use super::overlay_inputs::{ImageUse, OverlayInputs};
 use super::resolved::{ResolvedSource, SettingsOrigin};
 use super::view::Tree;
-use crate::model::{Code, Entry, Pattern, Problem, split_reference};
+use crate::model::{Code, Entry, Problem, split_reference};
 use crate::rules::is_kustomization_name;
 use crate::yaml::{Document, Node};
 
 const MAX_KUSTOMIZATIONS: usize = 1000;
 const MAX_NESTING: usize = 32;
+/// The fields of a source's `kustomize` block, besides `images`, that bear on which container gets which image.
+const ADDED_FIELDS: [&str; 7] =
+    ["components", "patches", "nameprefix", "namesuffix", "namespace", "commonlabels", "commonannotations"];
 
 #[derive(Default)]
 pub struct Kustomization {
@@ -24,68 +29,13 @@ pub struct Kustomization {
     /// The files among its `resources`.
     pub resources: Vec<File>,
     pub is_component: bool,
+    /// The positions of the kustomizations among its `resources`.
+    pub(super) bases: Vec<usize>,
+    pub(super) components: Vec<usize>,
+    /// It lists a Helm chart, a generator or a remote base, or a plugin builds it.
+    pub(super) has_unknown_inputs: bool,
     /// It acts on what the kustomizations from this position up to itself produce.
     first_below: usize,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ImageEntry {
-    pub name: String,
-    pub new_name: Option<String>,
-    pub new_tag: Option<String>,
-    pub digest: Option<String>,
-    /// Its position in its file's `images` or, for an override, in `kustomize.images`.
-    pub index: usize,
-    pub is_override: bool,
-}
-
-impl ImageEntry {
-    pub fn sets_version(&self) -> bool {
-        self.new_tag.is_some() || self.digest.is_some()
-    }
-
-    /// Kustomize reads every name as a regular expression. This one is more than a name with dots.
-    pub fn is_pattern(&self) -> bool {
-        is_pattern(&self.name)
-    }
-
-    /// `tag`, `tag@digest` or `@digest`.
-    pub fn version(&self) -> String {
-        let digest = self.digest.as_ref().map(|digest| format!("@{digest}"));
-        self.new_tag.clone().unwrap_or_default() + &digest.unwrap_or_default()
-    }
-
-    /// Reads `[name=]newName[:tag][@digest]`. A `*` keeps that part of the committed entry.
-    fn of_override(text: &str, index: usize, committed: &[Self]) -> Self {
-        let (left, right) = text.split_once('=').map_or((None, text), |(left, right)| (Some(left), right));
-        let (name, version) = split_reference(right);
-        let (tag, digest) = version.split_once('@').unwrap_or((version, ""));
-        let own = left.unwrap_or(name);
-        let old = committed.iter().rfind(|entry| entry.name == own).cloned().unwrap_or_default();
-        let part =
-            |new: &str, old: Option<String>| if new == "*" { old } else { (!new.is_empty()).then(|| new.to_owned()) };
-        let new_name = left.and_then(|_| part(name, old.new_name));
-        Self {
-            name: own.to_owned(),
-            new_name,
-            new_tag: part(tag, old.new_tag),
-            digest: part(digest, old.digest),
-            index,
-            is_override: true,
-        }
-    }
-}
-
-fn is_pattern(name: &str) -> bool {
-    name.contains(['*', '+', '?', '[', '(', '|', '\\', '^'])
-}
-
-/// Whether an entry called `entry` acts on the image `name`, which has `version` after it.
-fn acts_on(entry: &str, name: &str, version: &str) -> bool {
-    if is_pattern(entry) {
-        return format!("^{entry}$").parse::<Pattern>().is_ok_and(|pattern| pattern.matches(name));
-    }
-    entry == name || (!version.is_empty() && split_reference(entry) == (name, version))
 }
 
 /// The entries that act on one name in turn, each with the position of its kustomization.
@@ -113,8 +63,12 @@ pub struct Overlay {
     pub overrides: (SettingsOrigin, Vec<String>),
     /// Something is built from inputs that we do not know: a Helm chart, or a remote base.
     pub has_unknown_inputs: bool,
-    /// The source's own `kustomize.components` and `kustomize.patches`, which Argo CD adds to its kustomization.
-    added: Document,
+    /// The resources that are not in the repository, as they are listed.
+    pub remotes: Vec<String>,
+    /// The position of the kustomization that a target names, if only the target says that the source builds on it.
+    pub named: Option<usize>,
+    /// The source's own settings, such as `kustomize.patches`, which Argo CD adds to its kustomization.
+    pub(super) added: Document,
     /// The source's own entries, after its overrides.
     in_force: Vec<ImageEntry>,
     inputs: OnceCell<OverlayInputs>,
@@ -136,31 +90,58 @@ fn added_settings(resolved: &ResolvedSource<'_>) -> Document {
         return Document::default();
     }
     let mut block = resolved.block("kustomize");
-    block.retain(|key, _| key == "components" || key == "patches");
+    block.retain(|key, _| ADDED_FIELDS.contains(&key.as_str()));
     Document::parse(Value::Object(block).to_string()).unwrap_or_default()
 }
 
 impl Overlay {
-    pub fn load(resolved: &ResolvedSource<'_>) -> Result<Self, Problem> {
+    fn empty(resolved: &ResolvedSource<'_>) -> Self {
         let overrides = resolved.setting(|settings| settings.kustomize.as_ref()?.images.clone());
-        let mut overlay = Self {
+        Self {
             kustomizations: Vec::new(),
             overrides: overrides.unwrap_or((SettingsOrigin::Spec, Vec::new())),
             has_unknown_inputs: false,
+            remotes: Vec::new(),
+            named: None,
             added: added_settings(resolved),
             in_force: Vec::new(),
             inputs: OnceCell::new(),
-        };
+        }
+    }
+
+    pub fn load(resolved: &ResolvedSource<'_>) -> Result<Self, Problem> {
         let own = match &resolved.tree {
             Tree::Git(checkout) => kustomization_in(&checkout.find(&resolved.folder, ".")?)?,
             Tree::Unread(_) => None,
         };
-        match own {
-            Some(file) => overlay.add(file, 0, 0)?,
-            None => overlay.kustomizations.push(Kustomization::default()),
+        Self::empty(resolved).topped_by(own)
+    }
+
+    /// A source that is taken to build on `named`. `own` is its own kustomization, if that can be read.
+    pub fn on_named(resolved: &ResolvedSource<'_>, named: File, own: Option<File>) -> Result<Self, Problem> {
+        let mut overlay = Self::empty(resolved);
+        // A plugin may fill in a base before Kustomize reads it.
+        if overlay.add(named.clone(), 0, 1).is_err() {
+            overlay = Self::empty(resolved);
+            let document = named.read()?;
+            let entries = ImageEntry::all_in(&document);
+            overlay.kustomizations.push(Kustomization { file: Some((named, document)), entries, ..Default::default() });
         }
-        overlay.in_force = overlay.top_entries(&overlay.overrides.1);
+        let position = overlay.top();
+        overlay.kustomizations[position].has_unknown_inputs = true;
+        overlay = Self { named: Some(position), has_unknown_inputs: true, ..overlay }.topped_by(own)?;
+        let top = overlay.top();
+        overlay.kustomizations[top].bases.push(position);
         Ok(overlay)
+    }
+
+    fn topped_by(mut self, own: Option<File>) -> Result<Self, Problem> {
+        match own {
+            Some(file) => self.add(file, 0, 0)?,
+            None => self.kustomizations.push(Kustomization::default()),
+        }
+        self.in_force = self.top_entries(&self.overrides.1);
+        Ok(self)
     }
 
     fn add(&mut self, file: File, first_below: usize, depth: usize) -> Result<(), Problem> {
@@ -171,40 +152,41 @@ impl Overlay {
             return Err(Code::CannotRender.problem(cause, "check their `resources`"));
         }
         let document = file.read()?;
-        let list = |key: &str| document.root(0).and_then(|root| root.get(key)).into_iter().flat_map(Node::items);
-        self.has_unknown_inputs |=
-            list("helmCharts").chain(list("helmChartInflationGenerator")).chain(list("generators")).next().is_some();
-        let mut resources = Vec::new();
-        for key in ["bases", "resources", "components"] {
-            let added = self.added.root(0).filter(|_| depth == 0).and_then(|root| root.get(key));
-            let added: Vec<_> =
-                added.into_iter().flat_map(Node::items).filter_map(Node::text).map(str::to_owned).collect();
-            let listed: Vec<_> = list(key).filter_map(Node::text).map(str::to_owned).collect();
-            for path in listed.iter().chain(&added) {
-                let found = file.checkout.find(&file.path.parent(), path).ok().filter(|found| found.entry.is_some());
-                self.has_unknown_inputs |= found.is_none();
-                if let Some(base) = found.as_ref().map(kustomization_in).transpose()?.flatten() {
+        let root = document.root(0);
+        let generators = ["helmCharts", "helmChartInflationGenerator", "generators"];
+        let mut own = Kustomization {
+            entries: ImageEntry::all_in(&document),
+            is_component: root.and_then(|root| text(root, "kind")) == Some("Component"),
+            has_unknown_inputs: generators.into_iter().any(|key| list(root, key).next().is_some()),
+            first_below,
+            ..Kustomization::default()
+        };
+        for key in ["resources", "bases", "components"] {
+            let added = list(self.added.root(0).filter(|_| depth == 0), key);
+            let paths: Vec<_> = list(root, key).chain(added).filter_map(Node::text).map(str::to_owned).collect();
+            for path in paths {
+                let found = file.checkout.find(&file.path.parent(), &path).ok().filter(|found| found.entry.is_some());
+                let Some(found) = found else {
+                    own.has_unknown_inputs = true;
+                    self.remotes.push(path);
+                    continue;
+                };
+                match kustomization_in(&found)? {
                     // A component acts on all that its parent has gathered so far.
-                    self.add(
-                        base,
-                        if key == "components" { first_below } else { self.kustomizations.len() },
-                        depth + 1,
-                    )?;
-                } else {
-                    resources.extend(found);
+                    Some(component) if key == "components" => {
+                        self.add(component, first_below, depth + 1)?;
+                        own.components.push(self.top());
+                    }
+                    Some(base) => {
+                        self.add(base, self.kustomizations.len(), depth + 1)?;
+                        own.bases.push(self.top());
+                    }
+                    None => own.resources.push(found),
                 }
             }
         }
-        let entry = |(index, item): (usize, Node<'_>)| {
-            let field = |key| item.get(key).and_then(Node::text).filter(|text| !text.is_empty()).map(str::to_owned);
-            let (name, new_name, new_tag, digest) =
-                (field("name")?, field("newName"), field("newTag"), field("digest"));
-            Some(ImageEntry { name, new_name, new_tag, digest, index, is_override: false })
-        };
-        let entries = list("images").enumerate().filter_map(entry).collect();
-        let is_component = document.root(0).and_then(|root| root.get("kind")?.text()) == Some("Component");
-        let file = Some((file, document));
-        self.kustomizations.push(Kustomization { file, entries, resources, is_component, first_below });
+        self.has_unknown_inputs |= own.has_unknown_inputs;
+        self.kustomizations.push(Kustomization { file: Some((file, document)), ..own });
         Ok(())
     }
 
@@ -217,16 +199,9 @@ impl Overlay {
         (self.kustomizations[upper].first_below..=upper).contains(&lower)
     }
 
-    /// The source's own entries after `kustomize edit set image`, which replaces by name and then sorts.
+    /// The source's own entries under these overrides.
     fn top_entries(&self, overrides: &[String]) -> Vec<ImageEntry> {
-        let committed = &self.kustomizations[self.top()].entries;
-        if overrides.is_empty() {
-            return committed.clone();
-        }
-        let given = overrides.iter().enumerate().map(|(index, text)| ImageEntry::of_override(text, index, committed));
-        let by_name: std::collections::BTreeMap<_, _> =
-            committed.iter().cloned().chain(given).map(|entry| (entry.name.clone(), entry)).collect();
-        by_name.into_values().collect()
+        ImageEntry::overridden(&self.kustomizations[self.top()].entries, overrides)
     }
 
     /// Follows `name` from the kustomization at `start` to the top.
@@ -247,22 +222,35 @@ impl Overlay {
         chain
     }
 
+    /// The positions of the kustomizations whose entries act on a resource or a patch of the one at `start`, in turn.
+    fn acting_on(&self, start: usize, is_patch: bool) -> Vec<usize> {
+        let mut positions: Vec<_> = (start..=self.top()).filter(|&position| self.covers(position, start)).collect();
+        // Components come after their parent's resources, and before its patches.
+        let mut components = if is_patch { Vec::new() } else { self.kustomizations[start].components.clone() };
+        while let Some(component) = components.pop() {
+            positions.push(component);
+            components.extend(&self.kustomizations[component].components);
+        }
+        positions.sort_unstable();
+        positions
+    }
+
     /// What becomes of a reference that the kustomization at `start` lists. Entries that are patterns count too.
-    pub fn trace(&self, start: usize, reference: &str) -> EntryChain {
-        let (name, version) = split_reference(reference);
-        let (mut chain, mut version) = (EntryChain { steps: Vec::new(), name: name.to_owned() }, version.to_owned());
-        for position in (start..=self.top()).filter(|&position| self.covers(position, start)) {
+    pub fn trace(&self, start: usize, is_patch: bool, reference: &str) -> EntryChain {
+        let (mut steps, mut reference) = (Vec::new(), reference.to_owned());
+        for position in self.acting_on(start, is_patch) {
             for entry in if position == self.top() { &self.in_force } else { &self.kustomizations[position].entries } {
-                if acts_on(&entry.name, &chain.name, &version) {
-                    chain.name = entry.new_name.clone().unwrap_or(chain.name);
-                    chain.steps.push((position, entry.clone()));
-                    if entry.sets_version() {
-                        version = entry.version();
-                    }
+                if let Some(new) = entry.apply(&reference) {
+                    steps.push((position, entry.clone()));
+                    reference = new;
                 }
             }
         }
-        chain
+        EntryChain { steps, name: split_reference(&reference).0.to_owned() }
+    }
+
+    pub fn trace_use(&self, used: &ImageUse) -> EntryChain {
+        self.trace(used.position, used.is_patch, &used.reference)
     }
 
     /// The resources and patches, which are read when they are first asked for.
@@ -299,17 +287,24 @@ impl Overlay {
 
     /// Whether an entry called `entry` in the kustomization at `position` would act on some resource or patch.
     pub fn is_used(&self, position: usize, entry: &str) -> bool {
-        self.inputs().uses.iter().filter(|used| self.covers(position, used.position)).any(|used| {
-            let (name, version) = split_reference(&used.reference);
-            let mut name = name.to_owned();
-            for (at, step) in self.trace(used.position, &used.reference).steps {
-                if at > position || (at == position && acts_on(entry, &name, version)) {
+        let reaches = |used: &&ImageUse| self.acting_on(used.position, used.is_patch).contains(&position);
+        self.inputs().uses.iter().filter(reaches).any(|used| {
+            let mut reference = used.reference.clone();
+            for (at, step) in self.trace_use(used).steps {
+                if at > position || (at == position && acts_on(entry, &reference)) {
                     break;
                 }
-                name = step.new_name.unwrap_or(name);
+                reference = step.apply(&reference).unwrap_or(reference);
             }
-            acts_on(entry, &name, version)
+            acts_on(entry, &reference)
         })
+    }
+
+    /// Whether one of the chain's entries could act on some container.
+    pub fn may_act(&self, chain: &EntryChain) -> bool {
+        let uses = &self.inputs().uses;
+        let passes = |used| self.trace_use(used).steps.iter().any(|step| chain.steps.contains(step));
+        uses.is_empty() || !self.knows_all_images(self.top()) || uses.iter().any(passes)
     }
 
     /// One chain for each entry that no earlier chain passes through.

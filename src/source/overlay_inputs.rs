@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::directory::MAX_TOTAL_BYTES;
 use super::files::File;
+use super::overlay_fields::{PathOrText, beside, list, text};
 use crate::yaml::{Document, Node, Step};
 
 /// Resources, patches and replacements that are read for one source.
@@ -34,42 +37,18 @@ pub struct OverlayInputs {
     bytes_read: usize,
 }
 
-fn list<'a>(root: Option<Node<'a>>, key: &str) -> impl Iterator<Item = Node<'a>> {
-    root.and_then(|root| root.get(key)).into_iter().flat_map(Node::items)
-}
-
-/// A patch's path, or its text.
-enum Patch<'a> {
-    Path(&'a str),
-    Inline(&'a str),
-}
-
-fn patches(root: Option<Node<'_>>) -> Vec<Patch<'_>> {
-    let mut patches = Vec::new();
-    for item in ["patchesStrategicMerge", "patches", "patchesJson6902"].into_iter().flat_map(|key| list(root, key)) {
-        match item.text() {
-            Some(text) if text.contains(['\n', '{']) => patches.push(Patch::Inline(text)),
-            Some(path) => patches.push(Patch::Path(path)),
-            None => {
-                patches.extend(item.get("path").and_then(Node::text).map(Patch::Path));
-                patches.extend(item.get("patch").and_then(Node::text).map(Patch::Inline));
-            }
-        }
-    }
-    patches
+fn patches(root: Option<Node<'_>>) -> impl Iterator<Item = PathOrText<'_>> {
+    let lists = ["patchesStrategicMerge", "patches", "patchesJson6902"];
+    lists.into_iter().flat_map(move |key| list(root, key)).filter_map(PathOrText::of_patch)
 }
 
 /// The patch files that a kustomization lists.
 pub fn patch_files(kustomization: &File, document: &Document) -> Vec<File> {
     let file = |patch| match patch {
-        Patch::Path(path) => beside(kustomization, path),
-        Patch::Inline(_) => None,
+        PathOrText::Path(path) => beside(kustomization, path),
+        PathOrText::Text(_) => None,
     };
-    patches(document.root(0)).into_iter().filter_map(file).collect()
-}
-
-fn beside(kustomization: &File, path: &str) -> Option<File> {
-    kustomization.checkout.find(&kustomization.path.parent(), path).ok().filter(File::exists)
+    patches(document.root(0)).filter_map(file).collect()
 }
 
 impl OverlayInputs {
@@ -89,7 +68,7 @@ impl OverlayInputs {
         self.add_patches(position, own, root);
         let mut rewrites = list(root, "transformers").next().is_some();
         for item in list(root, "replacements") {
-            rewrites |= match item.get("path").and_then(Node::text) {
+            rewrites |= match text(item, "path") {
                 Some(path) => self.read(beside(own, path).as_ref()).is_none_or(|file| file.roots().any(may_set_image)),
                 None => may_set_image(item),
             };
@@ -103,12 +82,12 @@ impl OverlayInputs {
     pub(super) fn add_patches(&mut self, position: usize, own: &File, root: Option<Node<'_>>) {
         for patch in patches(root) {
             let (file, document) = match patch {
-                Patch::Path(path) => {
+                PathOrText::Path(path) => {
                     let file = beside(own, path);
                     let document = self.read(file.as_ref());
                     (file, document)
                 }
-                Patch::Inline(text) => (None, Document::parse(text).ok().map(Arc::new)),
+                PathOrText::Text(text) => (None, Document::parse(text).ok().map(Arc::new)),
             };
             match document {
                 Some(document) => self.add_uses(position, &document, true, file.as_ref()),
@@ -175,17 +154,32 @@ fn is_in_patch(path: &[Step]) -> bool {
     }
 }
 
-/// Whether a replacement targets an image, or something that holds one.
-fn may_set_image(replacement: Node<'_>) -> bool {
+/// The references that a patch gives to `image` keys.
+pub(super) fn images_in_patch(patch: &Value) -> Vec<&str> {
+    let is_operation = patch["path"].as_str().is_some_and(|path| path.ends_with("/image"));
+    let own = patch[if is_operation { "value" } else { "image" }].as_str();
+    let children = patch.as_object().into_iter().flat_map(|map| map.values());
+    let children = children.chain(patch.as_array().into_iter().flatten());
+    own.into_iter().chain(children.flat_map(images_in_patch)).collect()
+}
+
+/// Whether a path with dots ends at an image, or at something that holds one.
+pub(super) fn leads_to_image(path: &str) -> bool {
     const HOLDERS: [&str; 7] =
         ["image", "reference", "containers", "initContainers", "spec", "template", "jobTemplate"];
+    let last = path.rsplit('.').next().unwrap_or_default();
+    let is_item = last == "*" || last == "-" || last.ends_with(']') || last.parse::<i64>().is_ok();
+    let after_containers = path.rsplit_once("ontainers.").map(|(_, rest)| rest);
+    let is_container = after_containers.is_some_and(|rest| rest == last || rest.matches(['[', ']']).count() == 2);
+    HOLDERS.contains(&last) || (is_item && is_container)
+}
+
+/// Whether a replacement targets an image, or something that holds one.
+pub(super) fn may_set_image(replacement: Node<'_>) -> bool {
     let mut found = false;
     replacement.walk(&mut |path, node| {
-        if matches!(path, [.., Step::Key(key), Step::Index(_)] if key == "fieldPaths") {
-            let field = node.text().unwrap_or_default();
-            let last = field.rsplit('.').next().unwrap_or_default();
-            let is_item = last == "*" || last.ends_with(']') || last.parse::<usize>().is_ok();
-            found |= HOLDERS.contains(&last) || (is_item && field.to_lowercase().contains("containers."));
+        if matches!(path, [.., Step::Key(key), Step::Index(_)] if key.eq_ignore_ascii_case("fieldPaths")) {
+            found |= leads_to_image(node.text().unwrap_or_default());
         }
     });
     found

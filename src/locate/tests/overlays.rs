@@ -1,5 +1,7 @@
 //! What a Kustomize source's resources and patches decide: new entries, the target `manifests`, and the proof.
 
+mod trials;
+
 use super::manifests::{MOVED, pod, web};
 use super::*;
 use crate::model::Proof;
@@ -93,7 +95,7 @@ fn an_entry_is_proved_by_what_runs_only_if_nothing_else_could_give_that() {
         (base(""), Proof::Live),
         (base(&patch("db:1")), Proof::Live),
         (base(&patch(&ours)), Proof::Layers),
-        (base("images: [{name: 'reg.*', newTag: 1.0.0}]\n"), Proof::Layers),
+        (base("images: [{name: 'reg.*'}]\n"), Proof::Layers),
         (base("").target("kustomization"), Proof::Layers),
         (
             overlay("images: [{name: app, newName: reg.example/web, newTag: 1.0.0}]\n", "", &ours, &[])

@@ -73,5 +73,11 @@ fn kustomize(settings: &Value, folder: &Path) -> Result<Vec<u8>, String> {
     if !images.is_empty() {
         try_sh(Command::new("kustomize").args(["edit", "set", "image"]).args(images).current_dir(folder), b"")?;
     }
+    for key in ["patches", "components"].into_iter().filter(|key| settings[key].is_array()) {
+        let path = folder.join("kustomization.yaml");
+        let mut own: Value = serde_saphyr::from_str(&std::fs::read_to_string(&path).unwrap()).unwrap();
+        own[key] = items(&own[key]).chain(items(&settings[key])).cloned().collect();
+        std::fs::write(path, own.to_string()).unwrap();
+    }
     try_sh(Command::new("kustomize").arg("build").arg(folder), b"")
 }
