@@ -19,7 +19,7 @@ pub(super) struct Spelling<'a> {
 impl Spelling<'_> {
     /// Why a write of `keys` might not deploy the new version, if something shows that.
     pub(super) fn doubt(&self, version_keys: &[VersionKey], keys: &[MovingKey]) -> Option<Problem> {
-        let at_key = |key: &VersionKey| self.added_text(key).or_else(|| self.second_version(key));
+        let at_key = |key: &VersionKey| self.added_text(key).or_else(|| self.split_elsewhere(key));
         version_keys.iter().find_map(at_key).or_else(|| self.pin_elsewhere(keys))
     }
 
@@ -42,10 +42,19 @@ impl Spelling<'_> {
         Some(Code::UnclearKey.problem(cause, remedy))
     }
 
-    /// After the write, both the name and a key beside it would hold a version.
-    fn second_version(&self, version_key: &VersionKey) -> Option<Problem> {
+    /// The keys do not part the reference at its colon: the name has a version, or the tag a part of the name.
+    fn split_elsewhere(&self, version_key: &VersionKey) -> Option<Problem> {
         let Self { wanted_image, stack, .. } = *self;
         match version_key {
+            VersionKey::Tag(key) if self.current.is_empty() && version_key.text(stack).contains([':', '/']) => {
+                let shown = hide_logins(version_key.text(stack));
+                let cause = format!("`{key}` holds `{}`, which is more than a tag", shown.escape_debug());
+                let annotation = wanted_image.rule.annotation("helm.image-spec");
+                Some(
+                    Code::UnclearKey
+                        .problem(cause, format!("leave only the tag there, or name the key with `{annotation}`")),
+                )
+            }
             VersionKey::Tag(key) => {
                 let has_version = |name_key: &KeyPath| {
                     let (name, rest) = split_reference(stack.text(name_key).unwrap_or_default());
@@ -57,7 +66,11 @@ impl Spelling<'_> {
                     format!("`{name_key}` holds `{shown}`, which is more than a name, beside the tag at `{key}`");
                 Some(Code::UnclearKey.problem(cause, "leave only the name there, or have that key written instead"))
             }
-            VersionKey::Whole(key) if version_key.text(stack).is_empty() => {
+            // An empty key of another name is mostly the chart's way to override both.
+            VersionKey::Whole(key)
+                if version_key.text(stack).is_empty()
+                    && (stack.text(key).is_some() || key.last_key() == Some("repository")) =>
+            {
                 let is_in_use = |tag_key: &KeyPath| stack.text(tag_key).is_some() || stack.is_empty_at(tag_key);
                 let tag_key = ["tag", "imageTag"].iter().filter_map(|name| key.sibling(name)).find(is_in_use)?;
                 let cause =

@@ -70,7 +70,10 @@ impl VersionReader<'_> {
         let with_digest = version.digest.is_some() || pins.is_empty();
         let form = match version_key {
             VersionKey::Tag(_) => Form::Tag { with_digest },
-            VersionKey::Whole(_) if self.wanted_image.is_at(stack, key) => {
+            VersionKey::Whole(_)
+                if self.wanted_image.is_at(stack, key)
+                    || (stack.text(key).is_some() && self.runs_by_other_keys(key)) =>
+            {
                 Form::Reference { name: split_reference(stack.text(key).unwrap_or_default()).0.to_owned(), with_digest }
             }
             VersionKey::Whole(_) => Form::Reference { name: self.spelling_for(key)?, with_digest },
@@ -187,7 +190,11 @@ impl VersionReader<'_> {
             Some(name) => {
                 rule.image.as_str().ends_with(&format!("/{name}")) && app.live_images().all(|(runs, _)| runs != name)
             }
-            None => stack.layers.iter().any(|layer| layer.rank.is_defaults() && matches!(layer.body, Body::Unread(_))),
+            // If the layers name the image at another key, that may be why it runs.
+            None => {
+                stack.layers.iter().any(|layer| layer.rank.is_defaults() && matches!(layer.body, Body::Unread(_)))
+                    && !self.wanted_image.mentions(stack).any
+            }
         };
         is_partial && !live.is_empty()
     }

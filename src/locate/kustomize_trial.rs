@@ -118,7 +118,7 @@ impl Tryout<'_> {
         let WantedImage { rule, live, .. } = self.wanted_image;
         let running = rule.policy.most_relevant(live.iter()).filter(|_| binding.current.is_empty());
         let is_pinned = running.unwrap_or(&binding.current).digest.is_some();
-        if !is_pinned && !rule.policy.pins() {
+        if !is_pinned && !rule.policy.always_writes_digest() {
             return Ok(());
         }
         let Some(pinned) = build(self.overlay, &trial.pinned(), assumed) else { return Ok(()) };

@@ -61,6 +61,10 @@ impl Policy {
         self.pin || self.signed
     }
 
+    pub fn always_writes_digest(&self) -> bool {
+        self.pins() || matches!(self.strategy, Strategy::Digest(_))
+    }
+
     /// The tag, or the part of it that `extract` names.
     pub(super) fn ordered_text<'a>(&self, tag: &'a Tag) -> Option<Cow<'a, str>> {
         match &self.extract {

@@ -34,6 +34,9 @@ fn a_tag_that_runs_with_a_prefix_or_a_suffix_needs_a_render() {
 fn a_version_in_the_name_beside_a_tag_needs_a_render() {
     let whole = with_values(&values("1.0.0")).annotate("web.helm.image-spec", "image.repository");
     assert!(doubt(&whole).contains("may append `image.tag`"));
+    assert_eq!(doubt(&whole.annotate("web.helm.image-spec", "image.override")), "");
+    let in_tag = with_values("image: {tag: 'web:1.0.0'}").annotate("web.helm.image-tag", "image.tag");
+    assert!(doubt(&in_tag).contains("more than a tag"));
     let digest = old_digest();
     let split = with_values(&format!("image:\n  repository: {WEB}@sha256\n  tag: {}\n", digest.hex()));
     assert!(doubt(&split.live(&[&format!("{WEB}@{digest}")])).contains("more than a name"));
@@ -67,6 +70,11 @@ fn the_name_of_an_image_that_runs_is_not_written_over_a_part_of_it() {
     named("image:\n  tag: 1.0.0\n").writes(tag_only);
     let deep = named("image:\n  host: reg.example/team\n  name: web\n  tag: 1.0.0\n");
     deep.annotate("image-list", "web=reg.example/team/web").live(&["reg.example/team/web:1.0.0"]).writes(tag_only);
+    let whole = with_values("ref: web:1.0.0\n").annotate("web.helm.image-spec", "ref");
+    let whole = whole.annotate("image-list", "web=reg.example/team/web").live(&["reg.example/team/web:1.0.0"]);
+    whole.writes("v.yaml | -ref: web:1.0.0 | +ref: web:2.0.0");
+    let second_use = named("main: {image: reg.example/web:1.0.0}\nimage:\n  tag: 1.0.0\n");
+    second_use.writes(&format!("{tag_only} | +name: {WEB}"));
     let forced = named("image:\n  tag: 1.0.0\n").live(&["other:1"]).annotate("force-update", "true");
     forced.writes(&format!("{tag_only} | +name: {WEB}"));
 }

@@ -79,6 +79,8 @@ fn a_pin_is_not_written_where_a_replacement_would_cut_it() {
     let cutting = "select: {kind: Pod}, fieldPaths: [spec.containers.1.image], options: {delimiter: ':', index: 1}";
     let scene = single(&[WEB, WEB], &format!("{BLOCK}{}", replacement("1.0.0", cutting)));
     scene.writes(CHANGED);
+    let by_digest = scene.clone().annotate("image-list", &format!("web={WEB}:1.0.0"));
+    by_digest.annotate("web.update-strategy", "digest").fails("would-break", "with a digest after the tag");
     scene.annotate("web.pin-digest", "true").fails("would-break", "with a digest after the tag");
 }
 
