@@ -51,14 +51,16 @@ impl Helm<'_> {
             let Body::Yaml(file, document) = &layer.body else { return None };
             hold::at(file, *document, &*layer.own_key(&moving.key)?, &layer.label)
         });
-        let doubt = Spelling { wanted_image, stack, current: &current }.doubt(&version_keys, &keys).map(Box::new);
+        let spelling = Spelling { wanted_image, stack, current: &current };
+        let doubt = spelling.doubt(&version_keys, &keys).map(Box::new);
+        let is_plain = doubt.is_none() && !spelling.may_move_another(&version_keys);
         let (binding, is_in_place) =
             LayerChoice { app: wanted_image.app, resolved, stack, write_to }.binding(&keys, current)?;
         let is_named_here = version_keys.iter().all(|version_key| mentions.version_keys.contains(version_key));
         let named_at = if is_named_here { None } else { choice.discovered().first().map(|at| at.key().to_string()) };
         let is_ours = is_named_here || (origin == KeyOrigin::Annotated && named_at.is_none());
         let is_live = is_ours && is_in_place && binding.unchecked.is_none() && wanted_image.runs_only(&binding.current);
-        let proof = if is_live && doubt.is_none() { Proof::Live } else { Proof::Layers };
+        let proof = if is_live && is_plain { Proof::Live } else { Proof::Layers };
         Ok(Binding { renames, hold, proof, named_at, doubt, ..binding })
     }
 

@@ -19,7 +19,12 @@ pub(super) struct Spelling<'a> {
 impl Spelling<'_> {
     /// Why a write of `keys` might not deploy the new version, if something shows that.
     pub(super) fn doubt(&self, version_keys: &[VersionKey], keys: &[MovingKey]) -> Option<Problem> {
-        let at_key = |key: &VersionKey| self.added_text(key).or_else(|| self.split_elsewhere(key));
+        let at_key = |version_key: &VersionKey| {
+            self.added_text(version_key).or_else(|| match version_key {
+                VersionKey::Tag(key) => self.split_elsewhere(key),
+                VersionKey::Whole(key) => self.appended_tag(key),
+            })
+        };
         version_keys.iter().find_map(at_key).or_else(|| self.pin_elsewhere(keys))
     }
 
@@ -42,44 +47,63 @@ impl Spelling<'_> {
         Some(Code::UnclearKey.problem(cause, remedy))
     }
 
-    /// The keys do not part the reference at its colon: the name has a version, or the tag a part of the name.
-    fn split_elsewhere(&self, version_key: &VersionKey) -> Option<Problem> {
-        let Self { wanted_image, stack, .. } = *self;
-        match version_key {
-            VersionKey::Tag(key) if self.current.is_empty() && version_key.text(stack).contains([':', '/']) => {
-                let shown = hide_logins(version_key.text(stack));
-                let cause = format!("`{key}` holds `{}`, which is more than a tag", shown.escape_debug());
-                let annotation = wanted_image.rule.annotation("helm.image-spec");
-                Some(
-                    Code::UnclearKey
-                        .problem(cause, format!("leave only the tag there, or name the key with `{annotation}`")),
-                )
-            }
-            VersionKey::Tag(key) => {
-                let has_version = |name_key: &KeyPath| {
-                    let (name, rest) = split_reference(stack.text(name_key).unwrap_or_default());
-                    wanted_image.rule.image.ends_like(name) && !rest.is_empty()
-                };
-                let name_key = name_keys_beside(key).find(has_version)?;
-                let shown = hide_logins(stack.text(&name_key)?);
-                let cause =
-                    format!("`{name_key}` holds `{shown}`, which is more than a name, beside the tag at `{key}`");
-                Some(Code::UnclearKey.problem(cause, "leave only the name there, or have that key written instead"))
-            }
-            // An empty key of another name is mostly the chart's way to override both.
-            VersionKey::Whole(key)
-                if version_key.text(stack).is_empty()
-                    && (stack.text(key).is_some() || key.last_key() == Some("repository")) =>
-            {
-                let is_in_use = |tag_key: &KeyPath| stack.text(tag_key).is_some() || stack.is_empty_at(tag_key);
-                let tag_key = ["tag", "imageTag"].iter().filter_map(|name| key.sibling(name)).find(is_in_use)?;
-                let cause =
-                    format!("`{key}` holds no tag, and the chart may append `{tag_key}` to one that is put there");
-                let annotation = wanted_image.rule.annotation("helm.image-tag");
-                Some(Code::UnclearKey.problem(cause, format!("name `{tag_key}` with `{annotation}` instead")))
-            }
-            VersionKey::Whole(_) => None,
+    /// The name beside a tag has a version of its own, or the tag's key has a part of the name.
+    fn split_elsewhere(&self, key: &KeyPath) -> Option<Problem> {
+        let Self { wanted_image, stack, current } = *self;
+        if let Some(text) = stack.text(key).filter(|text| current.is_empty() && text.contains([':', '/'])) {
+            let cause = format!("`{key}` holds `{}`, which is more than a tag", hide_logins(text).escape_debug());
+            let annotation = wanted_image.rule.annotation("helm.image-spec");
+            let remedy = format!("leave only the tag there, or name the key with `{annotation}`");
+            return Some(Code::UnclearKey.problem(cause, remedy));
         }
+        let has_version = |name_key: &KeyPath| {
+            let (name, rest) = split_reference(stack.text(name_key).unwrap_or_default());
+            wanted_image.rule.image.ends_like(name) && !rest.is_empty()
+        };
+        let name_key = name_keys_beside(key).find(has_version)?;
+        let shown = hide_logins(stack.text(&name_key)?);
+        let cause = format!("`{name_key}` holds `{shown}`, which is more than a name, beside the tag at `{key}`");
+        Some(Code::UnclearKey.problem(cause, "leave only the name there, or have that key written instead"))
+    }
+
+    /// A key that is to get the whole reference is for the name alone.
+    fn appended_tag(&self, key: &KeyPath) -> Option<Problem> {
+        let Self { wanted_image, stack, .. } = *self;
+        // An empty key of another name is mostly the chart's way to override both name and tag.
+        let is_for_name = match stack.text(key).map(split_reference) {
+            Some((name, rest)) => rest.is_empty() && wanted_image.rule.image.ends_like(name),
+            None => key.last_key() == Some("repository"),
+        };
+        if !is_for_name {
+            return None;
+        }
+        let is_in_use = |tag_key: &KeyPath| stack.text(tag_key).is_some() || stack.is_empty_at(tag_key);
+        let appended = match ["tag", "imageTag"].iter().filter_map(|name| key.sibling(name)).find(is_in_use) {
+            Some(tag_key) => format!("`{tag_key}`"),
+            None => wanted_image.live.iter().find_map(|live| live.tag.as_ref())?.to_string(),
+        };
+        let cause = format!("`{key}` holds no tag, and the chart may append {appended} to one that is put there");
+        let annotation = wanted_image.rule.annotation("helm.image-tag");
+        Some(Code::UnclearKey.problem(cause, format!("name the tag's key with `{annotation}` instead")))
+    }
+
+    /// Whether an image that has no rule runs with this tag too, and no other key could give it that.
+    pub(super) fn may_move_another(&self, version_keys: &[VersionKey]) -> bool {
+        let Self { wanted_image, stack, current } = *self;
+        let Some(tag) = current.tag.as_ref().map(Tag::as_str).filter(|tag| *tag != "latest") else { return false };
+        let has_rule =
+            |name: &str| wanted_image.rule.image.is(name) || wanted_image.other_rules().any(|rule| rule.image.is(name));
+        if wanted_image.app.live_images().all(|(name, runs)| runs != tag || has_rule(name)) {
+            return false;
+        }
+        let mut has_other_key = false;
+        for layer in &stack.layers {
+            layer.walk(&mut |path, text| {
+                has_other_key |= (text == tag || split_reference(text).1 == tag)
+                    && version_keys.iter().all(|own| own.key().steps() != path);
+            });
+        }
+        !has_other_key
     }
 
     /// The digest that runs comes from a key that would not move with the tag. One in no layer may be an admission controller's.

@@ -1,6 +1,7 @@
 //! Values that Helm or the chart reads otherwise than they are spelt, and files that must not be edited.
 
 use super::*;
+use crate::model::Proof;
 
 const SEALED: &str = "sops:\n  mac: ENC[AES256_GCM,data:eA==,type:str]\n  version: 3.9.0\n";
 
@@ -35,11 +36,28 @@ fn a_version_in_the_name_beside_a_tag_needs_a_render() {
     let whole = with_values(&values("1.0.0")).annotate("web.helm.image-spec", "image.repository");
     assert!(doubt(&whole).contains("may append `image.tag`"));
     assert_eq!(doubt(&whole.annotate("web.helm.image-spec", "image.override")), "");
+    let name_only = with_values(&format!("image: {WEB}")).annotate("web.helm.image-spec", "image");
+    assert!(doubt(&name_only).contains("may append 1.0.0"));
+    assert_eq!(doubt(&name_only.live(&[WEB])), "");
     let in_tag = with_values("image: {tag: 'web:1.0.0'}").annotate("web.helm.image-tag", "image.tag");
     assert!(doubt(&in_tag).contains("more than a tag"));
     let digest = old_digest();
     let split = with_values(&format!("image:\n  repository: {WEB}@sha256\n  tag: {}\n", digest.hex()));
     assert!(doubt(&split.live(&[&format!("{WEB}@{digest}")])).contains("more than a name"));
+}
+
+#[test]
+fn what_runs_is_no_proof_if_another_image_may_take_its_tag_from_the_same_key() {
+    let beside = |text: &str, other: &str| with_values(text).live(&[&format!("{WEB}:1.0.0"), other]);
+    let own = values("1.0.0");
+    assert_eq!(beside(&own, "job:1.0.0").binding().proof, Proof::Layers);
+    for scene in [
+        beside(&own, "job:7.0.0"),
+        beside(&format!("{own}job: {{tag: 1.0.0}}"), "job:1.0.0"),
+        beside(&own, "job:1.0.0").annotate("image-list", &format!("web={WEB}, job")),
+    ] {
+        assert_eq!(scene.binding().proof, Proof::Live);
+    }
 }
 
 #[test]
