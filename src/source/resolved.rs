@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::files::File;
 use super::view::{Halt, Tree, Unread, View};
@@ -186,14 +186,14 @@ impl<'a> ResolvedSource<'a> {
         for (position, settings) in std::iter::once(self.source.value()).chain(files).enumerate() {
             let blocks = settings.as_object().into_iter().flatten().filter(|(key, _)| key.eq_ignore_ascii_case(name));
             let fields = blocks.filter_map(|(_, block)| block.as_object()).flatten();
-            for (key, value) in fields {
+            // A null leaves the field as it is.
+            for (key, value) in fields.filter(|(_, value)| !value.is_null()) {
                 match merged.entry(key.to_ascii_lowercase()).or_insert(Value::Null) {
                     old @ Value::Null if position == 0 => old.clone_from(value),
                     old => json_patch::merge(old, value),
                 }
             }
         }
-        merged.retain(|_, value| !value.is_null());
         merged
     }
 
@@ -268,13 +268,7 @@ fn respell_keys(json: Value) -> Value {
             let field = |(key, value): (String, Value)| {
                 let known = FIELDS.iter().find(|known| known.eq_ignore_ascii_case(&key));
                 let key = known.map_or_else(|| key.to_ascii_lowercase(), |&known| known.to_owned());
-                let value = match (key.as_str(), value) {
-                    ("valuesObject", value) => value,
-                    // A null takes the spec's setting away.
-                    ("valueFiles" | "parameters" | "fileParameters" | "images" | "env", Value::Null) => json!([]),
-                    ("values", Value::Null) => json!(""),
-                    (_, value) => respell_keys(value),
-                };
+                let value = if key == "valuesObject" { value } else { respell_keys(value) };
                 (key, value)
             };
             fields.into_iter().map(field).collect()

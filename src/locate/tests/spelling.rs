@@ -119,7 +119,8 @@ fn a_null_takes_away_only_what_it_should() {
         Scene::new(&folder("app", &json!({"helm": helm})), &files).target("helmvalues")
     };
     scene(json!({"valuesObject": {"image": {"tag": "0.1.0"}}}), "helm: {valuesObject: {image: null}}").writes(wrote);
-    scene(json!({"parameters": [{"name": "image.tag", "value": "0.1.0"}]}), "helm: {parameters: null}").writes(wrote);
+    scene(json!({"parameters": [{"name": "image.tag", "value": "0.1.0"}]}), "helm: {parameters: null}")
+        .fails("masked", "parameter");
     scene(json!({"parameters": [{"name": "image.digest", "value": "null"}]}), "{}").writes(wrote);
     scene(json!({"valuesObject": {"image": {"tag": "0.1.0"}}}), "helm: {valuesObject: {other: null}}")
         .fails("masked", "`valuesObject` of the Application");
