@@ -114,7 +114,7 @@ const DIFFERENCES: &[Difference] = &[
         Images(|it| it.listed.resource.is_some())),
     difference("bad-values", "A value that is not understood fails its image", "A default is used, or the next reference", Mistakes),
     difference("expressions", "`ignore-tags` takes `regexp:` too, and a glob that no tag can match is a warning; an expression has at most 64 KiB", "Both match nothing, in silence; Go's limits are larger", Operators),
-    difference("arguments", "A stray word is an error, except for the daemon in a Pod; a `--flag` is never another flag's value", "The word is ignored, and the flag is taken as the value", Operators),
+    difference("arguments", "A stray word is an error, except for the daemon in a Pod; a `--flag` is never another flag's value; an empty `--match-application-name` matches nothing", "The word is ignored, the flag is taken as the value, and the empty name matches all", Operators),
     difference("exit-codes", "`--once` exits with 1 if an image failed, and bad configuration with 2", "Most failures exit with 0", Operators),
     difference("events", "A failure is an event too, and a pending update is announced once", "Only updates are, in every cycle until they are live", Operators),
     difference("webhook-secrets", "Once one webhook secret is set, types without one are refused", "v0.18 accepts them", Operators),

@@ -57,6 +57,7 @@ fn the_flag_reference_is_current() {
          - Every switch also takes `=true` or `=false`. Without the `=` it is on, so `--dry-run false` is a dry run, with a warning.\n\
          - An empty value means the default. But an empty path of a configuration file means no file, `--health-probe-bind-address=`\n  \
          no probes, `--metrics-bind-address=` `:8080`, and `--tlsminversion=` 1.2. A negative port or limit means 0.\n\
+         - An empty `--match-application-name` matches no Application, with a warning. There it matches all.\n\
          - A word that belongs to no flag is an error. But the daemon in a pod warns of it, and starts.\n\
          {}\n## Accepted without effect\n\n| Flag | Variable | Why |\n|---|---|---|\n{}",
         super::command().get_subcommands().map(section).collect::<String>(),

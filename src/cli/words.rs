@@ -10,7 +10,7 @@ use super::flags::DEFAULT_AUTHOR;
 const NO_FILE: &str = "/dev/null";
 
 /// What an empty value means to the incumbent. With `None`, it is as if the flag were not given.
-const WHEN_EMPTY: [(&str, Option<&str>); 13] = [
+const WHEN_EMPTY: [(&str, Option<&str>); 12] = [
     ("argocd-auth-token", None),
     ("git-commit-email", Some(DEFAULT_AUTHOR[1])),
     ("git-commit-message-path", Some(NO_FILE)),
@@ -19,7 +19,6 @@ const WHEN_EMPTY: [(&str, Option<&str>); 13] = [
     ("git-commit-user", Some(DEFAULT_AUTHOR[0])),
     ("health-probe-bind-address", Some("0")),
     ("kubeconfig", None),
-    ("match-application-name", None),
     ("metrics-bind-address", Some(":8080")),
     ("registries-conf-path", Some(NO_FILE)),
     ("tlsmaxversion", Some("1.3")),
@@ -84,6 +83,10 @@ pub(super) fn respelt(command: &Command, words: &[OsString], in_pod: bool) -> (V
         }
         let next = if given.is_none() { rest.next_if(is_value) } else { None };
         let is_empty = given == Some("") || next.is_some_and(|next| next.is_empty());
+        // To the incumbent it is all of them. A script whose variable is unset must not write the whole fleet.
+        if is_empty && name == "match-application-name" {
+            notices.push(format!("an empty `--{name}` matches no Application; leave it out to update all"));
+        }
         match (WHEN_EMPTY.iter().find(|(flag, _)| is_empty && *flag == name), next) {
             (Some((_, meaning)), _) => kept.extend(meaning.map(|value| format!("--{name}={value}").into())),
             (None, Some(next)) if !is_plain(next) => kept.push(format!("--{name}={}", next.display()).into()),
@@ -104,7 +107,7 @@ fn words_mean_what_they_do_to_the_incumbent() {
     // `_` is an empty word.
     for (given, wanted, notices) in [
         ("run --kubeconfig= --once _ --kubeconfig _", "run --once", 0),
-        ("run --match-application-name _ --tlsminversion=", "run --tlsminversion=1.2", 0),
+        ("run --match-application-name _ --tlsminversion=", "run --match-application-name _ --tlsminversion=1.2", 1),
         ("run --argocd-namespace _ --once", "run --argocd-namespace _ --once", 0),
         ("run --once True --dry-run false", "run --once --dry-run", 1),
         ("run --leader-elect false --enable-webhook=false", "run --leader-elect --enable-webhook=false", 1),

@@ -38,7 +38,7 @@ fn arguments_that_start_the_incumbent_select_the_same_applications() {
     w.patch("Application", "shop", &json!({"metadata": {"labels": {"shard": "10"}}}));
     let empty = "--kubeconfig= --registries-conf-path= --git-commit-message-path= --git-commit-signing-method= \
         --git-commit-method= --git-commit-user= --git-commit-email= --health-probe-bind-address= --tlsminversion= \
-        --tlsmaxversion= --tlsciphers= --match-application-name= --match-application-label= --watch-namespaces=";
+        --tlsmaxversion= --tlsciphers= --match-application-label= --watch-namespaces=";
     for flags in [
         empty,
         "--disable-kube-events true --health-port -1 --webhook-ratelimit-allowed=-1 --interval .5m",
@@ -48,6 +48,7 @@ fn arguments_that_start_the_incumbent_select_the_same_applications() {
         w.once(&flags).ends("shop updated newer-tag");
     }
     w.once(&["--match-application-label", "shard<9"]).ends("");
+    w.once(&["--match-application-name="]).ends("").says("matches no Application");
     let run = w.once(&["--dry-run", "false"]).says("write `--dry-run=false`");
     assert_eq!(run.report()["dry_run"], true);
     assert_eq!(w.once(&["shop"]).says("unexpected argument 'shop'").code, 2);
