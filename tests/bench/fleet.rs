@@ -11,6 +11,7 @@
 
 #[path = "../e2e/lab/mod.rs"]
 mod lab;
+mod soak;
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -20,8 +21,6 @@ use serde_json::json;
 
 const IMAGES: usize = 50;
 const STATUS_CHANGES: usize = 1000;
-const SOAK_APPLICATIONS: usize = 10;
-const CYCLES_PER_RELEASE: usize = 10;
 
 /// A number from a process's status, such as `VmHWM` in KiB.
 fn status(process: u32, field: &str) -> Option<u64> {
@@ -198,31 +197,6 @@ fn proof(size: usize) {
     println!("{} runs of `helm template`: {:.2?}", 2 * size, start.elapsed());
 }
 
-fn soak(cycles: usize) {
-    let w = World::new();
-    let repo = fleet(&w, SOAK_APPLICATIONS, 1);
-    w.configure("limit: 0");
-    let daemon = w.daemon(&["--interval", "1ms", "--disable-kube-events"]);
-    for quarter in 1..=4 {
-        while daemon.count("Processing results") < cycles * quarter / 4 {
-            let tag = format!("2.{}.0", daemon.count("Processing results"));
-            w.image("web0", &[&tag]);
-            repo.wait_for_tag("app0.yaml", &tag);
-            daemon.cycles(CYCLES_PER_RELEASE);
-        }
-        let [resident, threads] = ["VmRSS", "Threads"].map(|field| status(daemon.id(), field).unwrap());
-        let descriptors = std::fs::read_dir(format!("/proc/{}/fd", daemon.id())).unwrap().count();
-        let cache = sh(Command::new("sh").args(["-c", "du -sk tagwright-* | cut -f1"]).current_dir(w.home.path()));
-        println!(
-            "after {} cycles and {} commits: {} MiB, {threads} threads, {descriptors} descriptors, a cache of {} KiB",
-            daemon.count("Processing results"),
-            repo.git(&["rev-list", "--count", "main"]),
-            resident >> 10,
-            cache.trim()
-        );
-    }
-}
-
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let number = |usual| arguments.get(1).map_or(usual, |text| text.parse().unwrap());
@@ -230,7 +204,7 @@ fn main() {
         "rollout" => rollout(number(1000)),
         "large" => large(),
         "proof" => proof(number(200)),
-        "soak" => soak(number(2000)),
+        "soak" => soak::run(number(2000)),
         other => panic!("`{other}` is none of rollout, large, proof and soak"),
     }
 }

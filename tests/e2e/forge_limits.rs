@@ -1,0 +1,1 @@
+//! Rate limits, renames and errors of git hosts' APIs.

@@ -1,0 +1,1 @@
+//! Certificates, proxies, redirects and limits of git hosts, over HTTP and SSH.

@@ -1,0 +1,1 @@
+//! Odd paths and texts, and input past a limit.

@@ -1,0 +1,1 @@
+//! Runs that overlap, changes during a run, and answers that get lost.

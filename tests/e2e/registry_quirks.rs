@@ -1,0 +1,1 @@
+//! What real registries and token services do that the specification leaves open.

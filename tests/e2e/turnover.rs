@@ -1,0 +1,1 @@
+//! What the daemon forgets when Applications and repositories go.
