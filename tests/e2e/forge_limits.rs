@@ -1,1 +1,0 @@
-//! Rate limits, renames and errors of git hosts' APIs.

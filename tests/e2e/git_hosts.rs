@@ -1,1 +1,0 @@
-//! Certificates, proxies, redirects and limits of git hosts, over HTTP and SSH.

@@ -1,1 +1,0 @@
-//! Odd paths and texts, and input past a limit.

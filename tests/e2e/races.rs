@@ -1,1 +1,0 @@
-//! Runs that overlap, changes during a run, and answers that get lost.

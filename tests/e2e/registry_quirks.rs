@@ -1,1 +1,0 @@
-//! What real registries and token services do that the specification leaves open.

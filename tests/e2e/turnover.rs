@@ -1,1 +1,0 @@
-//! What the daemon forgets when Applications and repositories go.
