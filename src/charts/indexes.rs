@@ -9,7 +9,6 @@ use flate2::bufread::GzDecoder;
 use http::header::{ACCEPT_ENCODING, IF_NONE_MATCH};
 use http::{HeaderMap, HeaderValue};
 use quick_cache::Weighter;
-use quick_cache::sync::Cache;
 use url::Url;
 
 use super::download::{Download, Downloader};
@@ -17,7 +16,7 @@ use super::index::Index;
 use super::miss::Miss;
 use crate::credentials::{ChartAccess, Fingerprint};
 use crate::model::{Code, ProblemKind};
-use crate::runtime::compute;
+use crate::runtime::{Cache, compute};
 
 /// As it is sent, and once it is unpacked.
 const MAX_INDEX_BYTES: usize = 128 << 20;

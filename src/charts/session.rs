@@ -3,10 +3,9 @@
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use http::HeaderMap;
-use quick_cache::sync::Cache;
 use tempfile::TempPath;
 use tracing::Instrument;
 use url::Url;
@@ -21,12 +20,12 @@ use super::oci::{self, Resolver};
 use super::store::{ArchiveKey, Store, StoredChart};
 use super::version::{is_exact, pick};
 use crate::credentials::{ChartAccess, Fingerprint, Keyring};
-use crate::model::{ChartAddress, ChartArchive, Digest, RepoUrl, Snapshot, TagList, fingerprint};
-use crate::net::{Http, Memo, host_and_port, lock};
+use crate::model::{ChartAddress, ChartArchive, Digest, RepoUrl, Snapshot, TagList};
+use crate::net::{Http, Memo, host_and_port};
 use crate::registry::{self, Artifacts, Registries};
-use crate::runtime::compute;
+use crate::runtime::{Cache, Warned, compute};
 
-/// Of charts that could not be reached, and of repositories that have been warned of.
+/// Of charts that could not be reached.
 const MAX_REMEMBERED: usize = 10_000;
 
 type Found = Result<Arc<StoredChart>, Miss>;
@@ -45,7 +44,7 @@ pub struct Charts {
     store: Store,
     indexes: Indexes,
     unreached: Cache<ArchiveKey, Arc<Unreached>>,
-    warned_of: Mutex<HashSet<u64>>,
+    warned_of: Warned,
 }
 
 /// The archives that may be given out again. Any other only keeps its file on disk.
@@ -67,7 +66,7 @@ impl Charts {
             store: Store::default(),
             indexes: Indexes::default(),
             unreached: Cache::new(MAX_REMEMBERED),
-            warned_of: Mutex::default(),
+            warned_of: Warned::default(),
         }
     }
 
@@ -116,10 +115,9 @@ impl Session {
         Self { charts, config, downloader, answers, archives, indexes, tags }
     }
 
-    /// True only the first time in the life of the process.
+    /// True only the first time, for as long as the repository keeps coming up.
     pub fn is_first_warning(&self, repository: &RepoUrl) -> bool {
-        let mut warned_of = lock(&self.charts.warned_of);
-        warned_of.len() < MAX_REMEMBERED && warned_of.insert(fingerprint(repository.expose()))
+        self.charts.warned_of.is_new(repository.expose())
     }
 
     /// The same snapshot is given for as long as the pin means the same archive.

@@ -16,6 +16,7 @@ use super::miss::Miss;
 use crate::credentials::Fingerprint;
 use crate::model::{ChartArchive, Code, Entry, Problem, RepoPath, Snapshot};
 use crate::net::lock;
+use crate::runtime::lifetime;
 use crate::yaml::{self, Document};
 
 const DISK_BYTES: usize = 512 << 20;
@@ -110,7 +111,7 @@ impl Store {
     pub(super) fn forget_old(&self) -> HashSet<usize> {
         self.unpacked.clear();
         let mut records = lock(&self.records);
-        records.retain(|_, record| record.used.elapsed() < FORGET_AFTER);
+        records.retain(|_, record| record.used.elapsed() < lifetime(FORGET_AFTER));
         records.values().map(|record| Arc::as_ptr(&record.chart).addr()).collect()
     }
 }

@@ -7,6 +7,7 @@ use super::{Stop, terminal};
 use crate::cycle::Engine;
 use crate::daemon::{self, Cadence, Ended, Options};
 use crate::model::SubjectResult;
+use crate::runtime::limit_lifetimes;
 
 pub(super) async fn run(args: Args, cadence: Cadence, webhooks_only: bool) -> Result<ExitCode, Stop> {
     let output = args.output()?;
@@ -16,6 +17,9 @@ pub(super) async fn run(args: Args, cadence: Cadence, webhooks_only: bool) -> Re
         return Err(Stop::Usage("`--file` needs `--once`".into()));
     }
     let serving = &args.serving;
+    if let Some(longest) = serving.max_cache_lifetime {
+        limit_lifetimes(longest);
+    }
     let (metrics, secure_metrics) = serving.metrics();
     let engine = Engine::new(setup.backend.clone()).map_err(Stop::Usage)?;
     let webhooks = serving.webhooks(webhooks_only);

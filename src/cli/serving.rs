@@ -99,6 +99,9 @@ pub(super) struct Serving {
     /// Fail /healthz when a cycle has run for this long
     #[arg(long, value_name = "DURATION", default_value = "45m", value_parser = humantime::parse_duration)]
     hang_after: Duration,
+    /// Forget what no cycle has used for this long, if that is sooner than usual. Keep it above the time between cycles
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    pub(super) max_cache_lifetime: Option<Duration>,
     #[command(flatten)]
     webhooks: WebhookFlags,
 }

@@ -12,6 +12,7 @@ use crate::locate::Binding;
 use crate::model::Problem;
 use crate::net::lock;
 use crate::rules::{Subject, SubjectKey};
+use crate::runtime::lifetime;
 use crate::source::{Fetched, SnapshotAddress};
 
 /// For a binding that nobody asks for.
@@ -66,7 +67,7 @@ impl BindingCache {
             Fetched::Read(snapshot) => commits.contains(snapshot) || charts.contains(snapshot),
             Fetched::Opaque | Fetched::Failed(_) => true,
         };
-        let now = Instant::now();
-        lock(&self.0).retain(|_, record| now - record.used < FORGET_AFTER && record.cached.read.iter().all(is_kept));
+        let (now, lifetime) = (Instant::now(), lifetime(FORGET_AFTER));
+        lock(&self.0).retain(|_, record| now - record.used < lifetime && record.cached.read.iter().all(is_kept));
     }
 }

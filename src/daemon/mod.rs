@@ -4,6 +4,7 @@
 
 mod cadence;
 mod election;
+mod forget;
 mod idle;
 mod listen;
 mod liveness;

@@ -9,6 +9,7 @@ use tokio::task::{Id, JoinError, JoinSet};
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use super::forget;
 use super::publish::publish;
 use super::state::Daemon;
 use crate::argocd::Changed;
@@ -195,4 +196,5 @@ async fn run_cycle(daemon: Arc<Daemon>, settings: CycleSettings, scopes: Vec<Sco
         daemon.wake_ups.record(&report.finished, planned_at, Timestamp::now());
     }
     publish(&daemon, report, is_whole.then(|| began.elapsed()), with_events).await;
+    forget::after_cycle(&daemon, began.elapsed(), is_whole);
 }

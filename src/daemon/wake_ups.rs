@@ -88,6 +88,11 @@ impl WakeUps {
         }
     }
 
+    /// A wake-up may be months away, and its Application gone long before.
+    pub(super) fn keep_only(&self, is_there: impl Fn(&AppId) -> bool) {
+        lock(&self.0).subjects.retain(|(key, _), _| is_there(&key.app.id));
+    }
+
     /// The scopes for which a cycle is to start now.
     pub(super) fn take_due(&self, now: Timestamp) -> Vec<Scope> {
         let queue = &mut *lock(&self.0);
@@ -173,6 +178,16 @@ mod tests {
         assert_eq!((woken(&queue, 0), woken(&queue, 101)), (Some(100), None));
         queue.record(&result(Some(&Objection::Fail(Code::Masked.problem("", "")))), at(3000), at(3000));
         assert_eq!(woken(&queue, 3000), None);
+    }
+
+    #[test]
+    fn a_wake_up_goes_with_its_application() {
+        for (is_there, wanted) in [(true, Some(100)), (false, None)] {
+            let queue = WakeUps::default();
+            queue.record(&too_young(100), at(0), at(0));
+            queue.keep_only(|_| is_there);
+            assert_eq!(woken(&queue, 0), wanted);
+        }
     }
 
     #[test]

@@ -8,6 +8,7 @@ use crate::decide::Intent;
 use crate::model::{AppId, Code, Problem, Version};
 use crate::net::lock;
 use crate::rules::TrackedApp;
+use crate::runtime::lifetime;
 
 const REVERT_WAITS: (Duration, Duration) = (Duration::from_mins(5), Duration::from_hours(24));
 const REFUSAL_WAITS: (Duration, Duration) = (Duration::from_secs(10), Duration::from_mins(30));
@@ -23,6 +24,8 @@ struct Record {
     /// When it was last tried, and how long to wait from then.
     tried: Instant,
     wait: Duration,
+    /// When its write was last tried or held back.
+    used: Instant,
     state: State,
 }
 
@@ -54,7 +57,8 @@ impl Backoff {
         let repeated = records.get(&key(intent)).filter(|old| old.is_of(intent));
         let wait = repeated.map_or(first, |old| (old.wait * 2).min(longest));
         let (from, to) = (intent.from().clone(), intent.to().clone());
-        records.insert(key(intent), Record { from, to, tried: Instant::now(), wait, state });
+        let now = Instant::now();
+        records.insert(key(intent), Record { from, to, tried: now, wait, used: now, state });
     }
 
     pub(super) fn patched(&self, intent: &Intent, sources_after: u64) {
@@ -72,7 +76,7 @@ impl Backoff {
     }
 
     pub(super) fn forget_old(&self) {
-        lock(&self.0).retain(|_, record| record.tried.elapsed() < FORGET_AFTER);
+        lock(&self.0).retain(|_, record| record.used.elapsed() < lifetime(FORGET_AFTER));
     }
 
     pub(super) fn was_refused(&self, intent: &Intent) -> bool {
@@ -90,9 +94,10 @@ impl Backoff {
     }
 
     fn objection(&self, intent: &Intent) -> Option<Problem> {
-        let records = lock(&self.0);
-        let record =
-            records.get(&key(intent)).filter(|record| record.is_of(intent) && record.tried.elapsed() < record.wait)?;
+        let mut records = lock(&self.0);
+        let record = records.get_mut(&key(intent));
+        let record = record.filter(|record| record.is_of(intent) && record.tried.elapsed() < record.wait)?;
+        record.used = Instant::now();
         match &record.state {
             State::Refused(problem) => Some(problem.clone()),
             // The watch has not shown our patch yet.

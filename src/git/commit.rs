@@ -56,7 +56,8 @@ pub(super) fn build(
     let mut tree = repository.find_commit(base)?.tree_id();
     let mut made = Vec::new();
     for Commit { message, files } in commits {
-        let blobs: Vec<_> = files.iter().map(|(path, blob)| (path.as_str(), pack.add_blob(blob))).collect();
+        let blobs = files.iter().map(|(path, blob)| Ok((path.as_str(), pack.add_blob(blob)?)));
+        let blobs: Vec<_> = blobs.collect::<std::io::Result<_>>()?;
         tree = folders.rewrite(&mut pack, "", Some(tree), &blobs)?;
         let header = format!("tree {tree}\nparent {}\nauthor {who}\ncommitter {who}\n", made.last().unwrap_or(&base));
         let mut text = format!("{header}\n{message}");

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::mirror::Mirror;
 use super::refs::{Refs, Revision};
 use super::snapshot::MirrorSnapshot;
+use crate::runtime::lifetime;
 
 /// Each fetch adds a pack, so a mirror is replaced after this many more than it has revisions.
 const SPARE_FETCHES: usize = 100;
@@ -134,7 +135,7 @@ impl MirrorState {
     /// Forgets the revisions that are not named any more. Gives whether any is left.
     pub(super) fn keep_only(&mut self, is_named: impl Fn(&str) -> bool) -> bool {
         let names_before = self.names.len();
-        self.names.retain(|name, reading| is_named(&name.text) && reading.at.elapsed() < UNREAD_LIMIT);
+        self.names.retain(|name, reading| is_named(&name.text) && reading.at.elapsed() < lifetime(UNREAD_LIMIT));
         let in_use: HashSet<_> = self.names.values().map(|reading| &reading.revision).collect();
         let Contents { snapshots, sizes, sides, .. } = &mut self.contents;
         snapshots.retain(|revision, _| in_use.contains(revision));

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
 
@@ -12,14 +13,17 @@ use super::mirror::{self, Mirror};
 use super::mirror_state::{MirrorState, RevisionName};
 use super::refs::{Refs, Revision, short_name};
 use super::remote::{GitError, Remote};
-use super::snapshot::{Documents, MirrorSnapshot, documents};
+use super::snapshot::MirrorSnapshot;
 use super::workspace::Workspace;
 use crate::credentials::GitAccess;
 use crate::model::{Problem, RepoId, Snapshot};
 use crate::net::{Http, lock};
+use crate::runtime::lifetime;
 
 /// Operations at once on one host. There is no bound across hosts, so that one that hangs holds up no other.
 const PER_HOST: usize = 16;
+/// That a repository could be read is remembered while it is named, and this much longer.
+const UNNAMED_LIMIT: Duration = Duration::from_hours(24 * 30);
 
 #[derive(Default)]
 struct MirroredRepository {
@@ -33,8 +37,8 @@ pub struct Mirrors {
     home: Arc<Path>,
     repositories: Mutex<HashMap<RepoId, Arc<MirroredRepository>>>,
     hosts: Mutex<HashMap<String, Arc<Semaphore>>>,
-    documents: Arc<Documents>,
-    ever_read: Mutex<HashSet<RepoId>>,
+    /// With when each was last named.
+    ever_read: Mutex<HashMap<RepoId, Instant>>,
     /// Last, so that it is deleted after the mirrors in it.
     _folder: Workspace,
 }
@@ -58,7 +62,6 @@ impl Mirrors {
             home: folder.path().into(),
             repositories: Mutex::default(),
             hosts: Mutex::default(),
-            documents: Arc::new(documents()),
             ever_read: Mutex::default(),
             _folder: folder,
         })
@@ -70,7 +73,7 @@ impl Mirrors {
     }
 
     pub fn has_ever_read(&self, repository: &RepoId) -> bool {
-        lock(&self.ever_read).contains(repository)
+        lock(&self.ever_read).contains_key(repository)
     }
 
     /// Forgets all but these revisions, spelt as they are given to `Session::snapshot`. They must be all that any cycle
@@ -84,7 +87,20 @@ impl Mirrors {
             kept.extend(state.snapshots().map(|snapshot| Arc::as_ptr(snapshot).addr()));
             is_used
         });
+        self.forget_unnamed(&named.iter().map(|&(id, _)| id).collect());
+        // An operation that runs or waits has a share in its host's semaphore.
+        lock(&self.hosts).retain(|_, slots| Arc::strong_count(slots) > 1);
         KeptSnapshots(kept)
+    }
+
+    fn forget_unnamed(&self, named: &HashSet<&RepoId>) {
+        lock(&self.ever_read).retain(|id, last_named| {
+            let is_named = named.contains(id);
+            if is_named {
+                *last_named = Instant::now();
+            }
+            is_named || last_named.elapsed() < lifetime(UNNAMED_LIMIT)
+        });
     }
 
     fn repository(&self, id: &RepoId) -> Arc<MirroredRepository> {
@@ -135,13 +151,12 @@ impl Mirrors {
         if let Some(known) = known.filter(|known| is_unmoved(known, &refs, &revision)) {
             return Ok(known);
         }
-        let documents = self.documents.clone();
         let snapshot = self.run(access, move |remote| {
             let _fetch_lock = fetch_lock;
             let mut mirror = lock(&repository.state).mirror_to_fetch_into(&refs);
             loop {
                 let is_new = mirror.is_none();
-                let result = repository.fetch(mirror.take(), remote, &refs, &revision, &documents);
+                let result = repository.fetch(mirror.take(), remote, &refs, &revision);
                 if !matches!(result, Err(GitError::Local(_))) {
                     return result;
                 }
@@ -152,7 +167,7 @@ impl Mirrors {
             }
         });
         let snapshot = snapshot.await?;
-        lock(&self.ever_read).insert(access.url.id().clone());
+        lock(&self.ever_read).insert(access.url.id().clone(), Instant::now());
         Ok(snapshot)
     }
 
@@ -166,7 +181,6 @@ impl Mirrors {
     ) -> Result<Side, Problem> {
         let repository = self.repository(access.url.id());
         let fetch_lock = repository.fetch_lock.clone().lock_owned().await;
-        let documents = self.documents.clone();
         let mirror = base.mirror.clone();
         let read = self.run(access, move |remote| {
             let _fetch_lock = fetch_lock;
@@ -177,7 +191,7 @@ impl Mirrors {
             let (commits, is_up_to_date) = mirror.compare(remote, (&base_name, base.id), (&side_name, tip))?;
             let bytes = mirror.received_bytes() - bytes_before;
             lock(&repository.state).add_side(mirror, Revision::Ref(base_name), side, bytes);
-            let snapshot = MirrorSnapshot::open(mirror.clone(), tip, None, false, documents);
+            let snapshot = MirrorSnapshot::open(mirror.clone(), tip, None, false);
             let snapshot = Arc::new(snapshot.map_err(|error| remote.local(error.message()))?);
             Ok(Side { snapshot, commits, is_up_to_date })
         });
@@ -198,7 +212,6 @@ impl MirroredRepository {
         remote: &Remote,
         refs: &Refs,
         revision: &Revision,
-        documents: &Arc<Documents>,
     ) -> Result<Arc<MirrorSnapshot>, GitError> {
         let mirror = if let Some(mirror) = mirror {
             mirror
@@ -211,7 +224,7 @@ impl MirroredRepository {
         let commit = mirror.obtain(remote, refs, revision)?;
         let bytes = mirror.received_bytes() - bytes_before;
         let branch = revision.ref_name().and_then(|name| name.strip_prefix("refs/heads/")).map(str::to_owned);
-        let snapshot = MirrorSnapshot::open(mirror, commit, branch, refs.is_default(revision), documents.clone());
+        let snapshot = MirrorSnapshot::open(mirror, commit, branch, refs.is_default(revision));
         let snapshot = Arc::new(snapshot.map_err(|error| remote.local(error.message()))?);
         lock(&self.state).add_snapshot(revision.clone(), &snapshot, bytes);
         Ok(snapshot)

@@ -1,4 +1,4 @@
-//! The pack that a push sends. Each new version of a folder is stored as its difference from the last one,
+//! The pack that a push sends. Each new version of a folder or file is stored as its difference from the last one,
 //! which is known here without a search. See git's `gitformat-pack`.
 
 use std::collections::HashMap;
@@ -7,7 +7,7 @@ use std::path::Path;
 
 use git2::{Indexer, ObjectType, Oid};
 
-use crate::model::{Blob, deflate, object_id, sha1};
+use crate::model::{Blob, BlobContent, Difference, deflate, object_id, sha1};
 
 /// Git's own default. A host reads a whole chain to get at its last object.
 const MAX_CHAIN: u8 = 50;
@@ -30,11 +30,19 @@ impl Pack {
         Self { bytes: HEADER.to_vec(), chains: HashMap::new() }
     }
 
-    pub(super) fn add_blob(&mut self, blob: &Blob) -> Oid {
-        if self.chains.insert(blob.id, 0).is_none() {
-            self.entry(BLOB, blob.size, &[&blob.deflated]);
+    pub(super) fn add_blob(&mut self, blob: &Blob) -> io::Result<Oid> {
+        if self.chains.insert(blob.id, 0).is_some() {
+            return Ok(blob.id);
         }
-        blob.id
+        match &blob.content {
+            BlobContent::Deflated(deflated) => self.entry(BLOB, blob.size, &[deflated]),
+            BlobContent::Changed(change) if change.0.id != blob.id && self.chains.contains_key(&change.0.id) => {
+                let delta = delta(change.0.size, &change.1);
+                self.entry(REF_DELTA, delta.len(), &[change.0.id.as_bytes(), &deflate(&delta)?]);
+            }
+            BlobContent::Changed(_) => self.entry(BLOB, blob.size, &[&deflate(&blob.bytes()?)?]),
+        }
+        Ok(blob.id)
     }
 
     pub(super) fn add_commit(&mut self, text: &str) -> io::Result<Oid> {
@@ -54,7 +62,7 @@ impl Pack {
             && let Some(&chain) = self.chains.get(&base)
             && chain < MAX_CHAIN
         {
-            let delta = delta(before, content);
+            let delta = delta(before.len(), &Difference::between(before, content));
             self.entry(REF_DELTA, delta.len(), &[base.as_bytes(), &deflate(&delta)?]);
             self.chains.insert(id, chain + 1);
         } else {
@@ -101,14 +109,12 @@ fn put_number(out: &mut Vec<u8>, mut number: usize) {
 }
 
 /// Copies what both start and end with, and spells out the middle.
-fn delta(before: &[u8], after: &[u8]) -> Vec<u8> {
+fn delta(size_before: usize, difference: &Difference) -> Vec<u8> {
     const MAX_COPY: usize = 0xffff;
     const MAX_INSERT: usize = 0x7f;
     /// A copy with four bytes of offset and two of length.
     const COPY: u8 = 0b1011_1111;
-    let same = |(old, new): &(&u8, &u8)| old == new;
-    let head = before.iter().zip(after).take_while(same).count();
-    let tail = before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(same).count();
+    let Difference { head, middle, tail } = difference;
     let copy = |out: &mut Vec<u8>, start: usize, end: usize| {
         for offset in (start..end).step_by(MAX_COPY) {
             out.push(COPY);
@@ -117,14 +123,14 @@ fn delta(before: &[u8], after: &[u8]) -> Vec<u8> {
         }
     };
     let mut out = Vec::new();
-    put_number(&mut out, before.len());
-    put_number(&mut out, after.len());
-    copy(&mut out, 0, head);
-    for piece in after[head..after.len() - tail].chunks(MAX_INSERT) {
+    put_number(&mut out, size_before);
+    put_number(&mut out, head + middle.len() + tail);
+    copy(&mut out, 0, *head);
+    for piece in middle.chunks(MAX_INSERT) {
         put_number(&mut out, piece.len());
         out.extend(piece);
     }
-    copy(&mut out, before.len() - tail, before.len());
+    copy(&mut out, size_before - tail, size_before);
     out
 }
 
@@ -138,13 +144,47 @@ fn a_pack_of_several_windows_is_stored_whole() {
     // Empty blocks give no output, like the tables that start a real block, and fill nearly all of this pack.
     let padded = |text: &String| {
         let blob = Blob::new(text).unwrap();
-        let (header, rest) = blob.deflated.split_at(2);
-        Blob { deflated: [header, &[0, 0, 0, 0xff, 0xff].repeat(4000), rest].concat().into(), ..blob }
+        let deflated = deflate(text.as_bytes()).unwrap();
+        let (header, rest) = deflated.split_at(2);
+        Blob {
+            content: BlobContent::Deflated([header, &[0, 0, 0, 0xff, 0xff].repeat(4000), rest].concat().into()),
+            ..blob
+        }
     };
     let texts: Vec<_> = (0..200).map(|number| number.to_string()).collect();
-    let ids: Vec<_> = texts.iter().map(|text| pack.add_blob(&padded(text))).collect();
+    let ids: Vec<_> = texts.iter().map(|text| pack.add_blob(&padded(text)).unwrap()).collect();
     let folder = home.path().join("objects/pack");
     std::fs::remove_dir(&folder).unwrap();
     store(&pack.finish().unwrap(), &folder).unwrap();
     assert!(ids.iter().zip(&texts).all(|(&id, text)| repository.find_blob(id).unwrap().content() == text.as_bytes()));
+}
+
+#[cfg(test)]
+#[test]
+fn versions_of_a_file_are_sent_as_differences_and_read_back() {
+    let home = tempfile::tempdir().unwrap();
+    super::library::set_up(home.path()).unwrap();
+    let repository = git2::Repository::init_bare(&home).unwrap();
+    let mut text = (0..10_000).map(|line| format!("key{line}: 1.0\n")).collect::<Vec<_>>().concat();
+    let mut versions = vec![(Blob::new(&text).unwrap(), text.clone())];
+    for line in (0..10_000).step_by(83) {
+        let tag = ["1.0.0", "2", "1.1"][line % 3];
+        let after = text.replace(&format!("key{line}: 1.0\n"), &format!("key{line}: {tag}\n"));
+        versions.push((versions.last().unwrap().0.followed_by(&text, &after).unwrap(), after.clone()));
+        text = after;
+    }
+    // Commits that are joined leave versions out.
+    versions.drain(10..20);
+    let mut pack = Pack::new();
+    for (blob, _) in &versions {
+        pack.add_blob(blob).unwrap();
+    }
+    let (pack, folder) = (pack.finish().unwrap(), home.path().join("objects/pack"));
+    assert!(pack.len() < 3 * text.len(), "{}", pack.len());
+    std::fs::remove_dir(&folder).unwrap();
+    store(&pack, &folder).unwrap();
+    for (blob, text) in &versions {
+        assert!(repository.find_blob(blob.id).unwrap().content() == text.as_bytes());
+        assert!(blob.bytes().unwrap() == text.as_bytes());
+    }
 }

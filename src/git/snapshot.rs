@@ -4,43 +4,20 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use git2::{ErrorCode, FileMode, Oid, Repository};
-use quick_cache::Weighter;
-use quick_cache::sync::Cache;
 
 use super::mirror::Mirror;
-use crate::model::{Code, Entry, Problem, ProblemKind, RepoPath, Snapshot};
+use crate::model::{Code, Entry, FileKey, Problem, ProblemKind, RepoPath, Snapshot, parsed_file};
 use crate::net::lock;
 use crate::yaml::{self, Document};
-
-/// Memory for parsed files. It pays for a file that many Applications share, or that one reads for several images.
-const DOCUMENT_CACHE_BYTES: u64 = 2 << 20;
 
 /// libgit2 keeps up to 16 MiB of a pack's objects until the pack is closed, and has no setting for it.
 /// So a handle is replaced after this many lookups.
 const LOOKUPS_PER_HANDLE: u32 = 200;
 
-#[derive(Clone)]
-pub(super) struct ByWeight;
-
-impl Weighter<Oid, Arc<Document>> for ByWeight {
-    /// A huge file is the dearest to parse again, so it is let in at a fraction of its weight.
-    fn weight(&self, _: &Oid, document: &Arc<Document>) -> u64 {
-        u64::try_from(document.weight()).unwrap_or(u64::MAX).clamp(1, DOCUMENT_CACHE_BYTES / 3)
-    }
-}
-
-pub(super) type Documents = Cache<Oid, Arc<Document>, ByWeight>;
-
-pub(super) fn documents() -> Documents {
-    // Few enough items for one shard, so that one file may take a third of the room.
-    Cache::with_weighter(32, DOCUMENT_CACHE_BYTES, ByWeight)
-}
-
 pub(super) struct MirrorSnapshot {
     /// A handle of its own, so that reading never waits for a fetch, and how often it has been used.
     repository: Mutex<(Repository, u32)>,
     pub mirror: Arc<Mirror>,
-    documents: Arc<Documents>,
     pub id: Oid,
     tree: Oid,
     commit: String,
@@ -54,14 +31,12 @@ impl MirrorSnapshot {
         id: Oid,
         branch: Option<String>,
         is_default: bool,
-        documents: Arc<Documents>,
     ) -> Result<Self, git2::Error> {
         let repository = mirror.open()?;
         let tree = repository.find_commit(id)?.tree()?.id();
         Ok(Self {
             repository: Mutex::new((repository, 0)),
             mirror,
-            documents,
             id,
             tree,
             commit: id.to_string(),
@@ -155,23 +130,9 @@ impl Snapshot for MirrorSnapshot {
     }
 
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem> {
-        enum Content {
-            Parsed(Arc<Document>),
-            Bytes(Oid, Vec<u8>),
-            TooLarge,
+        match self.at(file, |_, id, _| Ok(id))? {
+            Some(id) => parsed_file(&FileKey::Blob(id), || self.bytes(file, yaml::MAX_BYTES)),
+            None => Ok(Ok(Arc::default())),
         }
-        let found = self.at(file, |repository, id, _| match self.documents.get(&id) {
-            Some(document) => Ok(Content::Parsed(document)),
-            None if repository.odb()?.read_header(id)?.0 > yaml::MAX_BYTES => Ok(Content::TooLarge),
-            None => Ok(Content::Bytes(id, repository.find_blob(id)?.content().to_vec())),
-        })?;
-        Ok(match found {
-            None => Ok(Arc::default()),
-            Some(Content::Parsed(document)) => Ok(document),
-            Some(Content::TooLarge) => Err(yaml::Error::too_large()),
-            Some(Content::Bytes(id, bytes)) => Document::from_bytes(bytes)
-                .map(Arc::new)
-                .inspect(|document| self.documents.insert(id, document.clone())),
-        })
     }
 }

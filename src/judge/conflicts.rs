@@ -1,14 +1,16 @@
 //! A place is written only if every rule bound to it wants that value, and no other reader would be changed.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::readers::Readers;
 use crate::decide::{Action, Blocker, Intent, Lane, Objection};
 use crate::locate::Place;
-use crate::model::{Code, Outcome, Problem, Version};
-use crate::rules::{AppKey, TrackedApp, WriteBackTarget};
+use crate::model::{Code, ImageName, Outcome, Problem, RepoPath, Tag, Version, last_segment};
+use crate::rules::{AppKey, Rule, TrackedApp, WriteBackTarget};
 
 /// What one rule wants of a lane.
 #[derive(Clone, Copy)]
@@ -76,10 +78,12 @@ fn objections(intents: &[Intent], lane: &Lane, readers: Option<&Readers>, now: T
     // A rule that is stopped at one place now blocks the others that it is bound to.
     loop {
         let before = check.objections.iter().flatten().count();
+        // It holds for one round: whatever would outdate it also causes another.
+        let mut objectors = Objectors::default();
         for (_, bound) in &by_place {
             check.compare_rules(bound);
             if let Some(readers) = readers {
-                check.protect_readers(bound, readers);
+                check.protect_readers(bound, readers, &mut objectors);
             }
         }
         if check.objections.iter().flatten().count() == before {
@@ -94,6 +98,31 @@ struct ConflictCheck<'a> {
     by_app: HashMap<AppKey, Vec<usize>>,
     now: Timestamp,
     objections: Vec<Option<Objection>>,
+}
+
+/// A file, and what decides who objects to a write there, whatever the place.
+type WriteKind<'a> = (&'a RepoPath, &'a ImageName, Option<&'a Tag>, Option<&'a str>, bool);
+
+/// Many Applications may each write a place of one file, and not all of its readers are asked for each.
+#[derive(Default)]
+struct Objectors<'a> {
+    by_write: HashMap<WriteKind<'a>, Rc<[&'a TrackedApp]>>,
+    by_file: HashMap<&'a RepoPath, FileReaders<'a>>,
+}
+
+struct FileReaders<'a> {
+    /// By the last segment of the images that they have rules for.
+    by_image: HashMap<&'a str, Vec<&'a TrackedApp>>,
+    projects: HashSet<Option<&'a str>>,
+    is_any_held: bool,
+}
+
+fn project(tracked: &TrackedApp) -> Option<&str> {
+    tracked.app.as_ref().ok().map(|app| &*app.project)
+}
+
+fn names_its_file(rule: &Rule) -> bool {
+    rule.target().is_some_and(WriteBackTarget::is_named_by_path)
 }
 
 fn describe(place: &Place) -> String {
@@ -176,13 +205,26 @@ impl<'a> ConflictCheck<'a> {
     }
 
     /// Looks at the Applications that read the file, but have no rule bound to this place.
-    fn protect_readers(&mut self, bound: &[Bound<'a>], readers: &Readers) {
+    fn protect_readers(&mut self, bound: &[Bound<'a>], readers: &'a Readers, objectors: &mut Objectors<'a>) {
         let writers = self.writers(bound);
         let Some(&(_, place, _)) = writers.first() else { return };
         let Some(file) = &place.file else { return };
         let involved: HashSet<_> =
             bound.iter().map(|(index, _)| self.intents[*index].subject().tracked.key()).collect();
-        for reader in readers.of_file(file).iter().filter(|reader| !involved.contains(&reader.key())) {
+        if readers.of_file(file).iter().all(|reader| involved.contains(&reader.key())) {
+            return;
+        }
+        let mut lists: Vec<Rc<[&TrackedApp]>> = Vec::new();
+        for &(writer, place, to) in &writers {
+            let list = self.objectors_to(writer, place, to, readers.of_file(file), objectors);
+            if !list.is_empty() && !lists.iter().any(|known| Rc::ptr_eq(known, &list)) {
+                lists.push(list);
+            }
+        }
+        for &reader in lists.iter().flat_map(|list| &**list).filter(|reader| !involved.contains(&reader.key())) {
+            if writers.iter().all(|(index, ..)| self.objections[*index].is_some()) {
+                return;
+            }
             let objections: Vec<_> = writers
                 .iter()
                 .filter(|(index, ..)| self.objections[*index].is_none())
@@ -193,6 +235,46 @@ impl<'a> ConflictCheck<'a> {
                     self.stop(index, objection);
                 }
             }
+        }
+    }
+
+    /// Those of the file's readers that have something against being changed by such a write.
+    fn objectors_to(
+        &self,
+        writer: usize,
+        place: &'a Place,
+        to: &'a Version,
+        readers: &'a [Arc<TrackedApp>],
+        Objectors { by_write, by_file }: &mut Objectors<'a>,
+    ) -> Rc<[&'a TrackedApp]> {
+        let intent = &self.intents[writer];
+        let (Some(file), Some(rule), [_, ..]) = (&place.file, intent.rule(), readers) else { return Rc::default() };
+        let objects = |reader: &&TrackedApp| self.objection_of(reader, writer, place, to).is_some();
+        let (own_project, is_named) = (project(&intent.subject().tracked), names_its_file(rule));
+        let find = || {
+            let known = by_file.entry(file).or_insert_with(|| self.file_readers(readers));
+            if is_named && !known.is_any_held && known.projects.iter().all(|project| *project == own_project) {
+                known.by_image.get(rule.image.last_segment()).into_iter().flatten().copied().filter(objects).collect()
+            } else {
+                readers.iter().map(Arc::as_ref).filter(objects).collect()
+            }
+        };
+        by_write.entry((file, &rule.image, to.tag.as_ref(), own_project, is_named)).or_insert_with(find).clone()
+    }
+
+    fn file_readers(&self, readers: &'a [Arc<TrackedApp>]) -> FileReaders<'a> {
+        let mut by_image = HashMap::<_, Vec<_>>::new();
+        for reader in readers {
+            let intents = self.by_app.get(&reader.key()).into_iter().flatten();
+            for entry in intents.filter_map(|&index| self.intents[index].subject().entry()) {
+                by_image.entry(last_segment(&entry.spelled)).or_default().push(&**reader);
+            }
+        }
+        let projects = readers.iter().map(|reader| project(reader)).collect();
+        FileReaders {
+            by_image,
+            projects,
+            is_any_held: readers.iter().any(|reader| reader.holds.at(self.now).is_some()),
         }
     }
 
@@ -226,8 +308,7 @@ impl<'a> ConflictCheck<'a> {
             let cause = format!("{place} is also read by {}, and {}", reader.id, hold.cause);
             return Some(Objection::Hold(conflict(cause, &hold.remedy), until));
         }
-        let project = |tracked: &'_ TrackedApp| tracked.app.as_ref().ok().map(|app| app.project.clone());
-        let remedy = if !rule.target().is_some_and(WriteBackTarget::is_named_by_path) {
+        let remedy = if !names_its_file(rule) {
             "give this Application a file of its own or, if both are to change, name the file in `write-back-target`"
         } else if project(reader) == project(&writer.subject().tracked) {
             return None;

@@ -63,7 +63,7 @@ pub fn edit_manifest(
     };
     let mut text = None;
     let results = yaml::apply_all(&file, &writes.iter().map(step).collect::<Vec<_>>(), |before, after| {
-        text = Some(after.to_owned());
+        after.clone_into(text.get_or_insert_default());
         with_diffs.then(|| hide_logins(&unified_diff(manifest.name, Some(before), after)))
     });
     let edits = results.into_iter().map(|result| match result {
@@ -84,8 +84,15 @@ pub fn edit_files(writes: &[Write<'_>], with_diffs: bool) -> Vec<Result<Edit, Pr
             }
         }
     }
-    let files: Vec<_> = by_file.into_iter().collect();
-    let mut changes = on_all_cores(&files, |(path, positions)| edit_file(path, positions, writes, with_diffs));
+    let files: Vec<_> = by_file.iter().collect();
+    let mut changes = on_all_cores(&files, |&(&path, positions)| {
+        let mut folders =
+            std::iter::successors(Some(path.parent()), |folder| (!folder.is_root()).then(|| folder.parent()));
+        match folders.find(|folder| by_file.contains_key(folder)) {
+            Some(file) => below_a_file(path, &file, positions),
+            None => edit_file(path, positions, writes, with_diffs),
+        }
+    });
     changes.sort_unstable_by_key(|change| {
         (change.position, writes[change.position].0.files().position(|file| file == change.path))
     });
@@ -127,6 +134,14 @@ fn join(changes: Vec<FileChange<'_>>, with_diff: bool) -> Result<Edit, Problem> 
     Ok(Edit { files, diff: with_diff.then_some(diffs) })
 }
 
+/// Both may be new, so that the branch does not show it.
+fn below_a_file<'a>(path: &'a RepoPath, file: &RepoPath, positions: &[usize]) -> Vec<FileChange<'a>> {
+    let cause = format!("{path} cannot be created: {file} is written too, and is a file, not a folder");
+    let problem = Code::EditRefused.problem(cause, "choose another path");
+    let refused = |&position| FileChange { position, path, result: Err(problem.clone()), follows_another: false };
+    positions.iter().map(refused).collect()
+}
+
 fn edit_file<'a>(
     path: &'a RepoPath,
     positions: &[usize],
@@ -160,14 +175,20 @@ fn apply(path: &RepoPath, binding: &Binding, steps: &[EditStep], with_diffs: boo
     let Some(checkout) = &binding.checkout else { return Ok(vec![Ok(None); steps.len()]) };
     let file = checkout.find(&RepoPath::root(), path.as_str())?;
     let mut exists = file.entry.is_some();
+    if !exists {
+        file.check_can_be_created()?;
+    }
     let document = file.read()?;
     if is_sealed(&document) {
         return Err(sealed(path.as_str()));
     }
+    let mut last: Option<Blob> = None;
     let results = yaml::apply_all(&document, steps, |before, after| {
         let diff = with_diffs.then(|| unified_diff(path.as_str(), exists.then_some(before), after));
         exists = true;
-        Blob::new(after).map(|blob| (blob, diff.unwrap_or_default()))
+        let blob = last.take().map_or_else(|| Blob::new(after), |last| last.followed_by(before, after))?;
+        last = Some(blob.clone());
+        Ok((blob, diff.unwrap_or_default()))
     });
     let result = |result: Result<Option<std::io::Result<_>>, yaml::Error>| match result {
         Ok(change) => change.transpose().map_err(|error| Code::Git.unavailable(error.to_string())),

@@ -3,6 +3,7 @@
 use super::helm_names::name_keys_beside;
 use super::helm_version::VersionReader;
 use super::keys::{Mentions, VersionKey, WantedImage};
+use super::value_index::{self, Word};
 use crate::source::{Body, Halt, Rank, ResolvedSource, Stack, Unread, View};
 use crate::yaml::KeyPath;
 
@@ -62,10 +63,14 @@ impl ChartReader<'_> {
             return Need::Keys(keys.iter().map(|key| key.key().clone()).collect());
         }
         // A first write may have gone to several keys, of which the own layers name the image at only some.
-        let has_same_tag = |lone: &KeyPath| {
-            keys.iter().all(|key| key.key() != lone) && self.stack.text(lone) == Some(keys[0].text(self.stack))
+        let tag = keys[0].text(self.stack);
+        let is_another = |lone: KeyPath| {
+            self.stack.text(&lone) == Some(tag)
+                && name_keys_beside(&lone).all(|name_key| self.stack.text(&name_key).is_none())
+                && keys.iter().all(|key| *key.key() != lone)
         };
-        let may_have_more_keys = annotated.is_none() && self.mentions.lone_tags.iter().any(has_same_tag);
+        let may_have_more_keys =
+            annotated.is_none() && value_index::any_key(self.stack, Word::LoneTag(tag), is_another);
         if may_have_more_keys || keys.iter().any(|key| key.text(self.stack).is_empty()) {
             return Need::IfPossible;
         }

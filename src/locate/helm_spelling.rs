@@ -2,11 +2,14 @@
 //!
 //! Only a render can tell what a write to such a key deploys.
 
+use std::collections::HashSet;
+
 use super::helm_names::name_keys_beside;
 use super::helm_version::{MovingKey, is_adorned};
 use super::keys::{VersionKey, WantedImage};
+use super::value_index::{self, Word};
 use crate::model::{Code, Problem, Tag, Version, hide_logins, split_reference};
-use crate::source::Stack;
+use crate::source::{LayerValue, Stack};
 use crate::yaml::KeyPath;
 
 pub(super) struct Spelling<'a> {
@@ -91,19 +94,17 @@ impl Spelling<'_> {
     pub(super) fn may_move_another(&self, version_keys: &[VersionKey]) -> bool {
         let Self { wanted_image, stack, current } = *self;
         let Some(tag) = current.tag.as_ref().map(Tag::as_str).filter(|tag| *tag != "latest") else { return false };
-        let has_rule =
-            |name: &str| wanted_image.rule.image.is(name) || wanted_image.other_rules().any(|rule| rule.image.is(name));
-        if wanted_image.app.live_images().all(|(name, runs)| runs != tag || has_rule(name)) {
+        let runs_it = |&(name, runs): &(&str, &str)| runs == tag && !wanted_image.rule.image.is(name);
+        let mut others = wanted_image.app.live_images().filter(runs_it).peekable();
+        if others.peek().is_none() {
             return false;
         }
-        let mut has_other_key = false;
-        for layer in &stack.layers {
-            layer.walk(&mut |path, text| {
-                has_other_key |= (text == tag || split_reference(text).1 == tag)
-                    && version_keys.iter().all(|own| own.key().steps() != path);
-            });
-        }
-        !has_other_key
+        let own: HashSet<_> = version_keys.iter().map(VersionKey::key).collect();
+        let is_at_another_key =
+            |word| value_index::any_key(stack, word, |key| !own.contains(&key) && gives(stack, &key, tag));
+        !is_at_another_key(Word::Name(tag))
+            && !is_at_another_key(Word::Version(tag))
+            && others.any(|(name, _)| !wanted_image.other_rules().any(|rule| rule.image.is(name)))
     }
 
     /// The digest that runs comes from a key that would not move with the tag. One in no layer may be an admission controller's.
@@ -114,10 +115,8 @@ impl Spelling<'_> {
             return None;
         }
         let is_pin = |text: &str| digests.iter().any(|digest| text.ends_with(digest.hex()));
-        let mut pins = Vec::new();
-        for layer in &self.stack.layers {
-            layer.walk(&mut |path, text| pins.extend(is_pin(text).then(|| KeyPath::from(path))));
-        }
+        let words = digests.iter().filter_map(|digest| Word::digest(digest.hex()));
+        let pins = words.flat_map(|word| value_index::keys(self.stack, word));
         let pin = pins.into_iter().find(|pin| self.stack.text(pin).is_some_and(is_pin))?;
         let cause =
             format!("`{pin}` pins the image to the digest that runs, and would not move with `{}`", keys.first()?.key);
@@ -126,4 +125,10 @@ impl Spelling<'_> {
                 .problem(cause, "empty that key, or keep the digest in the tag or in a `digest` key beside it"),
         )
     }
+}
+
+/// Whether some layer has this tag at `key`, alone or after a name.
+fn gives(stack: &Stack, key: &KeyPath, tag: &str) -> bool {
+    let is_it = |text: &str| text == tag || split_reference(text).1 == tag;
+    stack.layers.iter().any(|layer| matches!(layer.value_at(key), LayerValue::Text(text) if is_it(text)))
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::helm_names::{NAME_KEYS, name_keys_beside, names};
+use super::value_index::{self, Word};
 use crate::model::{Application, ImageName, Version, split_reference};
 use crate::rules::{Rule, RuleEntry};
 use crate::source::Stack;
-use crate::yaml::{KeyPath, Step};
+use crate::yaml::KeyPath;
 
 /// Keys that hold a name, each with the keys that may hold its tag.
 const SHAPES: [(&str, &[&str]); 5] = [
@@ -57,8 +58,6 @@ pub(super) struct Mentions {
     pub any: bool,
     /// A key that names it and has no tag key beside it.
     pub lone_name: Option<KeyPath>,
-    /// Keys that look like a tag's and have no name beside them.
-    pub lone_tags: BTreeSet<KeyPath>,
 }
 
 impl WantedImage<'_> {
@@ -113,17 +112,9 @@ impl WantedImage<'_> {
     }
 
     pub(super) fn mentions(&self, stack: &Stack) -> Mentions {
-        let (mut keys, mut mentions) = (BTreeSet::new(), Mentions::default());
-        for layer in &stack.layers {
-            layer.walk(&mut |path, text| {
-                if self.rule.image.ends_like(split_reference(text).0) {
-                    keys.insert(KeyPath::from(path));
-                } else if matches!(path.last(), Some(Step::Key(key)) if key == "tag" || key.ends_with("Tag")) {
-                    mentions.lone_tags.insert(KeyPath::from(path));
-                }
-            });
-        }
-        mentions.lone_tags.retain(|key| name_keys_beside(key).all(|name_key| stack.text(&name_key).is_none()));
+        let mut mentions = Mentions::default();
+        let keys: BTreeSet<_> =
+            value_index::keys(stack, Word::Name(self.rule.image.last_segment())).into_iter().collect();
         for key in keys.into_iter().filter(|key| self.is_at(stack, key)) {
             let (name, rest) = split_reference(stack.text(&key).unwrap_or_default());
             // A bare word is often something else: `name: redis`, or the address `redis:6379`.

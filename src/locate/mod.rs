@@ -28,6 +28,7 @@ mod search;
 mod settings_file;
 mod sources;
 mod trace;
+mod value_index;
 
 pub use bind::{Context, with_sources};
 pub use binding::{Binding, Effect, Place, PlaceId};

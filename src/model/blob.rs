@@ -9,27 +9,100 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use git2::{ObjectType, Oid};
 
-/// A file's new text, compressed at once: a fleet's worth of them waits for one push.
-#[derive(Clone, PartialEq, Eq)]
+/// Git's own default. A host reads a whole chain of differences to get at its last object.
+const MAX_CHAIN: u8 = 50;
+/// A smaller text is compressed as quickly as it is compared.
+const MIN_BYTES_FOR_A_DIFFERENCE: usize = 512;
+
+/// A file's new text, made small at once: a fleet's worth of them waits for one push.
+#[derive(Clone)]
 pub struct Blob {
     pub id: Oid,
     pub size: usize,
-    pub deflated: Arc<[u8]>,
+    pub content: BlobContent,
 }
+
+#[derive(Clone)]
+pub enum BlobContent {
+    Deflated(Arc<[u8]>),
+    /// The file's text before this one, and what has changed since.
+    Changed(Arc<(Blob, Difference)>),
+}
+
+/// Two versions start with the same `head` bytes and end with the same `tail`. Between them the later has `middle`.
+pub struct Difference {
+    pub head: usize,
+    pub middle: Box<[u8]>,
+    pub tail: usize,
+}
+
+impl Difference {
+    pub fn between(before: &[u8], after: &[u8]) -> Self {
+        /// Whole blocks are compared many bytes at a time.
+        const BLOCK: usize = 256;
+        let (mut head, mut tail) = (0, 0);
+        for size in [BLOCK, 1] {
+            let pairs = before[head..].chunks_exact(size).zip(after[head..].chunks_exact(size));
+            head += size * pairs.take_while(|(old, new)| old == new).count();
+        }
+        for size in [BLOCK, 1] {
+            let (old, new) = (&before[head..before.len() - tail], &after[head..after.len() - tail]);
+            tail +=
+                size * old.rchunks_exact(size).zip(new.rchunks_exact(size)).take_while(|(old, new)| old == new).count();
+        }
+        Self { head, middle: after[head..after.len() - tail].into(), tail }
+    }
+}
+
+impl PartialEq for Blob {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Blob {}
 
 impl Blob {
     pub fn new(text: &str) -> io::Result<Self> {
-        let bytes = text.as_bytes();
-        Ok(Self {
-            id: object_id(ObjectType::Blob, bytes)?,
-            size: bytes.len(),
-            deflated: deflate(bytes)?.as_slice().into(),
-        })
+        Self::of(text, BlobContent::Deflated(deflate(text.as_bytes())?.into()))
+    }
+
+    /// The next version of this blob, whose text is `before`.
+    pub fn followed_by(&self, before: &str, after: &str) -> io::Result<Self> {
+        if after.len() < MIN_BYTES_FOR_A_DIFFERENCE || self.chain() >= MAX_CHAIN {
+            return Self::new(after);
+        }
+        let difference = Difference::between(before.as_bytes(), after.as_bytes());
+        if difference.middle.len() > after.len() / 8 {
+            return Self::new(after);
+        }
+        Self::of(after, BlobContent::Changed(Arc::new((self.clone(), difference))))
+    }
+
+    fn of(text: &str, content: BlobContent) -> io::Result<Self> {
+        Ok(Self { id: object_id(ObjectType::Blob, text.as_bytes())?, size: text.len(), content })
+    }
+
+    fn chain(&self) -> u8 {
+        match &self.content {
+            BlobContent::Deflated(_) => 0,
+            BlobContent::Changed(change) => change.0.chain() + 1,
+        }
     }
 
     pub fn bytes(&self) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(self.size);
-        flate2::read::ZlibDecoder::new(&*self.deflated).read_to_end(&mut bytes).map(|_| bytes)
+        match &self.content {
+            BlobContent::Deflated(deflated) => {
+                let mut bytes = Vec::with_capacity(self.size);
+                flate2::read::ZlibDecoder::new(&**deflated).read_to_end(&mut bytes).map(|_| bytes)
+            }
+            BlobContent::Changed(change) => {
+                let (earlier, Difference { head, middle, tail }) = &**change;
+                let mut bytes = earlier.bytes()?;
+                bytes.splice(*head..earlier.size - tail, middle.iter().copied());
+                Ok(bytes)
+            }
+        }
     }
 }
 

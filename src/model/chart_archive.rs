@@ -3,14 +3,12 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use flate2::bufread::{GzDecoder, ZlibDecoder};
-use quick_cache::Weighter;
-use quick_cache::sync::Cache;
 use sha2::{Digest as _, Sha256};
 
-use super::{Code, Entry, Problem, RepoPath, Snapshot, deflate};
+use super::{Code, Entry, FileKey, Problem, RepoPath, Snapshot, deflate, parsed_file};
 use crate::yaml::{self, Document};
 
 /// Of all files together, as in Helm.
@@ -21,8 +19,6 @@ const MAX_DEPTH: usize = 32;
 const MAX_PATH_BYTES: usize = 1024;
 /// What may stand before an entry's content, such as a long name, or after the last entry.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
-/// Memory for the parsed files of all archives. It pays for a chart that many Applications share.
-const DOCUMENT_CACHE_BYTES: u64 = 2 << 20;
 
 /// The chart is at the root: the archive's top folder is dropped.
 pub struct ChartArchive {
@@ -140,19 +136,6 @@ fn path_in_chart(name: &str) -> Result<Option<RepoPath>, String> {
     Ok(RepoPath::root().join(rest).filter(|path| !path.is_root()))
 }
 
-/// The archive's SHA-256, and the file.
-type DocumentKey = (Arc<str>, RepoPath);
-
-#[derive(Clone)]
-struct ByWeight;
-
-impl Weighter<DocumentKey, Arc<Document>> for ByWeight {
-    /// A huge file is the dearest to parse again, so it is let in at a fraction of its weight.
-    fn weight(&self, _: &DocumentKey, document: &Arc<Document>) -> u64 {
-        (document.weight() as u64).clamp(1, DOCUMENT_CACHE_BYTES / 3)
-    }
-}
-
 impl Snapshot for ChartArchive {
     /// The archive's SHA-256, in hex.
     fn commit(&self) -> &str {
@@ -189,18 +172,10 @@ impl Snapshot for ChartArchive {
     }
 
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem> {
-        // Few enough items for one shard, so that one file may take a third of the room.
-        static PARSED: LazyLock<Cache<DocumentKey, Arc<Document>, ByWeight>> =
-            LazyLock::new(|| Cache::with_weighter(32, DOCUMENT_CACHE_BYTES, ByWeight));
         if !self.files.contains_key(file) {
             return Ok(Ok(Arc::default()));
         }
-        let key = (self.sha256.clone(), file.clone());
-        if let Some(document) = PARSED.get(&key) {
-            return Ok(Ok(document));
-        }
-        let Some(bytes) = self.bytes(file, yaml::MAX_BYTES)? else { return Ok(Err(yaml::Error::too_large())) };
-        Ok(Document::from_bytes(bytes).map(Arc::new).inspect(|document| PARSED.insert(key, document.clone())))
+        parsed_file(&FileKey::InArchive(self.sha256.clone(), file.clone()), || self.bytes(file, yaml::MAX_BYTES))
     }
 }
 

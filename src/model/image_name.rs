@@ -62,7 +62,7 @@ impl ImageName {
     }
 }
 
-fn last_segment(name: &str) -> &str {
+pub fn last_segment(name: &str) -> &str {
     name.rsplit('/').next().unwrap_or(name)
 }
 

@@ -7,6 +7,22 @@ use std::fmt;
 pub struct RepoPath(String);
 
 impl RepoPath {
+    /// Linux opens no longer path, so Argo CD could not read the file.
+    const MAX_BYTES: usize = 4096;
+    /// It bounds every recursion over folders.
+    const MAX_DEPTH: usize = 128;
+
+    /// The limit that it is past, as in "the path is …".
+    pub fn past_limit(&self) -> Option<String> {
+        if self.0.len() > Self::MAX_BYTES {
+            Some(format!("longer than the limit of {} bytes", Self::MAX_BYTES))
+        } else if self.0.len() > 2 * Self::MAX_DEPTH && self.segments().count() > Self::MAX_DEPTH {
+            Some(format!("deeper than the limit of {} folders", Self::MAX_DEPTH))
+        } else {
+            None
+        }
+    }
+
     /// Follows `path` from this folder, or from the root if it starts with `/`. `None` if it leaves the repository.
     pub fn join(&self, path: &str) -> Option<Self> {
         let mut segments: Vec<&str> = if path.starts_with('/') { Vec::new() } else { self.segments().collect() };

@@ -47,6 +47,10 @@ impl LatestResults {
         }
     }
 
+    pub fn keep_only(&self, is_there: impl Fn(&SubjectKey) -> bool) {
+        lock(&self.results).retain(|key, _| is_there(key));
+    }
+
     /// A whole cycle also shows which subjects are gone.
     pub fn record(&self, report: Report, is_whole: bool) -> Vec<Event> {
         *lock(&self.last_failure) = None;

@@ -41,6 +41,8 @@ pub struct Metrics {
     leader: Gauge,
     /// Those that have series, so that a deleted one loses them.
     known: Mutex<HashSet<AppId>>,
+    /// Likewise for registries.
+    known_registries: Mutex<HashSet<String>>,
 }
 
 fn of(application: &AppId) -> Labels {
@@ -87,6 +89,7 @@ impl Metrics {
             ),
             leader: add(r, "leader", "1 on the replica that runs cycles"),
             known: Mutex::default(),
+            known_registries: Mutex::default(),
             cycle_time,
             registry,
         }
@@ -121,12 +124,7 @@ impl Metrics {
         for (labels, count) in &tally {
             self.outcomes.get_or_create(labels).set((*count).into());
         }
-        for gone in known.extract_if(|application| !images.contains_key(application)) {
-            let labels = of(&gone);
-            self.images.remove(&labels);
-            self.updates.remove(&labels);
-            self.errors.remove(&labels);
-        }
+        self.drop_series(&mut known, |application| images.contains_key(application));
         for (application, count) in images {
             self.images.get_or_create(&of(application)).set(count);
         }
@@ -138,13 +136,40 @@ impl Metrics {
         }
     }
 
-    /// In the OpenMetrics text format.
-    pub fn encode(&self, readings: Readings) -> String {
-        for (registry, (requests, failures)) in readings.registries {
+    pub fn keep_only(&self, is_there: impl Fn(&AppId) -> bool) {
+        self.drop_series(&mut lock(&self.known), is_there);
+    }
+
+    fn drop_series(&self, known: &mut HashSet<AppId>, is_there: impl Fn(&AppId) -> bool) {
+        for gone in known.extract_if(|application| !is_there(application)) {
+            let labels = of(&gone);
+            self.images.remove(&labels);
+            self.updates.remove(&labels);
+            self.errors.remove(&labels);
+        }
+    }
+
+    /// A registry that has no reading has been forgotten, and loses its series.
+    fn count_requests(&self, registries: Vec<(String, (u64, u64))>) {
+        let mut known = lock(&self.known_registries);
+        let mut gone = std::mem::take(&mut *known);
+        for (registry, (requests, failures)) in registries {
+            gone.remove(&registry);
+            known.insert(registry.clone());
             let labels = vec![("registry", registry)];
             self.registry_requests.get_or_create(&labels).inc_by(requests);
             self.registry_failures.get_or_create(&labels).inc_by(failures);
         }
+        for registry in gone {
+            let labels = vec![("registry", registry)];
+            self.registry_requests.remove(&labels);
+            self.registry_failures.remove(&labels);
+        }
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn encode(&self, readings: Readings) -> String {
+        self.count_requests(readings.registries);
         self.api_requests.inc_by(readings.api.0);
         self.api_errors.inc_by(readings.api.1);
         self.leader.set(readings.leads.into());
@@ -152,4 +177,20 @@ impl Metrics {
         let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
         text
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_registry_has_series_for_as_long_as_it_has_readings() {
+    let metrics = Metrics::new();
+    let series = |names: &[&str]| {
+        let registries = names.iter().map(|&name| (name.to_owned(), (2, 1))).collect();
+        let text = metrics.encode(Readings { registries, api: (0, 0), leads: true });
+        text.lines()
+            .filter_map(|line| line.split_once("{registry="))
+            .map(|(_, rest)| rest.to_owned())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(series(&["a", "b"]).len(), 4);
+    assert_eq!(series(&["b"]), [r#""b"} 4"#, r#""b"} 2"#]);
 }

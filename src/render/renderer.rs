@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use quick_cache::Weighter;
-use quick_cache::sync::Cache;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{output, run};
 use crate::model::{RenderFailure, RenderJob, Rendered, fingerprint};
+use crate::runtime::Cache;
 
 const CACHE_BYTES: u64 = 4 << 20;
 /// The machine may only have been busy.

@@ -6,7 +6,10 @@ use super::finding::{Finding, Findings, ValueOrigin};
 use super::holds::Holds;
 use super::keys::{self, LIST, Reach};
 use super::{groups, image_list, policies, reader, suggestion};
-use crate::model::{Annotations, CredentialSource, ForgeKind};
+use crate::model::{Annotations, CredentialSource, ForgeKind, PatternBudget};
+
+/// Of one Application.
+const MAX_IMAGES: usize = 1000;
 
 /// What is said of the whole Application. It protects its files even if it lists no image, and in doubt it does.
 pub(super) fn holds(annotations: &Annotations) -> Holds {
@@ -42,14 +45,21 @@ pub(super) fn read_with_key(
     if images.is_empty() {
         return (Some(Err(image_list::lists_no_image(origin))), warnings);
     }
-    let mut entries = Vec::with_capacity(images.len());
+    if images.len() > MAX_IMAGES {
+        let finding = origin.finding(format!("it lists more than {MAX_IMAGES} images"), "split the Application");
+        return (Some(Err(finding)), warnings);
+    }
+    let (mut entries, mut budget) = (Vec::with_capacity(images.len()), PatternBudget::default());
+    let general: Vec<_> = annotations.iter().filter(|(key, _)| keys::reach(key).is_some()).collect();
     for image in images {
         let mut fields = RuleFields::default();
-        fill(&mut fields, image.alias.as_deref(), annotations.iter());
+        let prefix = keys::alias_in_keys(image.alias.as_deref().unwrap_or_default()) + ".";
+        let own = annotations.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&prefix));
+        fill(&mut fields, image.alias.as_deref(), general.iter().copied().chain(own));
         if let Some(key) = cosign_key {
             fields.cosign_key = Some(key.clone());
         }
-        entries.push(reader::entry(Field { value: image, origin }, &fields, namespace, &mut warnings));
+        entries.push(reader::entry(Field { value: image, origin }, &fields, namespace, &mut budget, &mut warnings));
     }
     groups::fail_mixed_strategies(&mut entries);
     (Some(Ok(entries.into())), warnings)

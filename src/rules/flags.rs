@@ -4,7 +4,7 @@ use super::fields::{Field, RuleFields};
 use super::finding::ValueOrigin;
 use super::rule::Rule;
 use super::{image_list, reader};
-use crate::model::Problem;
+use crate::model::{PatternBudget, Problem};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct RuleFlags<'a> {
@@ -27,7 +27,13 @@ impl<'a> RuleFlags<'a> {
         let no_image = || image_list::lists_no_image(origin).problem;
         let mut image = image_list::parse(self.image).into_iter().next().ok_or_else(no_image)?;
         image.constraint = self.constraint.and_then(image_list::parse_constraint);
-        let entry = reader::entry(Field { value: image, origin }, &self.fields(), "", &mut Vec::new());
+        let entry = reader::entry(
+            Field { value: image, origin },
+            &self.fields(),
+            "",
+            &mut PatternBudget::default(),
+            &mut Vec::new(),
+        );
         entry.rule.map_err(|errors| errors.into_iter().next().map_or_else(no_image, |first| first.problem))
     }
 

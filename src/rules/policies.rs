@@ -10,17 +10,25 @@ use super::fields::{Field, List, RuleFields, Text, Typed, is_true};
 use super::finding::Findings;
 use super::holds::Holds;
 use super::image_list::ListedImage;
-use crate::model::{CredentialSource, Crontab, Pattern};
+use crate::model::{CredentialSource, Crontab, Pattern, PatternBudget};
 use crate::select::{Extract, Ignore, Policy, Strategy, expression_in};
 
-pub(super) fn policy(image: &Field<ListedImage>, fields: &RuleFields, findings: &mut Findings) -> Option<Policy> {
+/// Each is tried on each tag.
+const MAX_IGNORED: usize = 1000;
+
+pub(super) fn policy(
+    image: &Field<ListedImage>,
+    fields: &RuleFields,
+    budget: &mut PatternBudget,
+    findings: &mut Findings,
+) -> Option<Policy> {
     let strategy = match fields.update_strategy {
         Some(name) => strategy(name, image, findings),
         None => semver(image, findings),
     };
-    let allow = fields.allow_tags.or(fields.tag_match).and_then(|text| allow(text, findings));
+    let allow = fields.allow_tags.or(fields.tag_match).and_then(|text| allow(text, budget, findings));
     let extract = fields.extract.and_then(|text| extract(text, strategy.as_ref(), allow.as_ref(), findings));
-    let ignore = fields.ignore_tags.as_ref().map(|list| ignore(list, findings)).unwrap_or_default();
+    let ignore = fields.ignore_tags.as_ref().map(|list| ignore(list, budget, findings)).unwrap_or_default();
     let platforms = fields.platforms.as_ref().map(|list| list.parse_each(findings)).unwrap_or_default();
     let pin = is_true(fields.pin_digest.as_ref(), findings);
     let min_age = fields.min_age.and_then(|text| min_age(text, findings));
@@ -66,9 +74,9 @@ fn digest(image: &Field<ListedImage>, findings: &mut Findings) -> Option<Strateg
     findings.accept(image.origin, tag.parse(), "correct it").map(Strategy::Digest)
 }
 
-fn allow(text: Text, findings: &mut Findings) -> Option<Pattern> {
+fn allow(text: Text, budget: &mut PatternBudget, findings: &mut Findings) -> Option<Pattern> {
     if let Some(expression) = expression_in(text.value) {
-        return findings.accept(text.origin, Pattern::for_tags(expression), "correct it");
+        return findings.accept(text.origin, budget.expression_for_tags(expression), "correct it");
     }
     if !text.value.eq_ignore_ascii_case("any") {
         let cause = format!("`{}` lacks the prefix `regexp:`", text.value.escape_debug());
@@ -77,8 +85,13 @@ fn allow(text: Text, findings: &mut Findings) -> Option<Pattern> {
     None
 }
 
-fn ignore(list: &List, findings: &mut Findings) -> Vec<Ignore> {
-    let items: Vec<Ignore> = list.parse_each(findings);
+fn ignore(list: &List, budget: &mut PatternBudget, findings: &mut Findings) -> Vec<Ignore> {
+    if list.value.len() > MAX_IGNORED {
+        findings.reject(list.origin, format!("it has more than {MAX_IGNORED} items"), "join them with `regexp:a|b`");
+        return Vec::new();
+    }
+    let parse = |text: &&str| findings.accept(list.origin, Ignore::new(text, budget), "correct it");
+    let items: Vec<Ignore> = list.value.iter().filter_map(parse).collect();
     for item in &items {
         if let Some(character) = item.impossible_character() {
             let cause = format!("`{item}` ignores nothing: it is a glob, and no tag holds {character:?}");

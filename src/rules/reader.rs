@@ -8,17 +8,18 @@ use super::fields::{Field, KeyFields, RuleFields, Text, is_true};
 use super::finding::{Finding, Findings};
 use super::image_list::ListedImage;
 use super::{Keys, Rule, policies, write_back};
-use crate::model::CredentialSource;
+use crate::model::{CredentialSource, PatternBudget};
 
 /// A Secret that is named without a namespace is in `namespace`.
 pub(super) fn entry(
     image: Field<ListedImage>,
     fields: &RuleFields,
     namespace: &str,
+    budget: &mut PatternBudget,
     warnings: &mut Vec<Finding>,
 ) -> RuleEntry {
     let mut findings = Findings::new(warnings);
-    let rule = match rule(&image, fields, namespace, &mut findings) {
+    let rule = match rule(&image, fields, namespace, budget, &mut findings) {
         Some(rule) if findings.errors.is_empty() => Ok(rule),
         _ => Err(findings.errors),
     };
@@ -26,9 +27,15 @@ pub(super) fn entry(
 }
 
 /// Reads every field even after an error, so that `check` can list them all.
-fn rule(image: &Field<ListedImage>, fields: &RuleFields, namespace: &str, findings: &mut Findings) -> Option<Rule> {
+fn rule(
+    image: &Field<ListedImage>,
+    fields: &RuleFields,
+    namespace: &str,
+    budget: &mut PatternBudget,
+    findings: &mut Findings,
+) -> Option<Rule> {
     let name = findings.accept(image.origin, image.value.name.parse(), "correct it");
-    let policy = policies::policy(image, fields, findings);
+    let policy = policies::policy(image, fields, budget, findings);
     let holds = policies::holds(fields, findings);
     let cosign_key = fields.cosign_key.as_ref().and_then(|key| policies::cosign_key(key, findings));
     let force = is_true(fields.force_update.as_ref(), findings);

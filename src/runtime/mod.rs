@@ -1,7 +1,11 @@
-//! What the whole process shares: its cores, and the warnings that it has already logged.
+//! What the whole process shares: its cores, the lifetime of its caches, and the warnings that it has already logged.
 
+mod cache;
 mod cores;
+mod lifetime;
 mod warnings;
 
+pub use cache::{Cache, forget_unused};
 pub use cores::{compute, wait_for_turn};
-pub use warnings::warn_once;
+pub use lifetime::{lifetime, limit_lifetimes};
+pub use warnings::{Warned, warn_once};

@@ -1,9 +1,8 @@
 //! One item of `ignore-tags`.
 
 use std::fmt;
-use std::str::FromStr;
 
-use crate::model::{Glob, Invalid, Pattern, Tag};
+use crate::model::{Glob, Invalid, Pattern, PatternBudget, Tag};
 
 /// What follows `regexp:`, in any case.
 pub fn expression_in(filter: &str) -> Option<&str> {
@@ -18,6 +17,14 @@ pub enum Ignore {
 }
 
 impl Ignore {
+    pub fn new(text: &str, budget: &mut PatternBudget) -> Result<Self, Invalid> {
+        match expression_in(text).map(str::trim) {
+            Some("") => Err(Invalid::new(text, "has no expression")),
+            Some(expression) => budget.expression_for_tags(expression).map(Self::Expression),
+            None => budget.glob(text).map(Self::Glob),
+        }
+    }
+
     pub(super) fn matches(&self, tag: &Tag) -> bool {
         match self {
             Self::Glob(glob) => glob.matches(tag.as_str()),
@@ -41,15 +48,12 @@ impl Ignore {
     }
 }
 
-impl FromStr for Ignore {
+#[cfg(test)]
+impl std::str::FromStr for Ignore {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        match expression_in(text).map(str::trim) {
-            Some("") => Err(Invalid::new(text, "has no expression")),
-            Some(expression) => Pattern::for_tags(expression).map(Self::Expression),
-            None => text.parse().map(Self::Glob),
-        }
+        Self::new(text, &mut PatternBudget::default())
     }
 }
 

@@ -16,6 +16,7 @@ use crate::yaml::{self, Document, Node};
 const MAX_ENTRIES: usize = 20_000;
 /// Bytes that are read for one source. Argo CD's own limit is 10 MB, unless it is raised.
 pub(super) const MAX_TOTAL_BYTES: usize = 32 << 20;
+const MAX_GLOB_BYTES: usize = 16 << 10;
 const SKIP_MARK: &str = "+argocd:skip-file-rendering";
 
 /// A directory source's folder, and its `directory` settings.
@@ -57,14 +58,21 @@ impl Directory {
             _ => return Ok(None),
         };
         let settings = resolved.block("directory");
-        let pattern = |key: &str| settings.get(key)?.as_str().filter(|pattern| !pattern.is_empty()).map(glob);
+        let pattern = |key: &str| match settings.get(key).and_then(|value| value.as_str()).unwrap_or_default() {
+            "" => Ok(None),
+            long if long.len() > MAX_GLOB_BYTES => {
+                let cause = format!("`directory.{key}` is longer than the limit of {} KiB", MAX_GLOB_BYTES >> 10);
+                Err(Code::CannotRender.problem(cause, "shorten it, or split the source"))
+            }
+            pattern => Ok(Some(glob(pattern))),
+        };
         let is_on = |key: &str| settings.get(key).is_some_and(|value| *value == true);
         Ok(Some(Self {
             checkout,
             recurse: is_on("recurse"),
             any_extension: is_on("disableextensionfilter"),
-            include: pattern("include"),
-            exclude: pattern("exclude"),
+            include: pattern("include")?,
+            exclude: pattern("exclude")?,
             folder: resolved.folder,
         }))
     }
@@ -86,6 +94,7 @@ impl Directory {
         let snapshot = &self.checkout.snapshot;
         let (mut folders, mut files, mut seen) = (vec![self.folder.clone()], Vec::new(), 0);
         while let Some(folder) = folders.pop() {
+            self.checkout.check_limits(&folder)?;
             let names = snapshot.list(&folder)?;
             seen += names.len();
             if seen > MAX_ENTRIES {

@@ -1,15 +1,20 @@
 //! Files of a snapshot as Argo CD finds them: through symbolic links, and by glob.
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::model::{BranchId, Code, Entry, Problem, RepoPath, RepoUrl, Snapshot, hide_logins};
-use crate::yaml::Document;
+use globset::{GlobBuilder, GlobSetBuilder};
+
+use crate::model::{BranchId, Code, Entry, Problem, RepoPath, RepoUrl, Snapshot, hide_logins, why_git_refuses};
+use crate::yaml::{Document, Node};
 
 /// Argo CD's own limit.
 const MAX_LINKS: usize = 10;
-/// Entries that one glob may look at.
+/// Entries that the globs of one source may look at.
 const MAX_GLOB_ENTRIES: usize = 100_000;
+/// To compile a glob counts as this many entries, and as one more for each byte.
+const ENTRIES_PER_GLOB: usize = 100;
 
 /// A snapshot, with the URL through which it was read.
 #[derive(Clone)]
@@ -47,6 +52,7 @@ impl Checkout {
         };
         let mut wanted = folder.join(path).ok_or_else(|| outside("leads out of"))?;
         for _ in 0..=MAX_LINKS {
+            self.check_limits(&wanted)?;
             match self.nearest_entry(&wanted)? {
                 (link, Some(Entry::Link(target))) => {
                     let rest = &wanted.as_str()[link.as_str().len()..];
@@ -63,6 +69,12 @@ impl Checkout {
         Err(outside(&format!("is a chain of more than {MAX_LINKS} links in")))
     }
 
+    pub(super) fn check_limits(&self, path: &RepoPath) -> Result<(), Problem> {
+        let Some(limit) = path.past_limit() else { return Ok(()) };
+        let start: String = hide_logins(path.as_str()).chars().take(60).collect();
+        Err(Code::CannotRender.problem(format!("the path `{start}…` in {} is {limit}", self.url), "use a shorter one"))
+    }
+
     /// The entry at `path` or, if there is none, the first thing on the way that is no folder.
     fn nearest_entry(&self, path: &RepoPath) -> Result<(RepoPath, Option<Entry>), Problem> {
         let mut at = path.clone();
@@ -76,24 +88,31 @@ impl Checkout {
 
     /// The files that match, a folder's own before those of its subfolders, each sorted by name.
     ///
-    /// Messages call the pattern `shown`.
-    pub(super) fn glob(&self, pattern: &RepoPath, shown: &str) -> Result<Vec<File>, Problem> {
+    /// Messages call the pattern `shown`. `seen` counts the entries that the source's globs have looked at.
+    pub(super) fn glob(&self, pattern: &RepoPath, shown: &str, seen: &Cell<usize>) -> Result<Vec<File>, Problem> {
+        self.check_limits(pattern)?;
         let unusable =
             |why: String| Code::CannotRender.problem(format!("the glob `{shown}` {why}"), "correct it in `valueFiles`");
-        let glob = globset::GlobBuilder::new(pattern.as_str()).literal_separator(true).build();
-        let matcher = glob.map_err(|error| unusable(format!("is malformed ({})", error.kind())))?.compile_matcher();
+        let count = |entries: usize| {
+            seen.set(seen.get() + entries);
+            if seen.get() > MAX_GLOB_ENTRIES {
+                return Err(unusable(format!("takes the source's globs past the limit of {MAX_GLOB_ENTRIES} files")));
+            }
+            Ok(())
+        };
+        count(ENTRIES_PER_GLOB + pattern.as_str().len())?;
+        let glob = GlobBuilder::new(pattern.as_str()).literal_separator(true).build();
+        let matcher = glob.and_then(|glob| GlobSetBuilder::new().add(glob).build());
+        let matcher = matcher.map_err(|error| unusable(format!("is malformed ({})", error.kind())))?;
         let fixed: Vec<_> = pattern.segments().take_while(|segment| !segment.contains(['*', '?', '[', '{'])).collect();
         let deepest = if pattern.as_str().contains("**") { usize::MAX } else { pattern.segments().count() };
-        let (mut folders, mut found, mut seen) = (vec![fixed.join("/")], Vec::new(), 0);
+        let (mut folders, mut found) = (vec![fixed.join("/")], Vec::new());
         while let Some(folder) = folders.pop() {
             let real = self.find(&RepoPath::root(), &folder)?;
             let mut names =
                 if real.entry == Some(Entry::Folder) { self.snapshot.list(&real.path)? } else { Vec::new() };
             names.sort();
-            seen += names.len();
-            if seen > MAX_GLOB_ENTRIES {
-                return Err(unusable(format!("looks at more than {MAX_GLOB_ENTRIES} files")));
-            }
+            count(names.len())?;
             let mut below = Vec::new();
             for name in names {
                 let spelt = if folder.is_empty() { name.clone() } else { format!("{folder}/{name}") };
@@ -122,6 +141,18 @@ impl File {
         self.entry == Some(Entry::File)
     }
 
+    /// Refuses a missing file that cannot be committed, or after which the branch could not be checked out.
+    pub fn check_can_be_created(&self) -> Result<(), Problem> {
+        let why = match self.checkout.nearest_entry(&self.path)? {
+            (folder, None | Some(Entry::Folder)) => why_git_refuses(&self.path, &folder),
+            (other, _) => Some(format!("{other} is a file, not a folder")),
+        };
+        why.map_or(Ok(()), |why| {
+            let remedy = "choose another path; the name of an override file follows the Application's";
+            Err(Code::EditRefused.problem(format!("{self} cannot be created: {why}"), remedy))
+        })
+    }
+
     /// A file that is missing reads as empty.
     pub fn read(&self) -> Result<Arc<Document>, Problem> {
         match self.entry {
@@ -142,7 +173,9 @@ impl File {
 
 /// Whether SOPS has encrypted it. Its checksum covers the values that are left readable too, so no edit is possible.
 pub fn is_sealed(document: &Document) -> bool {
-    document.roots().any(|root| root.get("sops").is_some_and(|sops| sops.get("mac").is_some()))
+    struct Sealed(bool);
+    let has_checksum = |root: Node<'_>| root.get("sops").is_some_and(|sops| sops.get("mac").is_some());
+    document.derived(|document| Sealed(document.roots().any(has_checksum))).0
 }
 
 impl fmt::Display for File {

@@ -11,6 +11,13 @@ use super::view::{Halt, Tree, Unread, View};
 use crate::model::{Code, Parameter, Problem, hide_logins};
 use crate::yaml::{Document, KeyPath, Lookup, Node, Step};
 
+/// Each is a layer, and each look at a key goes through the layers.
+const MAX_DOCUMENTS: usize = 1000;
+const MAX_LAYERS: usize = 5000;
+/// Of one source's values together, which are all in memory at once.
+const MAX_BYTES: usize = 32 << 20;
+const MAX_NODES: usize = 4_000_000;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Rank {
     /// A subchart's `values.yaml`, or what its parent imports from it.
@@ -132,17 +139,10 @@ impl Layer {
         }
     }
 
-    /// Calls `visit` with the key and text of each single value.
-    pub fn walk(&self, visit: &mut impl FnMut(&[Step], &str)) {
-        if let Body::Assignment(path, Some(text)) = &self.body {
-            visit(path.steps(), text);
-        }
-        let Some(top) = self.top() else { return };
-        top.walk(&mut |path, node| match (node.text(), &self.mount) {
-            (Some(text), Some(mount)) => visit(mount.at.then(path).steps(), text),
-            (Some(text), None) => visit(path, text),
-            (None, _) => {}
-        });
+    /// The reverse of [`Self::own_key`]; `None` for a key outside the part of the document that counts.
+    pub fn source_key(&self, own: KeyPath) -> Option<KeyPath> {
+        let Some(mount) = &self.mount else { return Some(own) };
+        Some(mount.at.then(own.steps().strip_prefix(mount.from.steps())?))
     }
 
     pub fn root(&self) -> Option<Node<'_>> {
@@ -222,6 +222,9 @@ pub struct Stack {
     pub(super) disabled: Vec<KeyPath>,
     /// The dependencies that come from a registry, named as an image would be.
     pub oci_charts: Vec<String>,
+    /// Of all that was parsed for the layers.
+    pub(super) bytes: usize,
+    pub(super) nodes: usize,
 }
 
 impl Stack {
@@ -274,6 +277,7 @@ impl Stack {
         if let Some(root) = document.roots().find(|root| !root.is_map() && !root.is_null()) {
             return Err(format!("line {} holds {}, where Helm needs a mapping", document.line(root), root.describe()));
         }
+        self.count(document)?;
         let mut filled: Vec<_> =
             document.roots().enumerate().filter(|(_, root)| root.is_map()).map(|(index, _)| index).collect();
         let several = filled.len() > 1;
@@ -285,6 +289,23 @@ impl Stack {
             self.layers.push(Layer::new(rank, label, Body::Yaml(document.clone(), index)));
         }
         Ok(())
+    }
+
+    fn count(&mut self, document: &Document) -> Result<(), String> {
+        self.bytes += document.text().len();
+        self.nodes += document.node_count();
+        let limit = if document.roots().len() > MAX_DOCUMENTS {
+            format!("{MAX_DOCUMENTS} documents in a values file")
+        } else if self.layers.len() > MAX_LAYERS {
+            format!("{MAX_LAYERS} files and documents of values for one source")
+        } else if self.bytes > MAX_BYTES {
+            format!("{} MiB of values for one source", MAX_BYTES >> 20)
+        } else if self.nodes > MAX_NODES {
+            format!("{MAX_NODES} nodes of values for one source")
+        } else {
+            return Ok(());
+        };
+        Err(format!("it is past the limit of {limit}"))
     }
 
     fn add_inline(&mut self, rank: Rank, label: &str, text: &str) -> Result<(), Problem> {

@@ -1,5 +1,6 @@
 //! The files and folders that a `write-back-target` names by path.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::files::{Checkout, File};
@@ -108,6 +109,25 @@ pub struct Manifest {
     pub app: Application,
 }
 
+/// The Applications of a file, each with its document and its place in that.
+struct ManifestsByName(HashMap<String, Vec<(usize, KeyPath)>>);
+
+impl ManifestsByName {
+    fn of(document: &Document) -> Self {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (index, prefix, node) in Application::manifests_in(document) {
+            if let Some(name) = metadata_field(node, "name") {
+                by_name.entry(name.to_owned()).or_default().push((index, prefix));
+            }
+        }
+        Self(by_name)
+    }
+}
+
+fn metadata_field<'a>(object: Node<'a>, key: &str) -> Option<&'a str> {
+    object.get("metadata")?.get(key)?.text()
+}
+
 pub fn manifest(view: &View<'_>, path: &str) -> Result<Manifest, Halt> {
     let url = view.git.and_then(|git| git.repository.as_ref());
     let url =
@@ -115,11 +135,14 @@ pub fn manifest(view: &View<'_>, path: &str) -> Result<Manifest, Halt> {
     let file = view.destination(url, "HEAD")?.find(&RepoPath::root(), path)?;
     let document = file.read()?;
     let id = &view.app.id;
-    let is_ours = |node: &Node<'_>| {
-        let field = |key| node.get("metadata").and_then(|metadata| metadata.get(key)).and_then(Node::text);
-        field("name") == Some(&id.name) && field("namespace").is_none_or(|namespace| *namespace == *id.namespace)
-    };
-    let found: Vec<_> = Application::manifests_in(&document).into_iter().filter(|(.., node)| is_ours(node)).collect();
+    let by_name = document.derived(ManifestsByName::of);
+    let mut found = Vec::new();
+    for (index, prefix) in by_name.0.get(&*id.name).into_iter().flatten() {
+        let Some(node) = document.root(*index).and_then(|root| root.at(prefix)) else { continue };
+        if metadata_field(node, "namespace").is_none_or(|namespace| *namespace == *id.namespace) {
+            found.push((*index, prefix.clone(), node));
+        }
+    }
     let [(index, prefix, node)] = &found[..] else {
         let cause = match found.len() {
             0 if !file.exists() => format!("there is no {} in {url}", shown_part(path, &file.path)),
@@ -128,7 +151,7 @@ pub fn manifest(view: &View<'_>, path: &str) -> Result<Manifest, Halt> {
         };
         return Err(Code::NoEffect.problem(cause, "name the plain manifest from which its parent creates it").into());
     };
-    let json = node.to_json().to_string();
+    let json = node.try_to_json().map_err(|error| file.unusable(error))?.to_string();
     let metadata = Metadata::from_json(&json).map_err(|error| file.unusable(error))?;
     let app = Application::from_json(id.clone(), &metadata, &json).map_err(|problem| file.unusable(problem.cause))?;
     let mut app = Application { status: view.app.status.clone(), ..app };

@@ -17,6 +17,8 @@ use crate::yaml::{Document, Node};
 
 const MAX_KUSTOMIZATIONS: usize = 1000;
 const MAX_NESTING: usize = 32;
+/// Of all of them together.
+const MAX_BYTES: usize = 8 << 20;
 /// The fields of a source's `kustomize` block, besides `images`, that bear on which container gets which image.
 const ADDED_FIELDS: [&str; 7] =
     ["components", "patches", "nameprefix", "namesuffix", "namespace", "commonlabels", "commonannotations"];
@@ -72,6 +74,8 @@ pub struct Overlay {
     /// The source's own entries, after its overrides.
     in_force: Vec<ImageEntry>,
     inputs: OnceCell<OverlayInputs>,
+    /// Of the kustomizations.
+    bytes: usize,
 }
 
 /// The kustomization file of a folder.
@@ -106,6 +110,7 @@ impl Overlay {
             added: added_settings(resolved),
             in_force: Vec::new(),
             inputs: OnceCell::new(),
+            bytes: 0,
         }
     }
 
@@ -152,6 +157,13 @@ impl Overlay {
             return Err(Code::CannotRender.problem(cause, "check their `resources`"));
         }
         let document = file.read()?;
+        self.bytes += document.text().len();
+        if self.bytes > MAX_BYTES {
+            return Err(file.unusable(format!(
+                "it is past the limit of {} MiB of kustomizations for one source",
+                MAX_BYTES >> 20
+            )));
+        }
         let root = document.root(0);
         let generators = ["helmCharts", "helmChartInflationGenerator", "generators"];
         let mut own = Kustomization {

@@ -202,7 +202,7 @@ impl Builder<'_> {
 
     /// One document of a file, with the trial's values in it.
     fn json(&mut self, file: Option<&File>, index: usize, root: Node<'_>) -> Option<Value> {
-        let mut json = root.to_json();
+        let mut json = root.try_to_json().ok()?;
         self.spend(Size::of(&json).bytes)?;
         for (path, document, key, text) in &self.trial.values {
             if file.is_some_and(|file| file.path == *path) && *document == index {
@@ -262,7 +262,7 @@ impl Builder<'_> {
             let key = entry.split_once('=').map_or_else(|| entry.rsplit('/').next().unwrap_or(entry), |(key, _)| key);
             data.insert(key.to_owned(), value.into());
         }
-        let mut metadata = field(generator, "options").map_or_else(|| json!({}), Node::to_json);
+        let mut metadata = field(generator, "options").map_or_else(|| Ok(json!({})), Node::try_to_json).ok()?;
         let id = json!({"name": text(generator, "name"), "namespace": text(generator, "namespace")});
         json_patch::merge(&mut metadata, &id);
         let new = Object::new(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}));

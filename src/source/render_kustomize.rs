@@ -126,7 +126,8 @@ impl Inputs<'_> {
             return Ok(());
         }
         let Some(file) = kustomization_in(&self.checkout.find(folder, ".")?)? else { return Ok(()) };
-        let mut kustomization = file.read()?.root(0).map(Node::to_json).unwrap_or_default();
+        let kustomization = file.read()?.root(0).map(Node::try_to_json).transpose();
+        let mut kustomization = kustomization.map_err(|error| file.unusable(error))?.unwrap_or_default();
         let Some(fields) = kustomization.as_object_mut() else {
             return Err(NoJob::because(format!("{} is no mapping", file.path)));
         };
@@ -199,7 +200,9 @@ impl Inputs<'_> {
                 file => file.read()?,
             },
         };
-        for plugin in configuration.roots().map(Node::to_json) {
+        for plugin in configuration.roots().map(Node::try_to_json) {
+            let plugin =
+                plugin.map_err(|error| NoJob::because(format!("a plugin's settings cannot be read: {error}")))?;
             if plugin.to_string().contains("HelmChartInflationGenerator") || depth > MAX_NESTING {
                 return Err(NoJob::because("a generator runs Helm"));
             }

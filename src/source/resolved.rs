@@ -256,7 +256,8 @@ fn type_by_files(names: &[String]) -> SourceType {
 fn parse_override(file: &File, document: &Document) -> Result<SourceSettings, Problem> {
     let root = document.root(0).filter(|root| root.is_map());
     let root = root.ok_or_else(|| file.unusable("Argo CD needs a mapping there, if only `{}`"))?;
-    SourceSettings::deserialize(&respell_keys(root.to_json())).map_err(|error| file.unusable(error))
+    let json = root.try_to_json().map_err(|error| file.unusable(error))?;
+    SourceSettings::deserialize(&respell_keys(json)).map_err(|error| file.unusable(error))
 }
 
 /// Argo CD reads field names in any case, and the incumbent writes `forcestring`.

@@ -1,5 +1,7 @@
 //! From the entries of `valueFiles` to the files that Helm is given, in its order.
 
+use std::cell::Cell;
+
 use super::files::{Checkout, File};
 use super::refs::{missing_ref_prefix, referenced_source, shown_part, unreadable_entry};
 use super::resolved::ResolvedSource;
@@ -38,7 +40,7 @@ pub fn inputs(view: &View<'_>, source: &ResolvedSource<'_>) -> Result<Vec<Input>
         source.setting(|settings| settings.helm.as_ref()?.value_files.as_deref()).map_or(&[][..], |(_, list)| list);
     let ignore_missing =
         source.setting(|settings| settings.helm.as_ref()?.ignore_missing_value_files).is_some_and(|(_, on)| on);
-    let resolver = Resolver { view, source, ignore_missing };
+    let resolver = Resolver { view, source, ignore_missing, seen_by_globs: Cell::new(0) };
     let mut resolved = Vec::new();
     for entry in entries {
         let (contents, kind) = match resolver.entry(entry) {
@@ -82,6 +84,7 @@ struct Resolver<'a> {
     view: &'a View<'a>,
     source: &'a ResolvedSource<'a>,
     ignore_missing: bool,
+    seen_by_globs: Cell<usize>,
 }
 
 impl Resolver<'_> {
@@ -107,7 +110,7 @@ impl Resolver<'_> {
         let path =
             path.ok_or_else(|| unreadable_entry(entry, "it names no file inside the repository", "correct the path"))?;
         if path.as_str().contains(['*', '?', '[']) {
-            let files = checkout.glob(&path, &shown_part(entry, &path))?;
+            let files = checkout.glob(&path, &shown_part(entry, &path), &self.seen_by_globs)?;
             if files.is_empty() && !self.ignore_missing {
                 return Err(unreadable_entry(
                     entry,

@@ -244,14 +244,14 @@ impl<'a> Editor<'a> {
     }
 
     /// Ways to change one string into another and keep its style. The last goes by position, where one does.
-    fn respell(&self, id: Id, old: &Scalar, new: &str) -> Vec<Splice> {
+    fn respell(&self, id: Id, old: Scalar<'_>, new: &str) -> Vec<Splice> {
         let span = self.file.tree.span(id);
         let source = &self.file.text()[span.clone()];
         let block = old.style.is_block();
         let mut splices = Vec::new();
         if block || source.contains('\n') || old.text.contains('\n') {
             // Folding and escapes hide where the text stands in the source: each place that looks right is tried.
-            let (start, removed, added) = difference(&old.text, new);
+            let (start, removed, added) = difference(old.text, new);
             if !removed.is_empty() {
                 for (at, _) in source.match_indices(removed).take(MAX_OCCURRENCES) {
                     let at = span.start + at;
@@ -259,7 +259,7 @@ impl<'a> Editor<'a> {
                 }
             }
             if old.style == Style::Literal {
-                splices.extend(self.in_literal_block(span.start, &old.text, start..start + removed.len(), added));
+                splices.extend(self.in_literal_block(span.start, old.text, start..start + removed.len(), added));
             }
         }
         if !block {
@@ -292,7 +292,7 @@ impl<'a> Editor<'a> {
             return Splice::insert(layout::block_end(self.file, node), below(&lines, formatting));
         }
         let members = added.flow_members(self.flow_style(node)).join(", ");
-        let children = node.collection().map_or(&[][..], |collection| &collection.children);
+        let children = node.collection().map_or(&[][..], |collection| collection.children);
         let member = children.len().checked_sub(if node.is_map() { 2 } else { 1 }).map(|index| children[index]);
         let (Some(member), Some(&last)) = (member, children.last()) else {
             return Splice::insert(node.span().start + 1, members);

@@ -47,7 +47,7 @@ pub(super) struct Draft {
 impl Draft {
     pub(super) fn new(original: &Document) -> Self {
         Self {
-            file: Document { text: original.text.clone(), tree: original.tree.clone() },
+            file: Document::of(original.text.clone(), original.tree.clone()),
             formatting: layout::formatting(original),
             first_line_end: layout::line_end(&original.text, 0),
             replaced: HashSet::new(),
@@ -137,7 +137,7 @@ impl Draft {
         self.splice(&splice)?;
         fragment.copy_root(&mut self.file.tree, 0);
         self.file.tree.roots.push(0);
-        self.is_aliased.resize(self.file.tree.items.len(), false);
+        self.is_aliased.resize(self.file.tree.len(), false);
         Some(splice)
     }
 
@@ -148,7 +148,7 @@ impl Draft {
             return None;
         }
         let last = last_node(&self.file.tree, id);
-        if let Kind::Scalar(scalar) = &self.file.tree.items[last].kind
+        if let Kind::Scalar(scalar) = self.file.tree.kind(last)
             && (scalar.style.is_block() || self.file.tree.span(last).is_empty())
         {
             // A block scalar with no text, or an entry with no key either, stands wherever the next token does.
@@ -168,17 +168,15 @@ impl Draft {
         if self.followed.contains(&id) || !self.replaced.insert(id) {
             return None;
         }
-        let old = Node::new(&self.file.tree, id).scalar()?.clone();
-        if old.style.is_block() {
-            return self.replace_in_block(id, &old, splices, new);
+        let Scalar { style, tag, .. } = Node::new(&self.file.tree, id).scalar()?;
+        if style.is_block() {
+            return self.replace_in_block(id, splices, new);
         }
         let (splice, fragment) = self.first_that_spells(id, splices, new)?;
         self.splice(&splice)?;
         fragment.copy_root(&mut self.file.tree, id);
         // A type tag stands before the replaced bytes, and stays.
-        if let Kind::Scalar(scalar) = &mut self.file.tree.items[id].kind {
-            scalar.tag = old.tag;
-        }
+        self.file.tree.set_type_tag(id, tag);
         self.count_added(id, fragment.node_count() - 1)?;
         (Value::of(Node::new(&self.file.tree, id)) == *new).then_some(splice)
     }
@@ -197,8 +195,9 @@ impl Draft {
     }
 
     /// A block scalar cannot be read apart from its header, so only changes that leave its blank lines alone are taken.
-    fn replace_in_block(&mut self, id: Id, old: &Scalar, mut splices: Vec<Splice>, new: &Value) -> Option<Splice> {
+    fn replace_in_block(&mut self, id: Id, mut splices: Vec<Splice>, new: &Value) -> Option<Splice> {
         let Value::Text(text) = new else { return None };
+        let old = Node::new(&self.file.tree, id).scalar()?;
         if old.style == Style::Folded && splices.len() > 1 {
             return None;
         }
@@ -210,8 +209,8 @@ impl Draft {
             return None;
         }
         let length = splice.applied(self.file.text(), span.clone())?.len();
+        let scalar = Scalar { text, style: old.style, tag: old.tag };
         self.splice(&splice)?;
-        let scalar = Scalar { text: text.as_str().into(), style: old.style, tag: old.tag };
         self.file.tree.put(id, Kind::Scalar(scalar), span.start..span.start + length);
         Some(splice)
     }
@@ -231,8 +230,8 @@ impl Draft {
 
     /// Keeps the tree within the limit that a parse would enforce: each alias may repeat each node that is added.
     fn count_added(&mut self, parent: Id, nodes: usize) -> Option<()> {
-        let is_aliased = self.is_aliased[parent];
-        self.is_aliased.resize(self.file.tree.items.len(), is_aliased);
+        let is_aliased = self.is_aliased[parent as usize];
+        self.is_aliased.resize(self.file.tree.len(), is_aliased);
         if is_aliased {
             self.added_to_aliased += nodes;
         }
@@ -242,7 +241,7 @@ impl Draft {
 
 /// The node with which the node `id` ends.
 fn last_node(tree: &Tree, mut id: Id) -> Id {
-    while let Kind::Map(collection) | Kind::List(collection) = &tree.items[id].kind
+    while let Kind::Map(collection) | Kind::List(collection) = tree.kind(id)
         && let Some(&last) = collection.children.last()
     {
         id = last;
@@ -251,19 +250,19 @@ fn last_node(tree: &Tree, mut id: Id) -> Id {
 }
 
 fn aliased_nodes(tree: &Tree) -> Vec<bool> {
-    let mut is_aliased = vec![false; tree.items.len()];
-    for item in &tree.items {
-        if let Kind::Alias(target) = item.kind {
-            is_aliased[target] = true;
+    let mut is_aliased = vec![false; tree.len()];
+    for id in tree.ids() {
+        if let Kind::Alias(target) = tree.kind(id) {
+            is_aliased[target as usize] = true;
         }
     }
     // A parent comes before its children.
-    for (id, item) in tree.items.iter().enumerate() {
-        if let Kind::Map(collection) | Kind::List(collection) = &item.kind
-            && is_aliased[id]
+    for id in tree.ids() {
+        if is_aliased[id as usize]
+            && let Kind::Map(collection) | Kind::List(collection) = tree.kind(id)
         {
-            for &child in &collection.children {
-                is_aliased[child] = true;
+            for &child in collection.children {
+                is_aliased[child as usize] = true;
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The few bytes that a splice writes, read by both parsers apart from their file.
 
 use super::splice::Splice;
-use super::tree::{Collection, Id, Kind, Tree};
+use super::tree::{Id, Tree};
 use super::{Document, Node, verify};
 
 pub(super) struct Fragment {
@@ -16,7 +16,7 @@ impl Fragment {
         let parsed = Document::parse(text).ok()?;
         let usable = parsed.roots().len() == 1
             && parsed.tree.aliased == 0
-            && verify::same(&parsed.tree, &verify::read(parsed.text())?);
+            && verify::same(&parsed.tree, &verify::read(&parsed)?);
         usable.then_some(Self { parsed, start })
     }
 
@@ -38,7 +38,7 @@ impl Fragment {
     }
 
     pub(super) fn node_count(&self) -> usize {
-        self.parsed.tree.items.len()
+        self.parsed.tree.len()
     }
 
     /// Copies the root to `id` in `tree`, with all below it.
@@ -52,25 +52,17 @@ impl Fragment {
     }
 
     fn copy(&self, from: Id, tree: &mut Tree, to: Id) {
-        let emptied = |collection: &Collection| Collection { children: Vec::new(), flow: collection.flow };
-        let kind = match &self.parsed.tree.items[from].kind {
-            Kind::Map(map) => Kind::Map(emptied(map)),
-            Kind::List(list) => Kind::List(emptied(list)),
-            other => other.clone(),
-        };
         let span = self.parsed.tree.span(from);
-        tree.put(to, kind, self.start + span.start..self.start + span.end);
+        tree.put(to, self.parsed.tree.kind(from), self.start + span.start..self.start + span.end);
         self.copy_children(from, tree, to);
     }
 
     fn copy_children(&self, from: Id, tree: &mut Tree, to: Id) {
         let Some(collection) = Node::new(&self.parsed.tree, from).collection() else { return };
-        for &child in &collection.children {
-            let id = tree.items.len();
+        for &child in collection.children {
+            let id = tree.ids().end;
             self.copy(child, tree, id);
-            if let Kind::Map(parent) | Kind::List(parent) = &mut tree.items[to].kind {
-                parent.children.push(id);
-            }
+            tree.push_child(to, id);
         }
     }
 }

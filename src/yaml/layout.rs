@@ -7,8 +7,8 @@ use super::{Document, Node};
 /// The first example of each thing counts.
 pub(super) fn formatting(file: &Document) -> Formatting {
     let text = file.text();
-    let offset = |is_kind: fn(&Kind) -> bool| {
-        let maps = (0..file.tree.items.len()).map(|id| Node::new(&file.tree, id)).filter(|node| is_block(*node));
+    let offset = |is_kind: fn(Kind<'_>) -> bool| {
+        let maps = file.tree.ids().map(|id| Node::new(&file.tree, id)).filter(|node| is_block(*node));
         maps.flat_map(|map| map.written().map(move |(_, child)| (map, child))).find_map(|(map, child)| {
             let nested = is_kind(child.kind()) && is_block(child) && child.id > map.id;
             if nested { column(file, child).checked_sub(column(file, map)) } else { None }
@@ -67,7 +67,7 @@ pub(super) fn column(file: &Document, node: Node<'_>) -> usize {
 /// Where the last thing written inside a node ends.
 pub(super) fn content_end(file: &Document, id: Id) -> usize {
     let span = file.tree.span(id);
-    match &file.tree.items[id].kind {
+    match file.tree.kind(id) {
         Kind::Map(block) | Kind::List(block) if !block.flow => {
             // The last value may be empty, and then its key is the last thing.
             let tail = block.children.iter().rev().take(2);

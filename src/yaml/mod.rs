@@ -7,6 +7,7 @@
 //! them together; `batch` tries a draft first, and falls back on single edits.
 
 mod batch;
+mod builder;
 mod design;
 mod draft;
 mod edit;
@@ -17,6 +18,7 @@ mod fragment;
 mod json;
 mod layout;
 mod limits;
+mod line_breaks;
 mod node;
 mod op;
 mod parse;
@@ -24,6 +26,7 @@ mod path;
 mod printed;
 mod scalar;
 mod splice;
+mod text_index;
 mod tree;
 mod verify;
 
@@ -36,6 +39,7 @@ pub use node::{Lookup, Node};
 pub use op::Op;
 pub use parse::{Document, LineIndex};
 pub use path::{KeyPath, Step};
+pub use text_index::TextIndex;
 
 #[cfg(test)]
 mod batch_tests;

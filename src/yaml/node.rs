@@ -36,25 +36,22 @@ pub enum Lookup<'a> {
 
 impl<'a> Node<'a> {
     pub(super) fn new(tree: &'a Tree, id: Id) -> Self {
-        match tree.items[id].kind {
-            Kind::Alias(target) => Self { tree, id: target },
-            _ => Self { tree, id },
-        }
+        Self { tree, id: tree.resolve(id) }
     }
 
-    pub(super) fn kind(self) -> &'a Kind {
-        &self.tree.items[self.id].kind
+    pub(super) fn kind(self) -> Kind<'a> {
+        self.tree.kind(self.id)
     }
 
     pub(super) fn span(self) -> Range<usize> {
         self.tree.span(self.id)
     }
 
-    pub(super) fn scalar(self) -> Option<&'a Scalar> {
+    pub(super) fn scalar(self) -> Option<Scalar<'a>> {
         if let Kind::Scalar(scalar) = self.kind() { Some(scalar) } else { None }
     }
 
-    pub(super) fn collection(self) -> Option<&'a Collection> {
+    pub(super) fn collection(self) -> Option<Collection<'a>> {
         if let Kind::Map(collection) | Kind::List(collection) = self.kind() { Some(collection) } else { None }
     }
 
@@ -72,12 +69,12 @@ impl<'a> Node<'a> {
 
     /// A scalar as it is spelt, so that `1.10` stays `1.10`. Null has no text.
     pub fn text(self) -> Option<&'a str> {
-        if self.is_null() { None } else { self.scalar().map(|scalar| &*scalar.text) }
+        if self.is_null() { None } else { self.scalar().map(|scalar| scalar.text) }
     }
 
     /// A scalar that every YAML reader takes for a string.
     pub fn string(self) -> Option<&'a str> {
-        self.scalar().filter(|scalar| scalar::type_of(scalar) == Type::String).map(|scalar| &*scalar.text)
+        self.scalar().filter(|scalar| scalar::type_of(*scalar) == Type::String).map(|scalar| scalar.text)
     }
 
     /// "a mapping", "a list" and so on, for messages.
@@ -92,18 +89,18 @@ impl<'a> Node<'a> {
 
     /// A list's items; nothing for any other node.
     pub fn items(self) -> impl DoubleEndedIterator<Item = Node<'a>> + ExactSizeIterator {
-        let children = if let Kind::List(list) = self.kind() { &list.children[..] } else { &[] };
+        let children = if let Kind::List(list) = self.kind() { list.children } else { &[] };
         children.iter().map(move |&id| Node::new(self.tree, id))
     }
 
     /// The entries written in this very mapping, `<<` and duplicates included.
     pub(super) fn written(self) -> impl DoubleEndedIterator<Item = (Node<'a>, Node<'a>)> {
-        let children = if let Kind::Map(map) = self.kind() { &map.children[..] } else { &[] };
+        let children = if let Kind::Map(map) = self.kind() { map.children } else { &[] };
         children.chunks_exact(2).map(move |pair| (Node::new(self.tree, pair[0]), Node::new(self.tree, pair[1])))
     }
 
     fn is_merge_key(self) -> bool {
-        self.scalar().is_some_and(|key| &*key.text == "<<" && key.style == Style::Plain)
+        self.scalar().is_some_and(|key| key.text == "<<" && key.style == Style::Plain)
     }
 
     /// Offers each entry, the strongest first, until `visit` gives something.
@@ -120,19 +117,38 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn entry(self, name: &str) -> Option<Entry<'a>> {
-        self.search(false, &mut |entry| entry.key.scalar().filter(|key| &*key.text == name).map(|_| entry))
+        let (Some(sorted), Some(map)) = (self.tree.sorted_entries(self.id), self.collection()) else {
+            return self.search(false, &mut |entry| entry.key.scalar().filter(|key| key.text == name).map(|_| entry));
+        };
+        let child = |index: usize| Node::new(self.tree, map.children[index]);
+        let key_at = |position: Id| child(2 * position as usize).scalar().map(|key| key.text);
+        let position = *sorted[..sorted.partition_point(|&position| key_at(position) <= Some(name))].last()?;
+        let index = 2 * position as usize;
+        (key_at(position) == Some(name)).then(|| Entry { key: child(index), value: child(index + 1), merged: false })
     }
 
     /// A mapping's entries as a reader sees them; nothing for any other node.
     pub fn entries(self) -> Vec<(&'a str, Node<'a>)> {
+        let with_text = |(key, value): (Self, Self)| Some((key.scalar()?.text, value));
+        self.entries_in_force().into_iter().filter_map(with_text).collect()
+    }
+
+    /// The same, with each key as a node.
+    pub(super) fn entries_in_force(self) -> Vec<(Self, Self)> {
         let (mut seen, mut entries) = (HashSet::new(), Vec::new());
         self.search(false, &mut |entry| {
-            let key = entry.key.scalar().map(|key| &*key.text).filter(|key| seen.insert(*key));
-            entries.extend(key.map(|key| (key, entry.value)));
+            if entry.key.scalar().is_some_and(|key| seen.insert(key.text)) {
+                entries.push((entry.key, entry.value));
+            }
             None::<()>
         });
         entries.reverse();
         entries
+    }
+
+    /// Another node of the same file.
+    pub(super) fn with_id(self, id: Id) -> Self {
+        Self::new(self.tree, id)
     }
 
     pub fn get(self, key: &str) -> Option<Self> {

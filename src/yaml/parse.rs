@@ -1,12 +1,15 @@
 //! A file's text with its tree, in which every node knows its bytes.
 
+use std::any::Any;
 use std::borrow::Cow;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StructureStyle};
 
+use super::builder::Builder;
 use super::limits::MAX_BYTES;
-use super::tree::{Builder, Kind, Scalar, Style, Tree, TypeTag};
-use super::{Error, KeyPath, Node};
+use super::tree::{Scalar, Style, Tree, TypeTag};
+use super::{Error, KeyPath, Node, line_breaks};
 
 /// Each comment that touches its value costs one more parse.
 const MAX_TOUCHING_COMMENTS: usize = 64;
@@ -16,6 +19,7 @@ const MAX_TOUCHING_COMMENTS: usize = 64;
 pub struct Document {
     pub(super) text: String,
     pub(super) tree: Tree,
+    derived: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
 
 /// Finds the lines of many nodes of one file, without reading its text again for each.
@@ -36,6 +40,10 @@ enum Stop {
 }
 
 impl Document {
+    pub(super) fn of(text: String, tree: Tree) -> Self {
+        Self { text, tree, derived: Mutex::default() }
+    }
+
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, Error> {
         Self::parse(String::from_utf8(bytes).map_err(|_| Error::Encoding)?)
     }
@@ -48,7 +56,10 @@ impl Document {
         let (mut readable, mut blanked) = (Cow::Borrowed(text.as_str()), 0);
         loop {
             let error = match build(&readable) {
-                Ok(tree) => return Ok(Self { text, tree }),
+                Ok(tree) => {
+                    line_breaks::check(&readable, &tree, |text| build(text).ok())?;
+                    return Ok(Self::of(text, tree));
+                }
                 Err(Stop::Limit(error)) => return Err(error),
                 Err(Stop::Scan(error)) => error,
             };
@@ -93,9 +104,25 @@ impl Document {
         })
     }
 
-    /// Roughly the memory that it holds.
+    /// Roughly the memory that it holds, an index of it included.
     pub fn weight(&self) -> usize {
-        2 * self.text.len() + 80 * self.tree.items.len()
+        self.text.len() + self.tree.weight() + 8 * (self.tree.len() + self.tree.aliased)
+    }
+
+    /// How many nodes a walk through aliases visits.
+    pub fn node_count(&self) -> usize {
+        self.tree.len() + self.tree.aliased
+    }
+
+    /// Something that follows from the file alone, such as an index. Each type is made once, however many ask for it.
+    pub fn derived<T: Any + Send + Sync>(&self, make: impl FnOnce(&Self) -> T) -> Arc<T> {
+        let mut derived = self.derived.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = derived.iter().find_map(|known| known.clone().downcast().ok()) {
+            return known;
+        }
+        let made = Arc::new(make(self));
+        derived.push(made.clone());
+        made
     }
 }
 
@@ -144,15 +171,15 @@ fn build(text: &str) -> Result<Tree, Stop> {
                     Some(tag) if tag.is_yaml_core_schema_tag("str") => TypeTag::Str,
                     Some(_) => TypeTag::Other,
                 };
-                let text = if span.is_empty() && style == Style::Plain { "".into() } else { value.into() };
+                let text = if span.is_empty() && style == Style::Plain { "" } else { &value };
                 builder.scalar(Scalar { text, style, tag }, anchor_id, span)
             }
             Event::Alias { anchor_id, .. } => builder.alias(anchor_id, span),
             Event::MappingStart { style, anchor_id, .. } => {
-                builder.open(Kind::Map, style == StructureStyle::Flow, anchor_id, span.start)
+                builder.open(true, style == StructureStyle::Flow, anchor_id, span.start)
             }
             Event::SequenceStart { style, anchor_id, .. } => {
-                builder.open(Kind::List, style == StructureStyle::Flow, anchor_id, span.start)
+                builder.open(false, style == StructureStyle::Flow, anchor_id, span.start)
             }
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => builder.close(span.end),
             _ => Ok(()),

@@ -9,10 +9,10 @@ impl Node<'_> {
         let scalar = self.scalar()?;
         let printed = match type_of(scalar) {
             Type::Bool(value) => value.to_string(),
-            Type::Numeric => as_go_prints(as_go_reads(&scalar.text)?),
+            Type::Numeric => as_go_prints(as_go_reads(scalar.text)?),
             Type::Null | Type::String => return None,
         };
-        (printed != *scalar.text).then_some(printed)
+        (printed != scalar.text).then_some(printed)
     }
 }
 
@@ -21,7 +21,7 @@ fn as_go_reads(text: &str) -> Option<f64> {
     let bare = text.replace('_', "").to_ascii_lowercase();
     let whole = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8)]
         .into_iter()
-        .find_map(|(prefix, radix)| u64::from_str_radix(bare.strip_prefix(prefix)?, radix).ok());
+        .find_map(|(prefix, radix)| i128::from_str_radix(bare.strip_prefix(prefix)?, radix).ok());
     whole.map_or(bare, |whole| whole.to_string()).parse().ok().filter(|number: &f64| number.is_finite())
 }
 
@@ -43,6 +43,7 @@ fn numbers_and_booleans_come_out_as_in_helm() {
         ("0089", Some("89")),
         ("1_000", Some("1000")),
         ("0x1F", Some("31")),
+        ("0b-1", Some("-1")),
         ("12e3", Some("12000")),
         ("20240101", Some("2.0240101e+07")),
         ("on", Some("true")),

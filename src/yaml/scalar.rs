@@ -11,10 +11,10 @@ pub(super) enum Type {
     String,
 }
 
-pub(super) fn type_of(scalar: &Scalar) -> Type {
+pub(super) fn type_of(scalar: Scalar<'_>) -> Type {
     match (scalar.tag, scalar.style) {
         (TypeTag::Other, _) => Type::Numeric,
-        (TypeTag::None, Style::Plain) => plain_type(&scalar.text),
+        (TypeTag::None, Style::Plain) => plain_type(scalar.text),
         _ => Type::String,
     }
 }
@@ -35,8 +35,10 @@ fn is_number(text: &str) -> bool {
         return false;
     }
     let bare = unsigned.replace('_', "").to_ascii_lowercase();
-    let in_base = |prefix, radix| {
-        bare.strip_prefix(prefix).is_some_and(|digits: &str| digits.chars().all(|digit| digit.is_digit(radix)))
+    // Go's reader takes a sign after the prefix too.
+    let in_base = |prefix: &str, radix| {
+        let digits = bare.strip_prefix(prefix).map(|digits| digits.strip_prefix(['+', '-']).unwrap_or(digits));
+        digits.is_some_and(|digits| digits.chars().all(|digit| digit.is_digit(radix)))
     };
     let sexagesimal = bare.contains(':') && bare.split(':').all(|part| part.parse::<f64>().is_ok());
     bare.parse::<f64>().is_ok()
@@ -73,8 +75,27 @@ pub(super) fn spell(text: &str, style: Style, tag: TypeTag) -> String {
         Style::Plain if is_plain_safe(text) && (tag == TypeTag::Str || plain_type(text) == Type::String) => {
             text.to_owned()
         }
-        Style::Single if !text.contains(char::is_control) => format!("'{}'", text.replace('\'', "''")),
-        // A JSON string is a double-quoted YAML scalar.
-        _ => serde_json::Value::from(text).to_string(),
+        Style::Single if !text.contains(needs_escape) => format!("'{}'", text.replace('\'', "''")),
+        _ => double_quoted(text),
     }
+}
+
+/// Some reader takes it for a line break, drops it or refuses it.
+fn needs_escape(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// A JSON string is a double-quoted YAML scalar, once a few more characters are escaped.
+fn double_quoted(text: &str) -> String {
+    let json = serde_json::Value::from(text).to_string();
+    let mut quoted = String::with_capacity(json.len());
+    for character in json.chars() {
+        if needs_escape(character) {
+            let escape = format!("\\u{:04x}", u32::from(character));
+            quoted.push_str(&escape);
+        } else {
+            quoted.push(character);
+        }
+    }
+    quoted
 }

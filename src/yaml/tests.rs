@@ -200,3 +200,46 @@ fn a_key_is_added_to_a_file_whose_lines_end_in_a_bare_carriage_return() {
     let op = Op::SetField { list: KeyPath::of(["a"]), name: "n".into(), field: "value", value: Value::text("x") };
     assert_eq!(apply(&file, 0, &op).unwrap().unwrap().text(), "a:\r  - name: n\r    value: x\rb: 1\r");
 }
+
+#[test]
+fn limits_count_bytes_and_documents_too() {
+    let aliases = format!("a: &a {}\nb: [{}]\n", "x".repeat(1 << 20), ["*a"; 33].join(", "));
+    let keys = (0..10).map(|depth| format!("{}{}:\n", " ".repeat(depth), "k".repeat(900))).collect::<Vec<_>>();
+    for (text, words) in [
+        (aliases, "32 MiB"),
+        (keys.concat(), "8 KiB"),
+        ("---\n".repeat(50_001), "50000 documents"),
+        ("-\n".repeat(3_000_000), "3000000 nodes"),
+    ] {
+        assert!(matches!(Document::parse(text), Err(Error::Limit(why)) if why.contains(words)), "{words}");
+    }
+    let list = Document::parse("-\n".repeat(500_000)).unwrap();
+    assert!(matches!(list.root(0).unwrap().try_to_json(), Err(Error::Limit(_))));
+}
+
+#[test]
+fn what_helm_would_read_as_something_else_is_quoted_or_escaped() {
+    check("tag: «a→\"0b-1\"»\n", &set("tag", "0b-1"));
+    for (character, escape) in [('\u{85}', "0085"), ('\u{2028}', "2028"), ('\u{2029}', "2029"), ('\u{feff}', "feff")] {
+        check(&format!("a: «'x'→\"x \\u{escape} y\"»\n"), &set("a", &format!("x {character} y")));
+        let key = Op::Set(KeyPath::of([&*format!("b{character}c")]), Value::text("y"));
+        check(&format!("a: x\n«→\"b\\u{escape}c\": \"y\"\n»"), &key);
+    }
+}
+
+#[test]
+fn a_file_in_which_helm_sees_other_lines_is_refused() {
+    for text in ["a: 1 # note\u{2028}tag: 2\n", "a: x\u{85}b: y\n"] {
+        assert!(matches!(Document::parse(text), Err(Error::Syntax { line: 1, .. })), "{text}");
+    }
+    check("a: 'x\u{2028}y' # note\u{2029}\ntag: «a→b»\n", &set("tag", "b"));
+}
+
+#[test]
+fn a_large_mapping_is_searched_as_a_small_one_is() {
+    let filler = (0..40).map(|number| format!("k{number}: {number}\n")).collect::<Vec<_>>().concat();
+    check(&format!("tag: a\n{filler}tag: «b→c»\n"), &set("tag", "c"));
+    check(&format!("{filler}«→k: c\n»"), &set("k", "c"));
+    let merged = Document::parse(format!("<<: {{tag: a}}\n{filler}")).unwrap();
+    assert_eq!(merged.root(0).unwrap().get("tag").unwrap().text(), Some("a"));
+}

@@ -1,78 +1,92 @@
 //! The nodes of a file as written, aliases unexpanded. Either parser can fill it.
+//!
+//! A file can have millions of nodes, so a node owns no memory: texts and children lie in two arrays of the tree.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use super::Error;
-use super::limits::{MAX_ALIASED_NODES, MAX_DEPTH};
 use super::splice::Shift;
 
 /// A node's position in document order, so two parsers that agree give the same ids.
 /// The nodes that a draft adds come after all others.
-pub(super) type Id = usize;
+pub(super) type Id = u32;
+
+/// With fewer entries, to compare each key is as quick as to search.
+const MIN_SORTED_ENTRIES: usize = 32;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Tree {
-    pub items: Vec<Item>,
+    items: Vec<Item>,
+    texts: String,
+    children: Vec<Id>,
+    /// The texts and children of the nodes that a draft has written.
+    drafted_texts: HashMap<Id, Box<str>>,
+    drafted_children: HashMap<Id, Vec<Id>>,
+    /// For each large mapping, what [`Tree::sorted_entries`] gives.
+    sorted: HashMap<Id, OnceLock<Option<Box<[Id]>>>>,
     /// One per document.
     pub roots: Vec<Id>,
     /// How many nodes the aliases would add, were they expanded.
     pub aliased: usize,
+    /// The nodes of the largest flow collection.
+    pub largest_flow: usize,
     /// The splices since the text was parsed. Only a draft has any.
     shifts: Vec<Shift>,
     /// For each node that a draft has written, how many of the shifts its span already allows for.
     written_after: BTreeMap<Id, usize>,
 }
 
-impl Tree {
-    /// A node's bytes in the present text. They are worked out on demand, so that a splice need not visit every node.
-    pub(super) fn span(&self, id: Id) -> Range<usize> {
-        let item = &self.items[id];
-        let shifts = &self.shifts[self.written_after.get(&id).copied().unwrap_or(0)..];
-        let is_scalar = matches!(item.kind, Kind::Scalar(_));
-        shifts.iter().fold(item.span.clone(), |span, shift| shift.apply(span, is_scalar))
-    }
-
-    /// Records that the text was spliced.
-    pub(super) fn shift(&mut self, shift: Shift) {
-        self.shifts.push(shift);
-    }
-
-    /// Replaces a node, or adds one if `id` is the next free one. `span` is in the present text.
-    pub(super) fn put(&mut self, id: Id, kind: Kind, span: Range<usize>) {
-        match self.items.get_mut(id) {
-            Some(item) => *item = Item { kind, span },
-            None => self.items.push(Item { kind, span }),
-        }
-        self.written_after.insert(id, self.shifts.len());
-    }
+#[derive(Debug, Clone)]
+struct Item {
+    stored: Stored,
+    span: Part,
 }
 
-#[derive(Debug, Clone)]
-pub(super) struct Item {
-    pub kind: Kind,
-    span: Range<usize>,
-}
-
-#[derive(Debug, Clone)]
-pub(super) enum Kind {
-    Scalar(Scalar),
-    /// Keys and values alternate.
-    Map(Collection),
-    List(Collection),
+#[derive(Debug, Clone, Copy)]
+enum Stored {
+    Scalar { style: Style, tag: TypeTag, is_drafted: bool, text: Part },
+    Collection { is_map: bool, flow: bool, is_drafted: bool, children: Part },
     Alias(Id),
 }
 
-#[derive(Debug, Clone)]
-pub(super) struct Collection {
-    pub children: Vec<Id>,
+/// A range of a text or an array. The limits keep all of those far below 4 GiB.
+#[derive(Debug, Clone, Copy, Default)]
+struct Part(u32, u32);
+
+impl Part {
+    fn of(range: Range<usize>) -> Self {
+        Self(narrow(range.start), narrow(range.end))
+    }
+
+    fn range(self) -> Range<usize> {
+        self.0 as usize..self.1 as usize
+    }
+}
+
+fn narrow(number: usize) -> u32 {
+    u32::try_from(number).unwrap_or(u32::MAX)
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Kind<'a> {
+    Scalar(Scalar<'a>),
+    /// Keys and values alternate.
+    Map(Collection<'a>),
+    List(Collection<'a>),
+    Alias(Id),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Collection<'a> {
+    pub children: &'a [Id],
     pub flow: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Scalar {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Scalar<'a> {
     /// Empty for a value that is left out.
-    pub text: Box<str>,
+    pub text: &'a str,
     pub style: Style,
     pub tag: TypeTag,
 }
@@ -99,85 +113,147 @@ pub(super) enum TypeTag {
     Other,
 }
 
-/// Size and depth of a node with its aliases expanded.
-#[derive(Clone, Copy)]
-struct Extent {
-    nodes: usize,
-    depth: usize,
-}
-
-const LEAF: Extent = Extent { nodes: 1, depth: 1 };
-
-/// Turns parser events into a [`Tree`]. An `anchor` of 0 means none.
-#[derive(Default)]
-pub(super) struct Builder {
-    tree: Tree,
-    open: Vec<(Id, usize, Extent)>,
-    anchors: HashMap<usize, (Id, Extent)>,
-}
-
-impl Builder {
-    pub(super) fn scalar(&mut self, scalar: Scalar, anchor: usize, span: Range<usize>) -> Result<(), Error> {
-        let id = self.add(Kind::Scalar(scalar), span);
-        self.complete(id, anchor, LEAF)
+impl Tree {
+    pub(super) fn len(&self) -> usize {
+        self.items.len()
     }
 
-    pub(super) fn alias(&mut self, anchor: usize, span: Range<usize>) -> Result<(), Error> {
-        // An anchor is known once its node is complete, so a node cannot contain itself.
-        let &(target, extent) =
-            self.anchors.get(&anchor).ok_or_else(|| Error::Limit("an anchor contains itself".into()))?;
-        self.tree.aliased += extent.nodes;
-        if self.tree.aliased > MAX_ALIASED_NODES {
-            return Err(Error::Limit(format!("its aliases expand to more than {MAX_ALIASED_NODES} nodes")));
+    /// All that are taken. The range ends at the next free one.
+    pub(super) fn ids(&self) -> Range<Id> {
+        0..narrow(self.items.len())
+    }
+
+    /// Roughly the memory that it holds.
+    pub(super) fn weight(&self) -> usize {
+        self.texts.len() + self.items.len() * (size_of::<Item>() + size_of::<Id>())
+    }
+
+    #[inline]
+    pub(super) fn kind(&self, id: Id) -> Kind<'_> {
+        match self.items[id as usize].stored {
+            Stored::Scalar { style, tag, is_drafted, text } => {
+                let text = if is_drafted { &self.drafted_texts[&id] } else { &self.texts[text.range()] };
+                Kind::Scalar(Scalar { text, style, tag })
+            }
+            Stored::Collection { is_map, flow, is_drafted, children } => {
+                let children = if is_drafted { &self.drafted_children[&id] } else { &self.children[children.range()] };
+                if is_map {
+                    Kind::Map(Collection { children, flow })
+                } else {
+                    Kind::List(Collection { children, flow })
+                }
+            }
+            Stored::Alias(target) => Kind::Alias(target),
         }
-        let id = self.add(Kind::Alias(target), span);
-        self.complete(id, 0, extent)
     }
 
-    pub(super) fn open(
-        &mut self,
-        kind: fn(Collection) -> Kind,
-        flow: bool,
-        anchor: usize,
-        start: usize,
-    ) -> Result<(), Error> {
-        let id = self.add(kind(Collection { children: Vec::new(), flow }), start..start);
-        self.open.push((id, anchor, LEAF));
-        check_depth(self.open.len())
+    /// The node that an alias leads to, and any other itself.
+    #[inline]
+    pub(super) fn resolve(&self, id: Id) -> Id {
+        if let Stored::Alias(target) = self.items[id as usize].stored { target } else { id }
     }
 
-    pub(super) fn close(&mut self, end: usize) -> Result<(), Error> {
-        let Some((id, anchor, extent)) = self.open.pop() else { return Ok(()) };
-        self.tree.items[id].span.end = end;
-        self.complete(id, anchor, extent)
+    /// A node's bytes in the present text. They are worked out on demand, so that a splice need not visit every node.
+    pub(super) fn span(&self, id: Id) -> Range<usize> {
+        let item = &self.items[id as usize];
+        let shifts = &self.shifts[self.written_after.get(&id).copied().unwrap_or(0)..];
+        let is_scalar = matches!(item.stored, Stored::Scalar { .. });
+        shifts.iter().fold(item.span.range(), |span, shift| shift.apply(span, is_scalar))
     }
 
-    pub(super) fn finish(self) -> Tree {
-        self.tree
-    }
-
-    fn add(&mut self, kind: Kind, span: Range<usize>) -> Id {
-        let id = self.tree.items.len();
-        match self.open.last().map(|&(parent, ..)| &mut self.tree.items[parent].kind) {
-            Some(Kind::Map(parent) | Kind::List(parent)) => parent.children.push(id),
-            _ => self.tree.roots.push(id),
+    /// The positions of a large mapping's entries, sorted by key. `None` for a small one, or if a key is `<<` or no scalar.
+    pub(super) fn sorted_entries(&self, id: Id) -> Option<&[Id]> {
+        let Kind::Map(Collection { children, .. }) = self.kind(id) else { return None };
+        if children.len() < 2 * MIN_SORTED_ENTRIES {
+            return None;
         }
-        self.tree.items.push(Item { kind, span });
+        let sort = || {
+            let mut keys = Vec::with_capacity(children.len() / 2);
+            for (position, &key) in (0..).zip(children.iter().step_by(2)) {
+                match self.kind(self.resolve(key)) {
+                    Kind::Scalar(key) if key.text != "<<" => keys.push((key.text, position)),
+                    _ => return None,
+                }
+            }
+            keys.sort_unstable();
+            Some(keys.iter().map(|&(_, position)| position).collect())
+        };
+        self.sorted.get(&id)?.get_or_init(sort).as_deref()
+    }
+
+    /// Adds a node with the next free id. A collection gets its children from [`Self::close`].
+    pub(super) fn add(&mut self, kind: Kind<'_>, span: Range<usize>) -> Id {
+        let (id, stored) = (self.ids().end, self.store(kind));
+        self.items.push(Item { stored, span: Part::of(span) });
         id
     }
 
-    fn complete(&mut self, id: Id, anchor: usize, extent: Extent) -> Result<(), Error> {
-        if anchor != 0 {
-            self.anchors.insert(anchor, (id, extent));
+    pub(super) fn close(&mut self, id: Id, members: &[Id], end: usize) {
+        let item = &mut self.items[id as usize];
+        item.span.1 = narrow(end);
+        if let Stored::Collection { is_map, children, .. } = &mut item.stored {
+            *children = Part::of(self.children.len()..self.children.len() + members.len());
+            self.children.extend(members);
+            if *is_map && members.len() >= 2 * MIN_SORTED_ENTRIES {
+                self.sorted.insert(id, OnceLock::new());
+            }
         }
-        if let Some((.., parent)) = self.open.last_mut() {
-            parent.nodes += extent.nodes;
-            parent.depth = parent.depth.max(extent.depth + 1);
-        }
-        check_depth(extent.depth)
     }
-}
 
-fn check_depth(depth: usize) -> Result<(), Error> {
-    if depth > MAX_DEPTH { Err(Error::Limit(format!("it nests more than {MAX_DEPTH} deep"))) } else { Ok(()) }
+    pub(super) fn shrink(&mut self) {
+        self.items.shrink_to_fit();
+        self.texts.shrink_to_fit();
+        self.children.shrink_to_fit();
+    }
+
+    fn store(&mut self, kind: Kind<'_>) -> Stored {
+        match kind {
+            Kind::Scalar(Scalar { text, style, tag }) => {
+                let start = self.texts.len();
+                self.texts.push_str(text);
+                Stored::Scalar { style, tag, is_drafted: false, text: Part::of(start..self.texts.len()) }
+            }
+            Kind::Map(Collection { flow, .. }) | Kind::List(Collection { flow, .. }) => {
+                let is_map = matches!(kind, Kind::Map(_));
+                Stored::Collection { is_map, flow, is_drafted: false, children: Part::default() }
+            }
+            Kind::Alias(target) => Stored::Alias(target),
+        }
+    }
+
+    /// Records that the text was spliced.
+    pub(super) fn shift(&mut self, shift: Shift) {
+        self.shifts.push(shift);
+    }
+
+    /// Replaces a node, or adds one if `id` is the next free one. `span` is in the present text. A collection starts empty.
+    pub(super) fn put(&mut self, id: Id, kind: Kind<'_>, span: Range<usize>) {
+        let stored = match kind {
+            Kind::Scalar(Scalar { text, style, tag }) => {
+                self.drafted_texts.insert(id, text.into());
+                Stored::Scalar { style, tag, is_drafted: true, text: Part::default() }
+            }
+            other => self.store(other),
+        };
+        let item = Item { stored, span: Part::of(span) };
+        match self.items.get_mut(id as usize) {
+            Some(old) => *old = item,
+            None => self.items.push(item),
+        }
+        self.written_after.insert(id, self.shifts.len());
+    }
+
+    pub(super) fn set_type_tag(&mut self, id: Id, new: TypeTag) {
+        if let Stored::Scalar { tag, .. } = &mut self.items[id as usize].stored {
+            *tag = new;
+        }
+    }
+
+    pub(super) fn push_child(&mut self, parent: Id, child: Id) {
+        if let Stored::Collection { is_drafted, children, .. } = &mut self.items[parent as usize].stored {
+            *is_drafted = true;
+            self.drafted_children.entry(parent).or_insert_with(|| self.children[children.range()].to_vec()).push(child);
+            self.sorted.remove(&parent);
+        }
+    }
 }

@@ -3,7 +3,9 @@
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
-use super::tree::{Builder, Id, Kind, Scalar, Style, Tree, TypeTag};
+use super::builder::Builder;
+use super::limits::MAX_FLOW_NODES_READ_BACK;
+use super::tree::{Id, Kind, Scalar, Style, Tree, TypeTag};
 use super::{Document, KeyPath, Node, Value};
 
 /// The one way in which the new tree may differ from the old.
@@ -28,14 +30,12 @@ pub(super) fn verify(
         let result = new.roots.get(document).and_then(|&root| Node::new(new, root).at(path));
         result.is_some_and(|node| Value::of(node) == *value) && Comparison::new(old, new, Some(expected)).files()
     };
-    let again = read(after.text());
+    let again = read(after);
     let confirms = |old: &Tree| again.as_ref().is_some_and(|new| agrees(old, new));
     // Where the parsers differ over the original, `yaml-rust2` is held to its own reading of it. It refuses a few files
-    // that Helm accepts; only then is the editor's parser the one reader.
+    // that Helm accepts, and is not given a huge flow collection; only then is the editor's parser the one reader.
     let second_opinion = confirms(&before.tree)
-        || read(before.text())
-            .filter(|old| old.items.len() == before.tree.items.len())
-            .is_none_or(|old| confirms(&old));
+        || read(before).filter(|old| old.len() == before.tree.len()).is_none_or(|old| confirms(&old));
     second_opinion && agrees(&before.tree, &after.tree)
 }
 
@@ -46,11 +46,11 @@ pub(super) fn verify_tree(before: &Document, after: &Document, expected: &Tree) 
     if !same(expected, &after.tree) {
         return false;
     }
-    let again = read(after.text()).filter(|new| new.items.len() == after.tree.items.len());
+    let again = read(after).filter(|new| new.len() == after.tree.len());
     if again.as_ref().is_some_and(|new| same(expected, new)) {
         return true;
     }
-    match (read(before.text()).filter(|old| old.items.len() == before.tree.items.len()), again) {
+    match (read(before).filter(|old| old.len() == before.tree.len()), again) {
         (None, None) => true,
         (Some(old), Some(new)) => with_reading(expected, &before.tree, &old).is_some_and(|own| same(&own, &new)),
         _ => false,
@@ -60,7 +60,7 @@ pub(super) fn verify_tree(before: &Document, after: &Document, expected: &Tree) 
 /// `expected`, with the values that `second` reads differently from `first`. `None` if one was edited, or a key differs.
 fn with_reading(expected: &Tree, first: &Tree, second: &Tree) -> Option<Tree> {
     let mut tree = expected.clone();
-    for id in 0..first.items.len() {
+    for id in first.ids() {
         let (ours, theirs) = (Node::new(first, id), Node::new(second, id));
         if !ours.written().map(|(key, _)| key.scalar()).eq(theirs.written().map(|(key, _)| key.scalar())) {
             return None;
@@ -69,7 +69,7 @@ fn with_reading(expected: &Tree, first: &Tree, second: &Tree) -> Option<Tree> {
             if Node::new(expected, id).scalar() != ours.scalar() {
                 return None;
             }
-            tree.items[id].kind = Kind::Scalar(theirs.scalar()?.clone());
+            tree.put(id, Kind::Scalar(theirs.scalar()?), 0..0);
         }
     }
     Some(tree)
@@ -81,8 +81,11 @@ pub(super) fn same(old: &Tree, new: &Tree) -> bool {
 }
 
 /// The tree by `yaml-rust2`, without positions. Its events keep duplicate keys, which its loader refuses.
-pub(super) fn read(text: &str) -> Option<Tree> {
-    let mut parser = Parser::new_from_str(text.trim_start_matches('\u{feff}'));
+pub(super) fn read(file: &Document) -> Option<Tree> {
+    if file.tree.largest_flow > MAX_FLOW_NODES_READ_BACK {
+        return None;
+    }
+    let mut parser = Parser::new_from_str(file.text().trim_start_matches('\u{feff}'));
     let mut builder = Builder::default();
     loop {
         match parser.next_token().ok()?.0 {
@@ -97,11 +100,11 @@ pub(super) fn read(text: &str) -> Option<Tree> {
                 };
                 let tag =
                     tag.map_or(TypeTag::None, |tag| if tag.suffix == "str" { TypeTag::Str } else { TypeTag::Other });
-                builder.scalar(Scalar { text: text.into(), style, tag }, anchor, 0..0)
+                builder.scalar(Scalar { text: &text, style, tag }, anchor, 0..0)
             }
             Event::Alias(anchor) => builder.alias(anchor, 0..0),
-            Event::MappingStart(anchor, _) => builder.open(Kind::Map, false, anchor, 0),
-            Event::SequenceStart(anchor, _) => builder.open(Kind::List, false, anchor, 0),
+            Event::MappingStart(anchor, _) => builder.open(true, false, anchor, 0),
+            Event::SequenceStart(anchor, _) => builder.open(false, false, anchor, 0),
             Event::MappingEnd | Event::SequenceEnd => builder.close(0),
             _ => Ok(()),
         }
@@ -119,7 +122,7 @@ struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     fn new(old: &'a Tree, new: &'a Tree, expected: Option<&'a ExpectedChange>) -> Self {
-        Self { old, new, expected, new_ids: vec![None; old.items.len()] }
+        Self { old, new, expected, new_ids: vec![None; old.len()] }
     }
 
     fn files(mut self) -> bool {
@@ -141,11 +144,11 @@ impl<'a> Comparison<'a> {
     }
 
     fn nodes(&mut self, old: Id, new: Id) -> bool {
-        self.new_ids[old] = Some(new);
-        match (self.expected, &self.old.items[old].kind, &self.new.items[new].kind) {
+        self.new_ids[old as usize] = Some(new);
+        match (self.expected, self.old.kind(old), self.new.kind(new)) {
             (Some(ExpectedChange::Replace(id, value)), ..) if *id == old => self.value(new) == *value,
             (_, Kind::Scalar(was), Kind::Scalar(is)) => was == is,
-            (_, Kind::Alias(was), Kind::Alias(is)) => self.new_ids[*was] == Some(*is),
+            (_, Kind::Alias(was), Kind::Alias(is)) => self.new_ids[was as usize] == Some(is),
             (expected, Kind::Map(was), Kind::Map(is)) | (expected, Kind::List(was), Kind::List(is)) => {
                 let Some(extra) = is.children.get(was.children.len()..) else { return false };
                 let wanted = match expected {
@@ -155,7 +158,7 @@ impl<'a> Comparison<'a> {
                     }
                     _ => Vec::new(),
                 };
-                extra.iter().map(|&id| self.value(id)).eq(wanted) && self.all(&was.children, &is.children)
+                extra.iter().map(|&id| self.value(id)).eq(wanted) && self.all(was.children, is.children)
             }
             _ => false,
         }

@@ -1,4 +1,4 @@
-//! Speed and memory on real servers: `tests/bench/run [rollout [APPLICATIONS] | large | proof [APPLICATIONS] | soak [CYCLES]]`. It reads `/proc`, so it needs Linux.
+//! Speed and memory on real servers: `tests/bench/run [rollout [APPLICATIONS] | large | growth [WORD] | proof [APPLICATIONS] | soak [ROUNDS]]`. It reads `/proc`, so it needs Linux.
 
 #![expect(
     clippy::unwrap_used,
@@ -9,6 +9,7 @@
     reason = "it borrows part of the tests' servers, and fails as tests do"
 )]
 
+mod growth;
 #[path = "../e2e/lab/mod.rs"]
 mod lab;
 mod soak;
@@ -203,8 +204,9 @@ fn main() {
     match arguments.first().map_or("rollout", String::as_str) {
         "rollout" => rollout(number(1000)),
         "large" => large(),
+        "growth" => growth::run(arguments.get(1).map_or("", String::as_str)),
         "proof" => proof(number(200)),
-        "soak" => soak::run(number(2000)),
-        other => panic!("`{other}` is none of rollout, large, proof and soak"),
+        "soak" => soak::run(number(400)),
+        other => panic!("`{other}` is none of rollout, large, growth, proof and soak"),
     }
 }

@@ -27,6 +27,7 @@ mod kustomize;
 mod lab;
 mod main_job;
 mod manifests;
+mod odd_input;
 mod outages;
 mod policies;
 mod projects;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::fields::{self, Owner};
 use super::object::{ReferenceId, Resource};
 use super::spec::{ApplicationRef, Image};
-use crate::model::{Annotations, AppId, Code};
+use crate::model::{Annotations, AppId, Code, PatternBudget};
 use crate::rules::entry::RuleEntry;
 use crate::rules::fields::Field;
 use crate::rules::finding::Finding;
@@ -31,14 +31,14 @@ pub(in crate::rules) fn rules_for(
     labels: &BTreeMap<String, String>,
     own: &Annotations,
 ) -> ResourceRules {
-    let mut rules = ResourceRules::default();
+    let (mut rules, mut budget) = (ResourceRules::default(), PatternBudget::default());
     for resource in resources {
         let Some((reference_id, reference)) = resource.reference_for(app, labels, own) else { continue };
         let entries = if reference.uses_annotations() {
             read_annotated(resource, reference, own, &mut rules.warnings)
         } else {
             let images = reference.images.iter().flatten();
-            images.map(|image| read_image(resource, reference, image, own, &mut rules.warnings)).collect()
+            images.map(|image| read_image(resource, reference, image, own, &mut budget, &mut rules.warnings)).collect()
         };
         let id = Arc::new(resource.id.clone());
         rules.entries.extend(entries.into_iter().map(|entry| RuleEntry { resource: Some(id.clone()), ..entry }));
@@ -55,13 +55,14 @@ pub(super) fn read_image(
     reference: &ApplicationRef,
     image: &Image,
     own: &Annotations,
+    budget: &mut PatternBudget,
     warnings: &mut Vec<Finding>,
 ) -> RuleEntry {
     let alias = keys::alias_in_keys(&image.alias);
     let owner = Owner { resource: &resource.id, name: &alias };
     let fields = fields::of_image(resource, reference, image, own, owner);
     let origin = owner.origin("imageName");
-    let mut read = |value| reader::entry(Field { value, origin }, &fields, &resource.id.namespace, warnings);
+    let mut read = |value| reader::entry(Field { value, origin }, &fields, &resource.id.namespace, budget, warnings);
     match image_list::parse_reference(&image.alias, &image.name) {
         Reference::One(listed) => read(listed),
         Reference::Several(first) => {

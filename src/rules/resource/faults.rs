@@ -3,7 +3,7 @@
 use super::object::{Resource, reference_path};
 use super::spec::ApplicationRef;
 use super::{entries, fields};
-use crate::model::{Annotations, Problem};
+use crate::model::{Annotations, PatternBudget, Problem};
 use crate::rules::finding::{Finding, Findings};
 use crate::rules::{keys, policies};
 use crate::yaml::KeyPath;
@@ -49,13 +49,14 @@ impl Resource {
     }
 
     fn add_faults_of_images(&self, index: usize, reference: &ApplicationRef, faults: &mut Faults) {
+        let mut budget = PatternBudget::default();
         for (position, image) in reference.images.iter().flatten().enumerate() {
             let with_field = |finding: Finding| match &finding.annotation {
                 Some(key) => (keys::path(key), finding.problem),
                 None => (reference_path(index).key("images").index(position), finding.problem),
             };
             let mut warnings = Vec::new();
-            let entry = entries::read_image(self, reference, image, &Annotations::new(), &mut warnings);
+            let entry = entries::read_image(self, reference, image, &Annotations::new(), &mut budget, &mut warnings);
             faults.errors.extend(entry.rule.err().into_iter().flatten().map(with_field));
             faults.warnings.extend(warnings.into_iter().map(with_field));
         }

@@ -1,0 +1,82 @@
+//! Finds the values of a source's layers that may be about one image, without a walk through all of them for each image.
+
+use super::helm_names::name_keys_beside;
+use crate::model::{last_segment, split_reference};
+use crate::source::{Body, Layer, Stack};
+use crate::yaml::{Document, KeyPath, Node, TextIndex};
+
+/// The hexadecimal digits of the shortest digest.
+const DIGEST_LENGTH: usize = 64;
+
+/// What a value can be found by.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Word<'a> {
+    /// The last segment of its name, were it an image. For a bare tag, that is all of it.
+    Name(&'a str),
+    /// What follows that name.
+    Version(&'a str),
+    /// The last digits of a value that ends like a digest.
+    Digest(&'a str),
+    /// The text at a key that looks like a tag's, and that has no name beside it in its own layer.
+    LoneTag(&'a str),
+}
+
+impl<'a> Word<'a> {
+    pub(super) fn digest(text: &'a str) -> Option<Self> {
+        let end = text.get(text.len().checked_sub(DIGEST_LENGTH)?..)?;
+        end.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(Self::Digest(end))
+    }
+}
+
+fn is_tag_key(key: &str) -> bool {
+    key == "tag" || key.ends_with("Tag")
+}
+
+fn words(text: &str, is_lone_tag: bool) -> impl Iterator<Item = Word<'_>> {
+    let (name, version) = split_reference(text);
+    let version = (!version.is_empty()).then_some(Word::Version(version));
+    let lone_tag = is_lone_tag.then_some(Word::LoneTag(text));
+    [Some(Word::Name(last_segment(name))), version, Word::digest(text), lone_tag].into_iter().flatten()
+}
+
+fn is_lone_tag((mapping, key): (Node<'_>, &str)) -> bool {
+    let has_text = |name_key: KeyPath| mapping.at(&name_key).and_then(Node::text).is_some_and(|text| !text.is_empty());
+    is_tag_key(key) && !name_keys_beside(&KeyPath::of([key])).any(has_text)
+}
+
+fn index(file: &Document) -> TextIndex {
+    TextIndex::new(file, |entry, text| words(text, entry.is_some_and(is_lone_tag)))
+}
+
+/// Whether `test` holds for the key of some value that has this word. A stronger layer may hide that value.
+pub(super) fn any_key(stack: &Stack, word: Word<'_>, mut test: impl FnMut(KeyPath) -> bool) -> bool {
+    stack.layers.iter().any(|layer| any_key_in(layer, word, &mut test))
+}
+
+/// All such keys.
+pub(super) fn keys(stack: &Stack, word: Word<'_>) -> Vec<KeyPath> {
+    let mut keys = Vec::new();
+    any_key(stack, word, |key| {
+        keys.push(key);
+        false
+    });
+    keys
+}
+
+fn any_key_in(layer: &Layer, word: Word<'_>, test: &mut impl FnMut(KeyPath) -> bool) -> bool {
+    match &layer.body {
+        Body::Assignment(key, Some(text)) => {
+            words(text, key.last_key().is_some_and(is_tag_key)).any(|own| own == word) && test(key.clone())
+        }
+        Body::Yaml(file, document) => {
+            // The index knows only hashes.
+            let has_word = |own: &KeyPath| {
+                let text = file.root(*document).and_then(|root| root.at(own)?.text());
+                text.is_some_and(|text| words(text, true).any(|own| own == word))
+            };
+            let index = file.derived(index);
+            index.find(file, *document, word).filter(has_word).filter_map(|own| layer.source_key(own)).any(test)
+        }
+        _ => false,
+    }
+}

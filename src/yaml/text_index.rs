@@ -1,0 +1,99 @@
+//! Finds the single values of a file by a word, without a walk through all of it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::tree::Id;
+use super::{Document, KeyPath, Node, Step};
+
+/// A document's values through aliases and merges, each under the words that were given for it.
+///
+/// It holds no text, so it stays small beside its file.
+pub struct TextIndex {
+    /// How each collection and each listed value is reached.
+    links: Vec<Link>,
+    /// A document, a word's hash and a link, sorted.
+    words: Vec<(u32, u32, u32)>,
+}
+
+struct Link {
+    /// `None` at the top of a document.
+    parent: Option<u32>,
+    step: LinkStep,
+}
+
+#[derive(Clone, Copy)]
+enum LinkStep {
+    Key(Id),
+    Index(u32),
+}
+
+fn hash(word: impl Hash) -> u32 {
+    let mut hasher = DefaultHasher::new();
+    word.hash(&mut hasher);
+    (hasher.finish() >> 32) as u32
+}
+
+impl TextIndex {
+    /// `words_of` gets a value's mapping and key, unless it is a list's item, and its text.
+    pub fn new<'a, Words>(file: &'a Document, words_of: impl Fn(Option<(Node<'a>, &'a str)>, &'a str) -> Words) -> Self
+    where
+        Words: IntoIterator<Item: Hash>,
+    {
+        let mut index = Self { links: Vec::new(), words: Vec::new() };
+        for (document, root) in (0..).zip(file.roots()) {
+            index.add_below(document, root, None, &words_of);
+        }
+        index.words.sort_unstable();
+        index.words.shrink_to_fit();
+        index.links.shrink_to_fit();
+        index
+    }
+
+    fn add_below<'a, Words>(
+        &mut self,
+        document: u32,
+        node: Node<'a>,
+        parent: Option<u32>,
+        words_of: &impl Fn(Option<(Node<'a>, &'a str)>, &'a str) -> Words,
+    ) where
+        Words: IntoIterator<Item: Hash>,
+    {
+        let keyed = node.entries_in_force().into_iter().map(|(key, child)| (LinkStep::Key(key.id), child));
+        for (step, child) in keyed.chain((0..).map(LinkStep::Index).zip(node.items())) {
+            let Ok(link) = u32::try_from(self.links.len()) else { return };
+            self.links.push(Link { parent, step });
+            if child.scalar().is_none() {
+                self.add_below(document, child, Some(link), words_of);
+            } else if let Some(text) = child.text() {
+                let key = if let LinkStep::Key(id) = step { node.with_id(id).text() } else { None };
+                self.words.extend(
+                    words_of(key.map(|key| (node, key)), text).into_iter().map(|word| (document, hash(word), link)),
+                );
+            }
+        }
+    }
+
+    /// The paths of the values of one document of `file` that are listed under `word`. Now and then there is one more.
+    pub fn find<'a>(
+        &'a self,
+        file: &'a Document,
+        document: usize,
+        word: impl Hash,
+    ) -> impl Iterator<Item = KeyPath> + 'a {
+        let wanted = (u32::try_from(document).unwrap_or(u32::MAX), hash(word));
+        let start = self.words.partition_point(|&(document, word, _)| (document, word) < wanted);
+        let found = self.words[start..].iter().take_while(move |&&(document, word, _)| (document, word) == wanted);
+        found.map(|&(.., link)| self.path(file, link))
+    }
+
+    fn path(&self, file: &Document, link: u32) -> KeyPath {
+        let links = std::iter::successors(self.links.get(link as usize), |link| self.links.get(link.parent? as usize));
+        let step = |link: &Link| match link.step {
+            LinkStep::Key(id) => Step::Key(Node::new(&file.tree, id).scalar().map_or("", |key| key.text).to_owned()),
+            LinkStep::Index(index) => Step::Index(index as usize),
+        };
+        let mut steps: Vec<_> = links.map(step).collect();
+        steps.reverse();
+        KeyPath::from(&steps[..])
+    }
+}

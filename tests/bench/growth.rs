@@ -1,0 +1,167 @@
+//! How the cost of many edits in one file grows with their number.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::lab::{PASSWORD, Repo, USER, World, chart, reference, values};
+
+const RUNS: usize = 3;
+
+/// Makes the files and the manifests for this many edits. Gives the file that is edited, and its repository if it has one.
+type Layout = fn(&World, usize) -> (Option<Repo>, &'static str);
+
+const LAYOUTS: [(&str, Layout); 8] = [
+    ("Applications that share a values file", shared_values),
+    ("an app of apps in one file", app_of_apps),
+    ("a `--file` manifest", one_manifest),
+    ("the images of one Application", many_images),
+    ("the same, as parameters", many_parameters),
+    ("the same, in a kustomization", many_entries),
+    ("the places of one image", many_places),
+    ("Applications below common values files", common_values),
+];
+
+fn image(w: &World, number: usize) -> String {
+    w.image(&format!("web{number}"), &[])
+}
+
+/// Values that give each image under a key of its own.
+fn blocks(images: impl Iterator<Item = String>) -> String {
+    let block = |(key, image)| format!("part{key}:\n  image:\n    repository: {image}\n    tag: 1.0.0\n");
+    images.enumerate().map(block).collect::<Vec<_>>().concat()
+}
+
+fn image_list(w: &World, size: usize) -> String {
+    (0..size).map(|number| format!("web{number}={}", image(w, number))).collect::<Vec<_>>().join(",")
+}
+
+fn save(w: &World, manifests: impl IntoIterator<Item = Value>) -> String {
+    let documents = manifests.into_iter().map(|manifest| serde_saphyr::to_string(&manifest).unwrap());
+    let text = documents.collect::<Vec<_>>().join("---\n");
+    w.file("apps.yaml", &text);
+    text
+}
+
+fn reading(repo: &Repo, files: &[String]) -> Value {
+    let files: Vec<_> = files.iter().map(|file| format!("$values/{file}")).collect();
+    json!([chart(&json!({"valueFiles": files})), reference(repo)])
+}
+
+fn inline(image: &str) -> Value {
+    chart(&json!({"valuesObject": {"image": {"repository": image, "tag": "1.0.0"}}}))
+}
+
+fn shared_values(w: &World, size: usize) -> (Option<Repo>, &'static str) {
+    let repo = w.repo("config", &[("v.yaml", &blocks((0..size).map(|number| image(w, number))))]);
+    let (sources, target) = (reading(&repo, &["v.yaml".into()]), [("write-back-target", "helmvalues:/v.yaml")]);
+    save(w, (0..size).map(|app| w.manifest(&format!("app{app}"), &sources, &image(w, app), &target)));
+    (Some(repo), "v.yaml")
+}
+
+fn app_of_apps(w: &World, size: usize) -> (Option<Repo>, &'static str) {
+    let (repo, web) = (w.repo("config", &[("README.md", "")]), image(w, 0));
+    let target = [("write-back-target", "application:apps.yaml"), ("git-repository", &repo.url)];
+    let text = save(w, (0..size).map(|app| w.manifest(&format!("app{app}"), &inline(&web), &web, &target)));
+    repo.commit("main", &[("apps.yaml", &text)]);
+    (Some(repo), "apps.yaml")
+}
+
+fn one_manifest(w: &World, size: usize) -> (Option<Repo>, &'static str) {
+    let (web, method) = (image(w, 0), [("write-back-method", "argocd")]);
+    save(w, (0..size).map(|app| w.manifest(&format!("app{app}"), &inline(&web), &web, &method)));
+    (None, "apps.yaml")
+}
+
+fn many_images(w: &World, size: usize) -> (Option<Repo>, &'static str) {
+    let repo = w.repo("config", &[("v.yaml", &blocks((0..size).map(|number| image(w, number))))]);
+    save(w, [w.manifest("shop", &reading(&repo, &["v.yaml".into()]), "", &[("image-list", &image_list(w, size))])]);
+    (Some(repo), "v.yaml")
+}
+
+fn many_parameters(w: &World, size: usize) -> (Option<Repo>, &'static str) {
+    let pair = |number| {
+        [("repository", image(w, number)), ("tag", "1.0.0".into())]
+            .map(|(key, value)| json!({"name": format!("part{number}.image.{key}"), "value": value}))
+    };
+    let source = chart(&json!({"parameters": (0..size).flat_map(pair).collect::<Vec<_>>()}));
+    save(
+        w,
+        [w.manifest("shop", &source, "", &[("image-list", &image_list(w, size)), ("write-back-method", "argocd")])],
+    );
+    (None, "apps.yaml")
+}
+
+fn many_entries(w: &World, size: usize) -> (Option<Repo>, &'static str) {
+    let each =
+        |line: fn(usize, &str) -> String| (0..size).map(|number| line(number, &image(w, number))).collect::<String>();
+    let pods = each(|number, image| {
+        format!(
+            "---\napiVersion: v1\nkind: Pod\nmetadata: {{name: p{number}}}\nspec:\n  containers:\n  - image: {image}\n"
+        )
+    });
+    let entries = each(|_, image| format!("- name: {image}\n  newTag: 1.0.0\n"));
+    let kustomization = format!("resources: [pods.yaml]\nimages:\n{entries}");
+    let repo = w.repo("config", &[("shop/pods.yaml", &pods), ("shop/kustomization.yaml", &kustomization)]);
+    let annotations = [("image-list", &*image_list(w, size)), ("write-back-target", "kustomization")];
+    save(w, [w.manifest("shop", &crate::lab::folder(&repo, "shop"), "", &annotations)]);
+    (Some(repo), "shop/kustomization.yaml")
+}
+
+fn many_places(w: &World, size: usize) -> (Option<Repo>, &'static str) {
+    let repo = w.repo("config", &[("v.yaml", &blocks((0..size).map(|_| image(w, 0))))]);
+    save(w, [w.manifest("shop", &reading(&repo, &["v.yaml".into()]), &image(w, 0), &[])]);
+    (Some(repo), "v.yaml")
+}
+
+/// Each Application has a file of its own, above ten common ones of 100 kB.
+fn common_values(w: &World, size: usize) -> (Option<Repo>, &'static str) {
+    let settings =
+        |file| (0..3500).map(move |number| format!("setting{file}x{number}:\n  on: true\n")).collect::<Vec<_>>();
+    let mut files: Vec<_> = (0..10).map(|file| (format!("common/{file}.yaml"), settings(file).concat())).collect();
+    let common: Vec<_> = files.iter().map(|(path, _)| path.clone()).collect();
+    files.extend((0..size).map(|app| (format!("apps/{app}.yaml"), values(&image(w, 0), "1.0.0"))));
+    let repo = w.repo("config", &files.iter().map(|(path, text)| (&**path, &**text)).collect::<Vec<_>>());
+    let sources = |app| reading(&repo, &[&common[..], &[format!("apps/{app}.yaml")]].concat());
+    save(w, (0..size).map(|app| w.manifest(&format!("app{app}"), &sources(app), &image(w, 0), &[])));
+    (Some(repo), "apps")
+}
+
+/// The seconds of CPU that one run takes, in user and kernel mode.
+fn cost(layout: Layout, size: usize) -> f64 {
+    let mut w = World::without_cluster();
+    w.set(&[("GIT_USERNAME", USER), ("GIT_PASSWORD", PASSWORD)]);
+    w.configure("limit: 0");
+    w.registry.intercept(|request| {
+        request.path.contains("/tags/list").then(|| crate::lab::Response::of(&json!({"tags": ["1.0.0", "1.1.0"]})))
+    });
+    let (repo, edited) = layout(&w, size);
+    let run =
+        w.command(&["run", "--once", "--registries-conf-path=registries.conf", "--file=apps.yaml", "--prove=never"]);
+    let mut timed = Command::new("bash");
+    timed
+        .args(["-c", r#"TIMEFORMAT='%U %S'; time "$@" >log 2>&1"#, "bash"])
+        .arg(run.get_program())
+        .args(run.get_args());
+    let variables = run.get_envs().filter_map(|(name, value)| Some((name, value?)));
+    let output = timed.env_clear().envs(variables).current_dir(w.home.path()).output().unwrap();
+    assert!(output.status.success(), "{:.2000}", w.read("log"));
+    let written = match repo {
+        Some(repo) => repo.git(&["grep", "-F", "1.1.0", "main", "--", edited]),
+        None => w.read(edited),
+    };
+    assert_eq!(written.matches("1.1.0").count(), size);
+    String::from_utf8(output.stderr).unwrap().split_whitespace().map(|seconds| seconds.parse::<f64>().unwrap()).sum()
+}
+
+/// Only the layouts whose names hold `word`.
+pub fn run(word: &str) {
+    for (name, layout) in LAYOUTS.into_iter().filter(|(name, _)| name.contains(word)) {
+        let [few, many] = [50, 500].map(|size| {
+            let mut costs = [(); RUNS].map(|()| cost(layout, size));
+            costs.sort_by(f64::total_cmp);
+            costs[RUNS / 2]
+        });
+        println!("{name}: 50 edits {few:.3} s of CPU, 500 edits {many:.3} s, {:.1} times", many / few);
+    }
+}
