@@ -1,0 +1,4 @@
+#[path = "../../../../src/charts/index.rs"]
+mod index;
+
+pub mod indexes;
