@@ -173,7 +173,7 @@ impl Chooser {
         loop {
             self.session.supply(&mut lookup, Need::Digest(tag.clone()), &mut facts).await?;
             if let Some(digest) = facts.digests.remove(tag) {
-                return Ok(digest);
+                return Ok(digest.ok());
             }
         }
     }

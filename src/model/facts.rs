@@ -1,6 +1,7 @@
 //! What a registry has said about one image, and what a strategy may still need to hear.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
@@ -15,14 +16,13 @@ type Order = (String, bool);
 pub struct TagList {
     by_text: Vec<Tag>,
     /// Few registries tell.
-    pushed: HashMap<String, Timestamp>,
+    pushed: HashMap<Tag, Timestamp>,
     rankings: Mutex<HashMap<Order, Arc<[Tag]>>>,
 }
 
 impl TagList {
-    /// Names that do not fit the tag grammar are dropped.
-    pub fn new<S: AsRef<str>>(names: impl IntoIterator<Item = S>, pushed: HashMap<String, Timestamp>) -> Self {
-        let mut by_text: Vec<Tag> = names.into_iter().filter_map(|name| name.as_ref().parse().ok()).collect();
+    pub fn new(tags: impl IntoIterator<Item = Tag>, pushed: HashMap<Tag, Timestamp>) -> Self {
+        let mut by_text: Vec<Tag> = tags.into_iter().collect();
         by_text.sort_unstable();
         by_text.dedup();
         Self { by_text, pushed, rankings: Mutex::default() }
@@ -42,7 +42,7 @@ impl TagList {
     }
 
     pub fn pushed(&self, tag: &Tag) -> Option<Timestamp> {
-        self.pushed.get(tag.as_str()).copied()
+        self.pushed.get(tag).copied()
     }
 
     pub fn ranked(&self, order: Order, rank: impl FnOnce(&Self) -> Arc<[Tag]>) -> Arc<[Tag]> {
@@ -69,12 +69,34 @@ pub struct Variant {
     pub created: Option<Timestamp>,
 }
 
-/// In the maps, `None` means that the registry has no such manifest.
+/// Why one tag cannot be pulled from a registry that otherwise works.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unpullable {
+    NoManifest,
+    /// A manifest or a configuration that it names is missing.
+    Incomplete,
+    /// By a policy of the registry.
+    Blocked,
+}
+
+impl fmt::Display for Unpullable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NoManifest => "the registry has no manifest for it",
+            Self::Incomplete => "the registry lacks a part of it",
+            Self::Blocked => "a policy of the registry blocks it (412)",
+        })
+    }
+}
+
+/// What the registry has under a tag.
+pub type Pulled<T> = Result<T, Unpullable>;
+
 #[derive(Debug, Default)]
 pub struct Facts {
     pub tags: Option<Arc<TagList>>,
-    pub digests: HashMap<Tag, Option<Digest>>,
-    pub builds: HashMap<Tag, Option<Arc<Build>>>,
+    pub digests: HashMap<Tag, Pulled<Digest>>,
+    pub builds: HashMap<Tag, Pulled<Arc<Build>>>,
     /// Whether each is signed by the rule's key.
     pub signatures: HashMap<Digest, bool>,
 }
@@ -88,26 +110,31 @@ pub enum Need {
     Signature(Digest),
 }
 
+fn borrowed<T>(pulled: &Pulled<T>) -> Pulled<&T> {
+    pulled.as_ref().map_err(|why| *why)
+}
+
 impl Facts {
     pub fn tags(&self) -> Result<&TagList, Need> {
         self.tags.as_deref().ok_or(Need::Tags)
     }
 
-    pub fn digest(&self, tag: &Tag) -> Result<Option<&Digest>, Need> {
+    pub fn digest(&self, tag: &Tag) -> Result<Pulled<&Digest>, Need> {
         match (self.builds.get(tag), self.digests.get(tag)) {
-            (Some(build), _) => Ok(build.as_ref().map(|build| &build.digest)),
-            (None, Some(digest)) => Ok(digest.as_ref()),
+            (Some(build), _) => Ok(borrowed(build).map(|build| &build.digest)),
+            (None, Some(digest)) => Ok(borrowed(digest)),
             (None, None) => Err(Need::Digest(tag.clone())),
         }
     }
 
-    pub fn build(&self, tag: &Tag) -> Result<Option<&Build>, Need> {
-        self.builds.get(tag).map(Option::as_deref).ok_or_else(|| Need::Builds(vec![tag.clone()]))
+    pub fn build(&self, tag: &Tag) -> Result<Pulled<&Build>, Need> {
+        let build = self.builds.get(tag).ok_or_else(|| Need::Builds(vec![tag.clone()]))?;
+        Ok(borrowed(build).map(Arc::as_ref))
     }
 
     /// Of a build that has been read.
     pub fn variant(&self, tag: &Tag) -> Option<&Variant> {
-        self.builds.get(tag)?.as_ref()?.variant.as_ref()
+        self.builds.get(tag)?.as_ref().ok()?.variant.as_ref()
     }
 
     pub fn is_signed(&self, digest: &Digest) -> Result<bool, Need> {
@@ -116,9 +143,16 @@ impl Facts {
 
     /// A listing can lag or omit, so only the manifest's absence counts as gone.
     pub fn is_gone(&self, tag: &Tag) -> Result<bool, Need> {
-        match self.builds.get(tag) {
-            Some(build) => Ok(build.is_none()),
-            None => Ok(!self.tags()?.contains(tag) && self.digest(tag)?.is_none()),
+        if !self.builds.contains_key(tag) && self.tags()?.contains(tag) {
+            return Ok(false);
         }
+        Ok(self.digest(tag)? == Err(Unpullable::NoManifest))
+    }
+
+    /// The tags that were found to have a manifest which cannot be pulled.
+    pub fn unpullable(&self) -> BTreeMap<&Tag, Unpullable> {
+        let digests = self.digests.iter().filter_map(|(tag, digest)| Some((tag, *digest.as_ref().err()?)));
+        let builds = self.builds.iter().filter_map(|(tag, build)| Some((tag, *build.as_ref().err()?)));
+        digests.chain(builds).filter(|(_, why)| *why != Unpullable::NoManifest).collect()
     }
 }

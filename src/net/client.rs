@@ -28,6 +28,8 @@ pub struct Profile {
     pub quick: bool,
     /// Redirects are not followed, and a compressed body is not unpacked.
     pub verbatim: bool,
+    /// Redirects are not followed.
+    pub no_redirects: bool,
 }
 
 pub fn host_and_port(url: &url::Url) -> &str {
@@ -80,6 +82,9 @@ impl Profile {
         }
         if self.verbatim {
             builder = builder.redirect(reqwest::redirect::Policy::none()).no_gzip();
+        }
+        if self.no_redirects {
+            builder = builder.redirect(reqwest::redirect::Policy::none());
         }
         if self.direct {
             builder = builder.no_proxy().tls_certs_only([]);

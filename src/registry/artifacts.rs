@@ -1,20 +1,36 @@
 //! A repository that holds something other than images, such as a chart: its tags, and the layers of one.
 
 use http::{Method, StatusCode};
-use serde::Deserialize;
 use url::Url;
 
-use super::manifests::{MANIFEST_TYPES, has_digest};
+use super::documents::has_digest;
 use super::repository::Repository;
-use crate::model::{Digest, Problem, TagList};
+use super::requests::Expected;
+use crate::model::{Digest, Problem, RawJson, TagList};
 use crate::net::Profile;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+const MAX_LAYERS: usize = 1000;
+
 pub struct Layer {
     pub media_type: String,
     pub digest: String,
     pub size: u64,
+}
+
+/// The first layers of a manifest. An index has none.
+fn layers_of(manifest: &[u8]) -> Option<Vec<Layer>> {
+    let [version, layers] = RawJson::new(manifest).fields(["schemaVersion", "layers"])?;
+    version.integer()?;
+    let layers = if layers.is_null() || layers.is_absent() { Vec::new() } else { layers.items(MAX_LAYERS)? };
+    let read = |layer: RawJson<'_>| {
+        let [kind, digest, size] = layer.fields(["mediaType", "digest", "size"])?;
+        Some(Layer {
+            media_type: kind.text()?.into(),
+            digest: digest.text()?.into(),
+            size: size.integer()?.try_into().ok()?,
+        })
+    };
+    layers.into_iter().map(read).collect()
 }
 
 /// One repository under one login.
@@ -36,14 +52,8 @@ impl Artifacts {
 
     /// `reference` is a tag or a digest. `None` if the registry does not have it.
     pub async fn layers(&self, reference: &str) -> Result<Option<Vec<Layer>>, Problem> {
-        #[derive(Deserialize)]
-        struct Manifest {
-            #[serde(rename = "schemaVersion")]
-            _version: u8,
-            layers: Option<Vec<Layer>>,
-        }
         let path = format!("manifests/{reference}");
-        let reply = self.0.request(Method::GET, &self.0.url(&path)?, MANIFEST_TYPES).await?;
+        let reply = self.0.request(Method::GET, &self.0.url(&path)?, Expected::MANIFEST).await?;
         match reply.status {
             StatusCode::OK => {}
             StatusCode::NOT_FOUND => return Ok(None),
@@ -52,14 +62,12 @@ impl Artifacts {
         if reference.parse().is_ok_and(|digest: Digest| !has_digest(&reply.body, &digest)) {
             return Err(self.0.wrong_digest(&path));
         }
-        match serde_json::from_slice::<Manifest>(&reply.body) {
-            Ok(manifest) => Ok(Some(manifest.layers.unwrap_or_default())),
-            Err(_) => Err(self.0.broken_answer(format!("{path} is malformed"), "push it again")),
-        }
+        let malformed = || self.0.broken_answer(format!("{path} is malformed"), "push it again");
+        layers_of(&reply.body).map(Some).ok_or_else(malformed)
     }
 
     /// Checked against its digest.
     pub async fn blob(&self, digest: &Digest) -> Result<Vec<u8>, Problem> {
-        self.0.blob(digest).await
+        self.0.blob(digest, Expected::BLOB).await.map_err(|unread| unread.problem)
     }
 }

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use http::{HeaderMap, HeaderValue};
 use reqwest::{Client, RequestBuilder};
 use secrecy::ExposeSecret;
-use serde::Deserialize;
 use url::Url;
 
 use super::scope::Scope;
 use crate::credentials::{Login, RegistryLogin};
+use crate::model::RawJson;
 
 /// What the specification assumes when a token service names no lifetime.
 const DEFAULT_LIFETIME: u64 = 60;
@@ -20,46 +20,82 @@ pub(super) enum Challenge {
     Bearer { realm: Url, service: Option<String> },
 }
 
-/// The value of `name` among a challenge's `key="value"` or `key=value` pairs.
-fn parameter(mut rest: &str, name: &str) -> Option<String> {
-    loop {
-        let (key, tail) = rest.split_once('=')?;
-        let (value, tail) = match tail.trim_start().strip_prefix('"') {
-            Some(quoted) => quoted.split_once('"')?,
-            None => tail.split_once(',').unwrap_or((tail, "")),
-        };
-        if key.trim_matches([' ', ',']).eq_ignore_ascii_case(name) {
-            return Some(value.trim().to_owned());
-        }
-        rest = tail;
+/// One challenge as it is written.
+struct Offer<'a> {
+    scheme: &'a str,
+    parameters: Vec<(&'a str, String)>,
+}
+
+impl Offer<'_> {
+    fn is(&self, scheme: &str) -> bool {
+        self.scheme.eq_ignore_ascii_case(scheme)
+    }
+
+    fn parameter(&self, name: &str) -> Option<&str> {
+        self.parameters.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
     }
 }
 
-fn offered(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    headers.get_all("www-authenticate").iter().filter_map(|value| value.to_str().ok())
+/// A value in quotes or up to the next comma, and what follows it.
+fn split_value(text: &str) -> Option<(String, &str)> {
+    let Some(quoted) = text.strip_prefix('"') else {
+        let (value, rest) = text.split_once(',').unwrap_or((text, ""));
+        return Some((value.to_owned(), rest));
+    };
+    let (mut value, mut characters) = (String::new(), quoted.chars());
+    loop {
+        match characters.next()? {
+            '"' => return Some((value, characters.as_str())),
+            '\\' => value.push(characters.next()?),
+            other => value.push(other),
+        }
+    }
 }
 
-/// The parameters of each Bearer challenge.
-fn bearers(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    offered(headers).filter_map(|text| text.get(text.to_ascii_lowercase().find("bearer ")? + "bearer ".len()..))
+/// The challenges in one header. Commas separate both them and their parameters.
+fn offers_in(mut rest: &str) -> Vec<Offer<'_>> {
+    let mut offers: Vec<Offer<'_>> = Vec::new();
+    loop {
+        rest = rest.trim_start_matches([' ', '\t', ',']);
+        if rest.is_empty() {
+            return offers;
+        }
+        let (word, tail) = rest.split_at(rest.find([' ', '\t', ',', '=']).unwrap_or(rest.len()));
+        if let Some(text) = tail.trim_start().strip_prefix('=') {
+            let Some((value, tail)) = split_value(text.trim_start()) else { return offers };
+            if let Some(offer) = offers.last_mut() {
+                offer.parameters.push((word, value));
+            }
+            rest = tail;
+        } else {
+            // Any other word before a comma may be the rest of a value that lacks its quotes, as in `scope=a:pull,push`.
+            if !tail.starts_with(',') || word.eq_ignore_ascii_case("basic") {
+                offers.push(Offer { scheme: word, parameters: Vec::new() });
+            }
+            rest = tail;
+        }
+    }
+}
+
+fn offers(headers: &HeaderMap) -> impl Iterator<Item = Offer<'_>> {
+    headers.get_all("www-authenticate").iter().filter_map(|value| value.to_str().ok()).flat_map(offers_in)
 }
 
 /// It is about one request, where the rest of a challenge holds for the whole registry.
 pub(super) fn named_scope(headers: &HeaderMap) -> Option<Scope> {
-    bearers(headers).find_map(|rest| Scope::for_reading(&parameter(rest, "scope")?))
+    offers(headers).filter(|offer| offer.is("bearer")).find_map(|offer| Scope::for_reading(offer.parameter("scope")?))
 }
 
 impl Challenge {
     /// Of several challenges, Bearer is preferred.
     pub(super) fn read(headers: &HeaderMap, api: &Url) -> Option<Self> {
-        let bearer = bearers(headers).find_map(|rest| {
+        let bearer = offers(headers).filter(|offer| offer.is("bearer")).find_map(|offer| {
             Some(Self::Bearer {
-                realm: api.join(&parameter(rest, "realm")?).ok()?,
-                service: parameter(rest, "service"),
+                realm: api.join(offer.parameter("realm")?).ok()?,
+                service: offer.parameter("service").map(str::to_owned),
             })
         });
-        let is_basic = |text: &str| text.trim_start().to_ascii_lowercase().starts_with("basic");
-        bearer.or_else(|| offered(headers).any(is_basic).then_some(Self::Basic))
+        bearer.or_else(|| offers(headers).any(|offer| offer.is("basic")).then_some(Self::Basic))
     }
 }
 
@@ -100,15 +136,9 @@ pub(super) struct Token {
 
 impl Token {
     pub(super) fn read(body: &[u8]) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct Answer {
-            token: Option<String>,
-            access_token: Option<String>,
-            expires_in: Option<serde_json::Value>,
-        }
-        let answer: Answer = serde_json::from_slice(body).ok()?;
-        let token = [answer.token, answer.access_token].into_iter().flatten().find(|token| !token.is_empty())?;
-        let seconds = answer.expires_in.and_then(|lifetime| lifetime.as_u64()).filter(|&seconds| seconds > 0);
+        let [token, access_token, seconds] = RawJson::new(body).fields(["token", "access_token", "expires_in"])?;
+        let token = [token, access_token].into_iter().filter_map(RawJson::text).find(|token| !token.is_empty())?;
+        let seconds = seconds.integer().and_then(|seconds| u64::try_from(seconds).ok()).filter(|&seconds| seconds > 0);
         let lifetime = Duration::from_secs(seconds.unwrap_or(DEFAULT_LIFETIME).min(24 * 3600));
         Some(Self { header: Login::header("Bearer", &token)?, good_until: Instant::now() + lifetime * 9 / 10 })
     }
@@ -141,5 +171,12 @@ mod tests {
         assert_eq!(read(r#"Basic realm="x", BEARER realm="/token""#), bearer("https://reg.example/token", None));
         assert_eq!(read(r#"Basic realm="x""#), Some(Challenge::Basic));
         assert_eq!(read("Negotiate"), None);
+        assert_eq!(read("Negotiate abc==, NTLM, Basic"), Some(Challenge::Basic));
+        assert_eq!(read(r#"Basic realm="no bearer realm=/x""#), Some(Challenge::Basic));
+        assert_eq!(
+            read(r#"Bearer error="a \"b\", realm=\\", scope=a:pull,push,realm = "/t" service="r\"g""#),
+            bearer("https://reg.example/t", Some("r\"g"))
+        );
+        assert_eq!(read(r#"Bearer error="x", Basic realm="/x""#), Some(Challenge::Basic));
     }
 }

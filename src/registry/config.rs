@@ -12,6 +12,7 @@ use crate::model::{Cloud, Code, CredentialSource, ImageName, Problem, RepoUrl};
 use crate::net::{Profile, host_and_port};
 
 const DOCKER_HUB: &str = "docker.io";
+const ECR_PUBLIC: [&str; 2] = ["public.ecr.aws", "ecr-public.aws.com"];
 
 #[derive(Deserialize, Default)]
 #[serde(deny_unknown_fields)]
@@ -162,6 +163,18 @@ fn normal_prefix(prefix: &str) -> String {
     hub.unwrap_or(&prefix).to_owned()
 }
 
+/// `host` is asked for the images under `prefix`. A mirror of ECR Public passes its pulls on, so it has the same quota.
+fn default_pace(host: &str, prefix: &str) -> Pace {
+    let (host, prefix) = (normal_prefix(host), normal_prefix(prefix));
+    if host == DOCKER_HUB {
+        Pace::of_docker_hub()
+    } else if ECR_PUBLIC.iter().any(|&name| host == name || prefix.split('/').next() == Some(name)) {
+        Pace::of_ecr_public()
+    } else {
+        Pace::usual()
+    }
+}
+
 fn implied(host: &str) -> Result<Endpoint, Problem> {
     let api = if host == DOCKER_HUB { "registry-1.docker.io" } else { host };
     let api = Url::parse(&format!("https://{api}/v2/"))
@@ -172,7 +185,7 @@ fn implied(host: &str) -> Result<Endpoint, Problem> {
         credentials: None,
         credentials_last: None,
         profile: Profile::default(),
-        pace: Pace::default_for(host == DOCKER_HUB),
+        pace: default_pace(host, host),
     })
 }
 
@@ -207,14 +220,14 @@ impl Entry {
             ..Profile::default()
         };
         profile.own_roots().map_err(|error| error.to_string())?;
-        let is_hub = api.host_str().is_some_and(|host| normal_prefix(host) == DOCKER_HUB);
+        let pace = default_pace(api.host_str().unwrap_or_default(), self.prefix.as_deref().unwrap_or_default());
         Ok(Endpoint {
             api,
             default_namespace: given(self.defaultns.as_ref()).map(str::to_owned),
             credentials: credentials.transpose()?,
             credentials_last: credentials_last.transpose()?,
             profile,
-            pace: self.limit.map_or_else(|| Pace::default_for(is_hub), Pace::per_second),
+            pace: self.limit.map_or(pace, Pace::per_second),
         })
     }
 }
@@ -256,6 +269,27 @@ mod tests {
         assert_eq!(route(config, "web"), "http://own.example/v2/base/web");
         assert_eq!(route(config, "own.example/a/web"), "http://own.example/v2/a/web");
         assert_eq!(route(config, "other.example/web"), "https://other.example/v2/web");
+    }
+
+    #[test]
+    fn ecr_public_has_its_own_pace_unless_a_limit_is_given() {
+        let config = Config::parse(
+            "registries:
+- {name: mirror, prefix: public.ecr.aws/team, api_url: 'https://mirror.example'}
+- {name: alias, prefix: short.example, api_url: 'https://public.ecr.aws'}
+- {name: raised, prefix: public.ecr.aws/fast, api_url: 'https://public.ecr.aws', limit: 9}",
+        );
+        for (image, wanted) in [
+            ("public.ecr.aws/a/web", Pace::of_ecr_public()),
+            ("ecr-public.aws.com/a/web", Pace::of_ecr_public()),
+            ("public.ecr.aws/team/web", Pace::of_ecr_public()),
+            ("short.example/web", Pace::of_ecr_public()),
+            ("public.ecr.aws/fast/web", Pace::per_second(9)),
+            ("redis", Pace::of_docker_hub()),
+            ("reg.example/web", Pace::usual()),
+        ] {
+            assert_eq!(config.as_ref().unwrap().route(&image.parse().unwrap()).unwrap().0.pace, wanted, "{image}");
+        }
     }
 
     #[test]

@@ -1,28 +1,38 @@
 //! cosign's signatures as bytes: whether one is by our key, and about our digest. No transparency log is asked.
 
-use aws_lc_rs::signature::{self, ParsedPublicKey, VerificationAlgorithm};
+use aws_lc_rs::signature::{self, ParsedPublicKey, RsaPssSaltLength, VerificationAlgorithm};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use ed25519_dalek::pkcs8::DecodePublicKey;
 use ed25519_dalek::{Digest as _, Sha512, Signature, VerifyingKey};
 use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
-use serde_json::Value;
 
-use crate::model::Digest;
+use crate::model::{Digest, RawJson};
 
 /// A key fits only those of its own kind. cosign 2 hashes with SHA-256 on every curve, and cosign 3 by the curve's size.
-const ALGORITHMS: [&dyn VerificationAlgorithm; 7] = [
+/// With RSA, a key service chooses the hash and the padding. A PSS salt is as long as the hash, or as long as fits.
+const ALGORITHMS: [&dyn VerificationAlgorithm; 15] = [
     &signature::ECDSA_P256_SHA256_ASN1,
     &signature::ECDSA_P384_SHA256_ASN1,
     &signature::ECDSA_P384_SHA384_ASN1,
     &signature::ECDSA_P521_SHA256_ASN1,
     &signature::ECDSA_P521_SHA512_ASN1,
     &signature::RSA_PKCS1_2048_8192_SHA256,
+    &signature::RSA_PKCS1_2048_8192_SHA384,
+    &signature::RSA_PKCS1_2048_8192_SHA512,
+    &signature::RSA_PSS_2048_8192_SHA256,
+    &signature::RSA_PSS_2048_8192_SHA384,
+    &signature::RSA_PSS_2048_8192_SHA512,
+    &signature::RSA_PSS_2048_8192_SHA256.copy_with_pss_salt_length(RsaPssSaltLength::Max),
+    &signature::RSA_PSS_2048_8192_SHA384.copy_with_pss_salt_length(RsaPssSaltLength::Max),
+    &signature::RSA_PSS_2048_8192_SHA512.copy_with_pss_salt_length(RsaPssSaltLength::Max),
     &signature::ED25519,
 ];
 /// Of one envelope; cosign makes one.
 const MAX_SIGNERS: usize = 16;
+/// Of what is signed, which is hashed again for each key and algorithm. cosign signs a few hundred bytes.
+const MAX_PAYLOAD: usize = 256 << 10;
 const STATEMENT: &str = "application/vnd.in-toto+json";
 /// Any other statement, such as a bill of materials or a failed scan, is about the image without approving it.
 const SIGNS_IMAGE: &str = "https://sigstore.dev/cosign/sign/v1";
@@ -65,25 +75,32 @@ impl PublicKeys {
 
     /// The older form: a payload that names the digest, and a signature beside it.
     pub(super) fn signed_payload(&self, payload: &[u8], signature: &str, image: &Digest) -> bool {
-        self.signed(payload, signature)
-            && serde_json::from_slice::<Value>(payload).is_ok_and(|payload| {
-                payload["critical"]["type"] == "cosign container image signature"
-                    && payload["critical"]["image"]["docker-manifest-digest"] == image.as_str()
-            })
+        let critical = RawJson::new(payload).get("critical");
+        payload.len() <= MAX_PAYLOAD
+            && critical.get("type").is("cosign container image signature")
+            && critical.get("image").get("docker-manifest-digest").is(image.as_str())
+            && self.signed(payload, signature)
     }
 
     /// A Sigstore bundle: a statement in a DSSE envelope, whose signatures cover its type too.
     pub(super) fn signed_bundle(&self, bundle: &[u8], image: &Digest) -> bool {
-        let bundle: Value = serde_json::from_slice(bundle).unwrap_or_default();
-        let envelope = &bundle["dsseEnvelope"];
-        let payload = BASE64_STANDARD.decode(envelope["payload"].as_str().unwrap_or_default()).unwrap_or_default();
+        let envelope = RawJson::new(bundle).get("dsseEnvelope");
+        let Some([payload, signatures]) = envelope.fields(["payload", "signatures"]) else { return false };
+        let payload = BASE64_STANDARD.decode(&*payload.text().unwrap_or_default()).unwrap_or_default();
+        if payload.len() > MAX_PAYLOAD || !approves(RawJson::new(&payload), image) {
+            return false;
+        }
         let message =
             [format!("DSSEv1 {} {STATEMENT} {} ", STATEMENT.len(), payload.len()).as_bytes(), &payload].concat();
-        let statement: Value = serde_json::from_slice(&payload).unwrap_or_default();
-        let names_image = |subject: &Value| subject["digest"][image.algorithm()] == image.hex();
-        let signatures = envelope["signatures"].as_array().into_iter().flatten().take(MAX_SIGNERS);
-        statement["predicateType"] == SIGNS_IMAGE
-            && statement["subject"].as_array().is_some_and(|subjects| subjects.iter().any(names_image))
-            && signatures.filter_map(|entry| entry["sig"].as_str()).any(|signature| self.signed(&message, signature))
+        let signatures = signatures.items(MAX_SIGNERS).unwrap_or_default();
+        signatures.iter().filter_map(|entry| entry.get("sig").text()).any(|signature| self.signed(&message, &signature))
     }
+}
+
+fn approves(statement: RawJson<'_>, image: &Digest) -> bool {
+    let mut names_image = false;
+    statement
+        .get("subject")
+        .each_item(|subject| names_image |= subject.get("digest").get(image.algorithm()).is(image.hex()));
+    names_image && statement.get("predicateType").is(SIGNS_IMAGE)
 }

@@ -3,134 +3,91 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use base64::Engine as _;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use http::{Method, StatusCode};
-use oci_client::manifest::{IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE, OciManifest};
-use quick_cache::sync::Cache;
-use serde::Deserialize;
-use serde_json::Value;
-use sha2::{Digest as _, Sha512};
+use quick_cache::Weighter;
 
+use super::documents::{self, Configuration, MAX_INDEX_ENTRIES, Manifest, has_digest, is_schema_1, signed_payload};
 use super::repository::Repository;
-use crate::model::{Build, Digest, Platform, Problem, Tag, Variant};
-use crate::net::{Reply, one_line};
+use super::requests::Expected;
+use crate::model::{Build, Digest, Platform, Problem, Pulled, Tag, Unpullable, Variant};
+use crate::runtime::Cache;
 
-pub(super) const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, \
-    application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json";
-const MAX_INDEX_ENTRIES: usize = 1000;
-const MAX_LABELS: usize = 200;
-/// Entries in each cache; about 300 bytes apiece.
+/// Indexes, one in the other.
+const MAX_NESTING: usize = 4;
+/// Configurations that are kept.
 const REMEMBERED: usize = 50_000;
-
-enum Manifest {
-    Index(Vec<(Digest, Option<Platform>)>),
-    /// With the digest of its configuration.
-    Image(Digest),
-    /// A chart, a signature, or the retired schema 1.
-    Other,
-}
-
-#[derive(Clone)]
-struct Configuration {
-    platform: Option<Platform>,
-    created: Option<jiff::Timestamp>,
-}
+/// About what a manifest takes in memory, and each entry of an index too.
+const ENTRY_BYTES: usize = 300;
+const MANIFEST_CACHE_BYTES: u64 = 64 << 20;
 
 /// Keyed by digest alone: the content is checked against it, and whoever asks has just been given that digest by the registry.
 pub(super) struct Contents {
-    manifests: Cache<Digest, Arc<Manifest>>,
+    manifests: Cache<Digest, Arc<Manifest>, BySize>,
     configurations: Cache<Digest, Configuration>,
 }
 
 impl Default for Contents {
     fn default() -> Self {
-        Self { manifests: Cache::new(REMEMBERED), configurations: Cache::new(REMEMBERED) }
-    }
-}
-
-fn parse_manifest(body: &[u8]) -> Option<Manifest> {
-    match serde_json::from_slice(body) {
-        Ok(OciManifest::Image(image))
-            if [IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE, "application/octet-stream"]
-                .contains(&image.config.media_type.as_str()) =>
-        {
-            image.config.digest.parse().ok().map(Manifest::Image)
+        Self {
+            manifests: Cache::with_weighter(REMEMBERED, MANIFEST_CACHE_BYTES, BySize),
+            configurations: Cache::new(REMEMBERED),
         }
-        Ok(OciManifest::Image(_)) => Some(Manifest::Other),
-        Ok(OciManifest::ImageIndex(index)) if index.manifests.len() <= MAX_INDEX_ENTRIES => {
-            let images = index
-                .manifests
-                .into_iter()
-                .filter(|entry| entry.media_type.contains("manifest.v") && entry.artifact_type.is_none());
-            let entries = images.map(|entry| {
-                let platform = entry
-                    .platform
-                    .map(|given| platform(given.os.to_string(), given.architecture.to_string(), given.variant));
-                Some((entry.digest.parse().ok()?, platform))
-            });
-            entries.collect::<Option<_>>().map(Manifest::Index)
-        }
-        _ => is_schema_1(body).then_some(Manifest::Other),
     }
 }
 
-fn is_schema_1(body: &[u8]) -> bool {
-    serde_json::from_slice::<oci_client::manifest::Versioned>(body).is_ok_and(|manifest| manifest.schema_version == 1)
-}
+#[derive(Clone)]
+struct BySize;
 
-/// What the digest of a signed schema 1 manifest is taken of: the manifest as it was before its signatures were added.
-fn signed_payload(body: &[u8]) -> Option<Vec<u8>> {
-    let decode = |text: &Value| BASE64_URL_SAFE_NO_PAD.decode(text.as_str()?.trim_end_matches('=')).ok();
-    let manifest: Value = serde_json::from_slice(body).ok()?;
-    let header: Value = serde_json::from_slice(&decode(&manifest["signatures"][0]["protected"])?).ok()?;
-    let length = usize::try_from(header["formatLength"].as_u64()?).ok()?;
-    Some([body.get(..length)?, &decode(&header["formatTail"])?].concat())
-}
-
-pub(super) fn has_digest(bytes: &[u8], digest: &Digest) -> bool {
-    match digest.algorithm() {
-        "sha512" => hex::encode(Sha512::digest(bytes)) == digest.hex(),
-        _ => digest.fits(bytes),
+impl Weighter<Digest, Arc<Manifest>> for BySize {
+    fn weight(&self, _: &Digest, manifest: &Arc<Manifest>) -> u64 {
+        let entries = if let Manifest::Index(entries) = &**manifest { entries.len() } else { 0 };
+        ((1 + entries) * ENTRY_BYTES) as u64
     }
 }
 
-fn platform(os: String, architecture: String, variant: Option<String>) -> Platform {
-    let plain = |text: String| {
-        text.chars().filter(|character| character.is_ascii_alphanumeric() || *character == '.').take(32).collect()
-    };
-    Platform {
-        os: plain(os),
-        architecture: plain(architecture),
-        variant: variant.map(plain).filter(|variant: &String| !variant.is_empty()),
+/// Why the content of a digest is not to be had.
+pub(super) struct Unread {
+    pub problem: Problem,
+    /// Set if the answer is about this content, where the others are about the registry or our login.
+    pub unpullable: Option<Unpullable>,
+}
+
+impl From<Problem> for Unread {
+    fn from(problem: Problem) -> Self {
+        Self { problem, unpullable: None }
+    }
+}
+
+/// What a status says of the manifest or the blob that was asked for. `missing` is what its absence means.
+fn unpullable(status: StatusCode, missing: Unpullable) -> Option<Unpullable> {
+    match status {
+        StatusCode::NOT_FOUND | StatusCode::GONE => Some(missing),
+        // Harbor, for an image that is vulnerable, not yet scanned or not signed.
+        StatusCode::PRECONDITION_FAILED => Some(Unpullable::Blocked),
+        _ => None,
     }
 }
 
 impl Repository {
-    /// One HEAD, which costs no pull quota. `None` if the registry has no such tag.
-    pub(super) async fn digest(&self, tag: &Tag) -> Result<Option<Digest>, Problem> {
+    /// One HEAD, which costs no pull quota.
+    pub(super) async fn digest(&self, tag: &Tag) -> Result<Pulled<Digest>, Problem> {
         let url = self.url(&format!("manifests/{tag}"))?;
         let asked = format!("the manifest of {tag}");
-        let head = self.request(Method::HEAD, &url, MANIFEST_TYPES).await?;
-        match (head.status, head.header("docker-content-digest").and_then(|digest| digest.parse().ok())) {
-            (StatusCode::OK, Some(digest)) => return Ok(Some(digest)),
+        let head = self.request(Method::HEAD, &url, Expected::MANIFEST).await?;
+        match (head.status.as_u16(), head.header("docker-content-digest").and_then(|digest| digest.parse().ok())) {
+            (200, Some(digest)) => return Ok(Ok(digest)),
             // Some registries answer HEAD wrongly, or without the digest.
-            (
-                StatusCode::OK
-                | StatusCode::NOT_FOUND
-                | StatusCode::METHOD_NOT_ALLOWED
-                | StatusCode::BAD_REQUEST
-                | StatusCode::NOT_IMPLEMENTED,
-                _,
-            ) => {}
-            _ => return Err(self.refusal(&asked, &head)),
+            (200 | 400 | 404 | 405 | 501, _) => {}
+            _ => {
+                let why = unpullable(head.status, Unpullable::NoManifest);
+                return why.map(Err).ok_or_else(|| self.refusal(&asked, &head));
+            }
         }
-        let reply = self.request(Method::GET, &url, MANIFEST_TYPES).await?;
+        let reply = self.request(Method::GET, &url, Expected::MANIFEST).await?;
         match reply.status {
-            StatusCode::NOT_FOUND => Ok(None),
-            StatusCode::OK if parse_manifest(&reply.body).is_some() => Ok(Some(Digest::of(&reply.body))),
+            StatusCode::OK if Manifest::parse(&reply.body).is_some() => Ok(Ok(Digest::of(&reply.body))),
             StatusCode::OK => Err(self.malformed(&asked)),
-            _ => Err(self.refusal(&asked, &reply)),
+            status => unpullable(status, Unpullable::NoManifest).map(Err).ok_or_else(|| self.refusal(&asked, &reply)),
         }
     }
 
@@ -140,21 +97,40 @@ impl Repository {
         digest: Digest,
         wanted: &[Platform],
         contents: &Contents,
-    ) -> Result<Build, Problem> {
+    ) -> Result<Pulled<Arc<Build>>, Problem> {
+        match self.read_build(digest, wanted, contents).await {
+            Ok(build) => Ok(Ok(Arc::new(build))),
+            Err(Unread { unpullable: Some(why), .. }) => Ok(Err(why)),
+            Err(Unread { problem, .. }) => Err(problem),
+        }
+    }
+
+    async fn read_build(&self, digest: Digest, wanted: &[Platform], contents: &Contents) -> Result<Build, Unread> {
         let fits = |built: &Platform| {
             (wanted.is_empty() && built.os != "unknown") || wanted.iter().any(|platform| platform.accepts(built))
         };
         let mut build = Build { digest: digest.clone(), variant: None, platforms: Vec::new() };
-        let images = match &*self.manifest(&digest, contents).await? {
-            Manifest::Index(entries) => entries.clone(),
-            _ => vec![(digest, None)],
-        };
-        for (image, declared) in images {
+        // The next is the last. Each has the platform that an index declares for it, and the number of indexes around it.
+        let mut pending: Vec<(Digest, Option<Platform>, usize)> = vec![(digest, None, 0)];
+        let mut listed = 0;
+        while let Some((digest, declared, nesting)) = pending.pop() {
             if let Some(platform) = declared.as_ref().filter(|platform| !fits(platform)) {
                 build.platforms.extend((platform.os != "unknown").then(|| platform.clone()));
                 continue;
             }
-            let Manifest::Image(id) = &*self.manifest(&image, contents).await? else { continue };
+            let manifest = self.manifest(&digest, contents).await?;
+            let id = match &*manifest {
+                Manifest::Image(id) => id,
+                Manifest::Other => continue,
+                Manifest::Index(entries) if nesting < MAX_NESTING && listed + entries.len() <= MAX_INDEX_ENTRIES => {
+                    listed += entries.len();
+                    for (child, platform) in entries.iter().rev() {
+                        pending.push((child.clone(), platform.clone().or_else(|| declared.clone()), nesting + 1));
+                    }
+                    continue;
+                }
+                Manifest::Index(_) | Manifest::TooLong => return Err(self.index_past_limit(&build.digest).into()),
+            };
             let configuration = self.configuration(id, contents).await?;
             let Some(platform) = declared.or(configuration.platform) else { continue };
             if fits(&platform) && build.variant.as_ref().is_none_or(|best| configuration.created > best.created) {
@@ -168,102 +144,67 @@ impl Repository {
         Ok(build)
     }
 
-    async fn manifest(&self, digest: &Digest, contents: &Contents) -> Result<Arc<Manifest>, Problem> {
-        let placeholder = match contents.manifests.get_value_or_guard_async(digest).await {
-            Ok(known) => return Ok(known),
-            Err(placeholder) => placeholder,
-        };
-        let path = format!("manifests/{digest}");
-        let body = self.unchecked_content(&path, MANIFEST_TYPES).await?.body;
-        let checked = if has_digest(&body, digest) {
-            body
-        } else if is_schema_1(&body) {
-            match signed_payload(&body) {
-                Some(payload) if has_digest(&payload, digest) => payload,
-                // Nothing ties this answer to the digest, so it holds only for this repository and this cycle.
-                _ => return Ok(Arc::new(Manifest::Other)),
-            }
-        } else {
-            return Err(self.wrong_digest(&path));
-        };
-        let manifest = parse_manifest(&checked).ok_or_else(|| self.malformed(&format!("the manifest {digest}")))?;
-        let manifest = Arc::new(manifest);
-        // It fails only if the entry has been removed meanwhile.
-        let _ = placeholder.insert(manifest.clone());
-        Ok(manifest)
+    fn index_past_limit(&self, index: &Digest) -> Problem {
+        self.problem(
+            format!("the index {index} is past the limit of {MAX_INDEX_ENTRIES} entries or {MAX_NESTING} levels"),
+            "exclude its tag with `ignore-tags`",
+        )
     }
 
-    async fn configuration(&self, digest: &Digest, contents: &Contents) -> Result<Configuration, Problem> {
-        #[derive(Deserialize)]
-        struct Fields {
-            os: Option<String>,
-            architecture: Option<String>,
-            variant: Option<String>,
-            created: Option<String>,
+    async fn manifest(&self, digest: &Digest, contents: &Contents) -> Result<Arc<Manifest>, Unread> {
+        enum NotKept {
+            Unread(Unread),
+            /// Nothing ties this schema 1 answer to the digest, so it holds only for this repository and this cycle.
+            Unchecked,
         }
         let fetch = async {
-            let fields: Fields = serde_json::from_slice(&self.blob(digest).await?)
-                .map_err(|_| self.malformed(&format!("the configuration {digest}")))?;
-            Ok(Configuration {
-                platform: fields
-                    .os
-                    .zip(fields.architecture)
-                    .map(|(os, architecture)| platform(os, architecture, fields.variant)),
-                created: fields.created.and_then(|time| time.parse().ok()),
-            })
+            let path = format!("manifests/{digest}");
+            let body = self.unchecked_content(&path, Expected::MANIFEST).await.map_err(NotKept::Unread)?;
+            let manifest = if has_digest(&body, digest) {
+                Manifest::parse(&body).ok_or_else(|| self.malformed(&format!("the manifest {digest}")))
+            } else if !is_schema_1(&body) {
+                Err(self.wrong_digest(&path))
+            } else if signed_payload(&body).is_some_and(|signed| has_digest(&signed, digest) && is_schema_1(&signed)) {
+                Ok(Manifest::Other)
+            } else {
+                return Err(NotKept::Unchecked);
+            };
+            manifest.map(Arc::new).map_err(|problem| NotKept::Unread(problem.into()))
+        };
+        match contents.manifests.get_or_insert_async(digest, fetch).await {
+            Ok(manifest) => Ok(manifest),
+            Err(NotKept::Unchecked) => Ok(Arc::new(Manifest::Other)),
+            Err(NotKept::Unread(unread)) => Err(unread),
+        }
+    }
+
+    async fn configuration(&self, digest: &Digest, contents: &Contents) -> Result<Configuration, Unread> {
+        let fetch = async {
+            let configuration = Configuration::parse(&self.blob(digest, Expected::CONFIGURATION).await?);
+            Ok(configuration.ok_or_else(|| self.malformed(&format!("the configuration {digest}")))?)
         };
         contents.configurations.get_or_insert_async(digest, fetch).await
     }
 
-    /// Not kept between cycles, since they can be large and are needed once. Each becomes one short line.
+    /// Not kept between cycles, since they can be large and are needed once.
     pub(super) async fn labels(&self, configuration: &Digest) -> Result<BTreeMap<String, String>, Problem> {
-        let json: Value = serde_json::from_slice(&self.blob(configuration).await?).unwrap_or_default();
-        let labels = json["config"]["Labels"].as_object().into_iter().flatten().take(MAX_LABELS);
-        Ok(labels
-            .filter_map(|(key, value)| Some((one_line(key.as_bytes()), one_line(value.as_str()?.as_bytes()))))
-            .collect())
+        let body = self.blob(configuration, Expected::CONFIGURATION).await.map_err(|unread| unread.problem)?;
+        Ok(documents::labels(&body))
     }
 
     /// Checked against its digest.
-    pub(super) async fn blob(&self, digest: &Digest) -> Result<Vec<u8>, Problem> {
+    pub(super) async fn blob(&self, digest: &Digest, expected: Expected) -> Result<Vec<u8>, Unread> {
         let path = format!("blobs/{digest}");
-        let body = self.unchecked_content(&path, "*/*").await?.body;
-        if has_digest(&body, digest) { Ok(body) } else { Err(self.wrong_digest(&path)) }
+        let body = self.unchecked_content(&path, expected).await?;
+        if has_digest(&body, digest) { Ok(body) } else { Err(self.wrong_digest(&path).into()) }
     }
 
-    async fn unchecked_content(&self, path: &str, accept: &'static str) -> Result<Reply, Problem> {
-        let reply = self.request(Method::GET, &self.url(path)?, accept).await?;
-        if reply.status == StatusCode::OK { Ok(reply) } else { Err(self.refusal(path, &reply)) }
-    }
-
-    pub(super) fn wrong_digest(&self, path: &str) -> Problem {
-        self.broken_answer(format!("{path} does not have that digest"), "check the registry, and any proxy on the way")
-    }
-
-    pub(super) fn malformed(&self, what: &str) -> Problem {
-        self.problem(format!("{what} is malformed"), "push the image again, or exclude its tag with `ignore-tags`")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_signed_schema_1_manifest_is_checked_without_its_signatures() {
-        let payload = "{\"schemaVersion\": 1\n}";
-        let signed = |length: usize| {
-            let header = format!(r#"{{"formatLength": {length}, "formatTail": "Cn0"}}"#);
-            let protected = BASE64_URL_SAFE_NO_PAD.encode(header);
-            format!("{{\"schemaVersion\": 1, \"signatures\": [{{\"protected\": \"{protected}\"}}]\n}}")
-        };
-        assert_eq!(signed_payload(signed(payload.len() - 2).as_bytes()), Some(payload.into()));
-        assert_eq!([signed_payload(signed(9999).as_bytes()), signed_payload(payload.as_bytes())], [None, None]);
-    }
-
-    #[test]
-    fn a_sha_512_digest_is_checked_too() {
-        let digest: Digest = format!("sha512:{}", hex::encode(Sha512::digest("a"))).parse().unwrap();
-        assert_eq!([has_digest(b"a", &digest), has_digest(b"b", &digest)], [true, false]);
+    async fn unchecked_content(&self, path: &str, expected: Expected) -> Result<Vec<u8>, Unread> {
+        let reply = self.request(Method::GET, &self.url(path)?, expected).await?;
+        if reply.status == StatusCode::OK {
+            return Ok(reply.body);
+        }
+        let unpullable = unpullable(reply.status, Unpullable::Incomplete);
+        Err(Unread { problem: self.refusal(path, &reply), unpullable })
     }
 }

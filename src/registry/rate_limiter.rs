@@ -21,27 +21,36 @@ pub(super) struct Pace {
     interval: Duration,
     /// Requests that may go at once after a quiet time.
     burst: u32,
+    /// Between two pulls of a manifest: with no login, and with one.
+    pull_intervals: Option<[Duration; 2]>,
 }
 
 impl Pace {
     /// Evenly paced; 0 or less is no limit.
     pub(super) fn per_second(limit: i64) -> Self {
         let limit = u32::try_from(limit).unwrap_or(0);
-        Self { interval: Duration::from_secs(1).checked_div(limit).unwrap_or_default(), burst: 1 }
+        Self { interval: Duration::from_secs(1).checked_div(limit).unwrap_or_default(), burst: 1, pull_intervals: None }
     }
 
-    pub(super) fn default_for(docker_hub: bool) -> Self {
-        if docker_hub {
-            Self { burst: 20, ..Self::per_second(10) }
-        } else {
-            Self { burst: 200, ..Self::per_second(50) }
-        }
+    pub(super) fn usual() -> Self {
+        Self { burst: 200, ..Self::per_second(50) }
+    }
+
+    pub(super) fn of_docker_hub() -> Self {
+        Self { burst: 20, ..Self::per_second(10) }
+    }
+
+    /// Its quotas are one pull a second, and ten with a login. A tenth more leaves room for delays on the way.
+    pub(super) fn of_ecr_public() -> Self {
+        Self { pull_intervals: Some([1100, 110].map(Duration::from_millis)), ..Self::usual() }
     }
 }
 
 pub(super) struct RateLimiter {
     pace: Pace,
     slots: Semaphore,
+    /// When the next pull may go.
+    next_pull: tokio::sync::Mutex<Instant>,
     state: Mutex<State>,
 }
 
@@ -60,8 +69,21 @@ impl RateLimiter {
         Self {
             pace,
             slots: Semaphore::new(CONCURRENCY),
+            next_pull: tokio::sync::Mutex::new(now),
             state: Mutex::new(State { due: now, paused_until: now, parked: None, timeouts: 0 }),
         }
+    }
+
+    /// Comes before [`Self::enter`], so that requests which are no pulls do not wait behind it.
+    pub(super) async fn wait_to_pull(&self, is_anonymous: bool) {
+        let Some([anonymous, with_login]) = self.pace.pull_intervals else { return };
+        let mut next = self.next_pull.lock().await;
+        let now = Instant::now();
+        if lock(&self.state).parked.as_ref().is_some_and(|(until, _)| *until > now) {
+            return;
+        }
+        tokio::time::sleep_until(*next).await;
+        *next = Instant::now() + if is_anonymous { anonymous } else { with_login };
     }
 
     /// Waits for a turn. The error says why the registry is parked.

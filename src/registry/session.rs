@@ -1,8 +1,8 @@
 //! What lasts between cycles (tokens, pacing, contents), and what one cycle asks once (lists, digests).
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use quick_cache::sync::Cache;
@@ -11,15 +11,17 @@ use url::Url;
 use super::artifacts::Artifacts;
 use super::config::{Config, Endpoint};
 use super::cosign::PublicKeys;
+use super::host::Host;
 use super::manifests::Contents;
-use super::rate_limiter::{Pace, RateLimiter};
-use super::repository::{Host, Repository, TokenSlot};
+use super::rate_limiter::Pace;
+use super::repository::Repository;
+use super::tokens::TokenSlot;
 use crate::credentials::{ChartAccess, Fingerprint, Keyring, Registry, RegistryLogin};
 use crate::model::{
-    Build, Code, CredentialSource, Details, Digest, Facts, ImageName, Need, Platform, Problem, Tag, TagList, Variant,
-    Version,
+    Build, Code, CredentialSource, Details, Digest, Facts, ImageName, Need, Platform, Problem, Pulled, Tag, TagList,
+    Variant, Version,
 };
-use crate::net::{Http, Memo, Profile, Tally};
+use crate::net::{Http, Memo, Profile};
 
 /// Manifests of one image that are read at once.
 const BUILDS_AT_ONCE: usize = 8;
@@ -33,8 +35,7 @@ type TokenKey = (Key, Option<Arc<[u8]>>);
 /// An image, the credentials that its rule names, and whether a login has been refused.
 type Route = (String, Option<CredentialSource>, bool);
 
-/// `None` if the registry has no such tag.
-type Answer<T> = Result<Option<T>, Problem>;
+type Answer<T> = Result<Pulled<T>, Problem>;
 
 pub struct Registries {
     http: Arc<Http>,
@@ -82,23 +83,17 @@ impl Registries {
         login: RegistryLogin,
         profile: &Profile,
     ) -> Result<Repository, Problem> {
-        let client = self.http.client(profile);
+        let client = self.http.client(&Profile { no_redirects: true, ..profile.clone() });
         let client = client.map_err(|error| {
             Code::Registry
                 .problem(format!("no connection to {} can be made: {error}", endpoint.host()), "check its CA bundle")
         })?;
         let key = ((endpoint.api.clone(), name.clone(), login.fingerprint()), profile.identity.clone());
         let pace = config.pace.unwrap_or(endpoint.pace);
-        let new_host = || {
-            Ok::<_, Problem>(Arc::new(Host {
-                rate_limiter: RateLimiter::new(pace),
-                challenge: Mutex::default(),
-                tally: Tally::default(),
-            }))
-        };
+        let new_host = || Ok::<_, Problem>(Arc::new(Host::new(pace)));
         let host = self.hosts.get_or_insert_with(&(endpoint.api.clone(), pace), new_host)?;
         let token = self.tokens.get_or_insert_with(&key, || Ok::<_, Problem>(TokenSlot::default()))?;
-        Ok(Repository { endpoint, name, login, client, host, token })
+        Ok(Repository { endpoint, name, login, client, host, token, served: AtomicU64::new(0) })
     }
 }
 
@@ -107,7 +102,7 @@ struct Known {
     repository: Repository,
     tags: Memo<(), Result<Arc<TagList>, Problem>>,
     digests: Memo<(Tag, u64), Answer<Digest>>,
-    builds: Memo<(Digest, Vec<Platform>), Result<Arc<Build>, Problem>>,
+    builds: Memo<(Digest, Vec<Platform>), Answer<Arc<Build>>>,
     labels: Memo<Digest, Result<BTreeMap<String, String>, Problem>>,
     /// By the image's digest and the keys.
     signatures: Memo<(Digest, Digest), Result<bool, Problem>>,
@@ -219,13 +214,15 @@ impl Session {
     ) -> Result<Details, Problem> {
         let known = self.known(lookup).await?;
         let digest = async |version: Option<&Version>| match version {
-            Some(Version { digest: None, tag: Some(tag) }) => known.digest(tag, &self.registries).await,
+            Some(Version { digest: None, tag: Some(tag) }) => known.digest(tag, &self.registries).await.map(Result::ok),
             other => Ok(other.and_then(|version| version.digest.clone())),
         };
         let mut details =
             Details { old_digest: digest(from).await?, new_digest: digest(Some(to)).await?, ..Details::default() };
         let Some(new) = details.new_digest.clone() else { return Ok(details) };
-        if let Some(Variant { id, .. }) = &known.build_of(new, &lookup.platforms, &self.registries).await?.variant {
+        if let Ok(build) = known.build_of(new, &lookup.platforms, &self.registries).await?
+            && let Some(Variant { id, .. }) = &build.variant
+        {
             details.labels = known.labels.get(id.clone(), || known.repository.labels(id)).await?;
         }
         Ok(details)
@@ -276,19 +273,15 @@ impl Known {
         tag: Tag,
         platforms: &[Platform],
         registries: &Registries,
-    ) -> Result<(Tag, Option<Arc<Build>>), Problem> {
-        let Some(digest) = self.digest(&tag, registries).await? else { return Ok((tag, None)) };
-        Ok((tag, Some(self.build_of(digest, platforms, registries).await?)))
+    ) -> Result<(Tag, Pulled<Arc<Build>>), Problem> {
+        match self.digest(&tag, registries).await? {
+            Ok(digest) => Ok((tag, self.build_of(digest, platforms, registries).await?)),
+            Err(why) => Ok((tag, Err(why))),
+        }
     }
 
-    async fn build_of(
-        &self,
-        digest: Digest,
-        platforms: &[Platform],
-        registries: &Registries,
-    ) -> Result<Arc<Build>, Problem> {
-        let read =
-            || async { self.repository.build(digest.clone(), platforms, &registries.contents).await.map(Arc::new) };
+    async fn build_of(&self, digest: Digest, platforms: &[Platform], registries: &Registries) -> Answer<Arc<Build>> {
+        let read = || self.repository.build(digest.clone(), platforms, &registries.contents);
         self.builds.get((digest.clone(), platforms.to_vec()), read).await
     }
 }

@@ -4,13 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use http::{Method, StatusCode};
-use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::Value;
 use url::Url;
 
 use super::repository::Repository;
-use crate::model::{Problem, TagList};
+use super::requests::Expected;
+use super::tag_page::{MAX_TAGS, Page};
+use crate::model::{Digest, Problem, TagList};
 use crate::net::Reply;
 
 /// ECR refuses more.
@@ -18,8 +17,10 @@ const PAGE_SIZE: usize = 1000;
 /// Page sizes that registries use by default. A page of just this length may be full though it has no `Link`.
 const USUAL_SIZES: [usize; 3] = [50, 100, PAGE_SIZE];
 const MAX_PAGES: usize = 5000;
-const MAX_TAGS: usize = 500_000;
+/// Of all pages together.
+const MAX_BYTES: usize = 256 << 20;
 const MAX_TIME: Duration = Duration::from_mins(5);
+const NO_SUCH_NAME: &[u8] = b"NAME_UNKNOWN";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
@@ -27,28 +28,6 @@ enum Step {
     Linked,
     /// No link led here: the page before only looked full.
     Probe,
-}
-
-#[derive(Deserialize)]
-struct Page {
-    /// It may be null, but an answer without it is no tag list.
-    #[serde(deserialize_with = "Option::deserialize")]
-    tags: Option<Vec<String>>,
-    /// Google's registries say here, by digest, when each image was pushed.
-    #[serde(default)]
-    manifest: Value,
-}
-
-impl Page {
-    fn push_times(&self) -> impl Iterator<Item = (String, Timestamp)> {
-        let images = self.manifest.as_object().into_iter().flat_map(|images| images.values());
-        images.flat_map(|image| {
-            let millis = &image["timeUploadedMs"];
-            let millis = millis.as_i64().or_else(|| millis.as_str()?.parse().ok());
-            let time = millis.and_then(|millis| Timestamp::from_millisecond(millis).ok());
-            image["tag"].as_array().into_iter().flatten().filter_map(move |tag| Some((tag.as_str()?.to_owned(), time?)))
-        })
-    }
 }
 
 impl Repository {
@@ -62,7 +41,14 @@ impl Repository {
         let endless = |why: String| {
             self.problem(format!("its list of tags {why}"), "nothing is decided on part of a list; check the registry")
         };
+        let past_limit = || {
+            let (mebibytes, minutes) = (MAX_BYTES >> 20, MAX_TIME.as_secs() / 60);
+            endless(format!(
+                "is past the limit of {MAX_PAGES} pages, {MAX_TAGS} tags, {mebibytes} MiB or {minutes} minutes"
+            ))
+        };
         let mut tags = HashSet::new();
+        let mut bytes = 0;
         let mut visited = HashSet::new();
         let started = Instant::now();
         // Some refuse a page size, and some links point at a path that does not answer: each has a second try.
@@ -72,24 +58,23 @@ impl Repository {
         let mut step = Step::First;
         let mut pushed = HashMap::new();
         loop {
-            if !visited.insert(url.clone()) {
+            // A link can be long, so only its hash is kept.
+            if !visited.insert(Digest::of(url.as_str().as_bytes())) {
                 return Err(endless("leads in a circle".into()));
             }
-            if visited.len() > MAX_PAGES || tags.len() > MAX_TAGS || started.elapsed() > MAX_TIME {
-                return Err(endless(format!(
-                    "is past the limit of {MAX_PAGES} pages, {MAX_TAGS} tags or {} minutes",
-                    MAX_TIME.as_secs() / 60
-                )));
+            if visited.len() > MAX_PAGES || started.elapsed() > MAX_TIME {
+                return Err(past_limit());
             }
             let Some((reply, page)) = self.page(&url, fallback.as_ref(), step).await? else {
                 return Ok(TagList::new(tags, pushed));
             };
-            pushed.extend(page.push_times().take(MAX_TAGS.saturating_sub(pushed.len())));
-            let page = page.tags.unwrap_or_default();
-            let size = page.len();
-            let last = page.last().cloned();
-            let known = tags.len();
-            tags.extend(page.into_iter().filter(|tag| tag.len() <= 128));
+            let (size, last, known) = (page.size, page.last, tags.len());
+            bytes += reply.body.len();
+            tags.extend(page.tags);
+            if size > MAX_TAGS || tags.len() > MAX_TAGS || bytes > MAX_BYTES {
+                return Err(past_limit());
+            }
+            pushed.extend(page.pushed.into_iter().take(MAX_TAGS.saturating_sub(pushed.len())));
             let looks_full = USUAL_SIZES.contains(&size) || previous_size == Some(size);
             // One that ignores `last` starts again from its first page.
             if step == Step::Probe && tags.len() == known {
@@ -116,14 +101,14 @@ impl Repository {
 
     /// `None` if there are no more: some say so of an empty repository with a 404, and some know no `last`.
     async fn page(&self, url: &Url, fallback: Option<&Url>, step: Step) -> Result<Option<(Reply, Page)>, Problem> {
-        let mut reply = self.request(Method::GET, url, "application/json").await?;
+        let mut reply = self.request(Method::GET, url, Expected::TAGS).await?;
         let first = step == Step::First;
         if step == Step::Probe && matches!(reply.status.as_u16(), 400 | 405 | 422) {
             return Ok(None);
         }
         if first
             && reply.status == StatusCode::NOT_FOUND
-            && String::from_utf8_lossy(&reply.body).contains("NAME_UNKNOWN")
+            && reply.body.windows(NO_SUCH_NAME.len()).any(|word| word == NO_SUCH_NAME)
         {
             return Ok(None);
         }
@@ -131,13 +116,12 @@ impl Repository {
             && reply.status != StatusCode::TOO_MANY_REQUESTS
             && !(first && matches!(reply.status.as_u16(), 401 | 403));
         if is_about_the_url && let Some(fallback) = fallback {
-            reply = self.request(Method::GET, fallback, "application/json").await?;
+            reply = self.request(Method::GET, fallback, Expected::TAGS).await?;
         }
         if reply.status != StatusCode::OK {
             return Err(self.refusal(if first { "the list of tags" } else { "a later page of tags" }, &reply));
         }
-        let page = serde_json::from_slice::<Page>(&std::mem::take(&mut reply.body));
-        let page = page.map_err(|_| {
+        let page = Page::parse(&reply.body).ok_or_else(|| {
             self.broken_answer(
                 "its answer is not a list of tags",
                 "check `api_url` in registries.conf, and any proxy on the way",

@@ -1,10 +1,12 @@
 //! The tokens of one login for one repository. Most registries need one; some name a scope for each kind of request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use url::Url;
+use url::{Origin, Url};
 
 use super::auth::Token;
+use super::host::MAX_OTHER_HOSTS;
 use super::scope::Scope;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,15 +28,26 @@ impl RequestKind {
     }
 }
 
+pub(super) type TokenSlot = Arc<tokio::sync::Mutex<Tokens>>;
+
 #[derive(Default)]
 pub(super) struct Tokens {
     usual: Option<Token>,
     /// What challenges have named, where the usual scope does not cover it.
     scopes: BTreeMap<RequestKind, Scope>,
     by_scope: BTreeMap<Scope, Token>,
+    others: HashMap<Origin, TokenSlot>,
 }
 
 impl Tokens {
+    /// The anonymous tokens for a host that the registry redirects to.
+    pub(super) fn of_other_host(&mut self, url: &Url) -> TokenSlot {
+        if self.others.len() >= MAX_OTHER_HOSTS && !self.others.contains_key(&url.origin()) {
+            self.others.clear();
+        }
+        self.others.entry(url.origin()).or_default().clone()
+    }
+
     /// `None` stands for the usual one.
     pub(super) fn scope(&self, kind: RequestKind) -> Option<&Scope> {
         self.scopes.get(&kind)

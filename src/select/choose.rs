@@ -49,7 +49,7 @@ pub fn choose(group: &[Query<'_>]) -> Result<Vec<Choice>, MemberNeed> {
             }
             End::Exhausted => member.no_candidate(passed),
         };
-        choice.map(with_waiting).map_err(|need| (index, need))
+        choice.map(|choice| member.with_unpullable(with_waiting(choice))).map_err(|need| (index, need))
     };
     group.iter().enumerate().map(decide).collect()
 }
@@ -175,12 +175,12 @@ impl Query<'_> {
 
     fn move_to(&self, tag: &Tag, reason: String) -> Result<Choice, Need> {
         let follows_digest = matches!(self.policy.strategy, Strategy::Digest(_));
-        if !(follows_digest || self.policy.pins() || self.current.digest.is_some()) {
+        if !self.writes_digest() {
             return Ok(Decision::Move(Version::new(tag.clone(), None)).because(reason));
         }
         Ok(match self.facts.digest(tag)? {
-            None => Decision::Unknowable.because(format!("{tag} is listed, but has no manifest to pin")),
-            digest => Decision::Move(Version::new(tag.clone(), digest.cloned())).because(if follows_digest {
+            Err(_) => Decision::Unknowable.because(format!("{tag} is listed, but has no manifest to pin")),
+            Ok(digest) => Decision::Move(Version::new(tag.clone(), Some(digest.clone()))).because(if follows_digest {
                 format!("{tag} has a new digest")
             } else {
                 reason
@@ -193,7 +193,7 @@ impl Query<'_> {
         let tracked = if let Strategy::Digest(tracked) = &self.policy.strategy { Some(tracked) } else { None };
         let pinned = if self.policy.pins() { self.current.tag.as_ref() } else { None };
         let Some(tag) = tracked.or(pinned) else { return Ok(choice) };
-        let Some(digest) = self.facts.digest(tag)? else { return Ok(choice) };
+        let Ok(digest) = self.facts.digest(tag)? else { return Ok(choice) };
         if self.current.digest.as_ref() == Some(digest) {
             choice.reason = tracked.map_or(choice.reason, |tag| format!("{tag} still has this digest"));
             return Ok(choice);
@@ -216,6 +216,23 @@ impl Query<'_> {
             }
         }
         Ok(choice)
+    }
+
+    /// If nothing is to be done, says which tags could not be pulled: one of them may be the better one.
+    fn with_unpullable(&self, mut choice: Choice) -> Choice {
+        if !matches!(choice.decision, Decision::Stay | Decision::Ahead | Decision::NoCandidate) {
+            return choice;
+        }
+        let unpullable = self.facts.unpullable();
+        let Some((tag, why)) = unpullable.last_key_value() else { return choice };
+        choice.reason = match unpullable.len() {
+            1 => format!("{}; {tag} cannot be pulled, since {why}", choice.reason),
+            count => format!("{}; {count} tags cannot be pulled, such as {tag}, since {why}", choice.reason),
+        };
+        if choice.decision == Decision::NoCandidate {
+            choice.decision = Decision::Unknowable;
+        }
+        choice
     }
 
     fn no_candidate(&self, passed: Vec<(Tag, Rejection)>) -> Result<Choice, Need> {

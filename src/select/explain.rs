@@ -23,7 +23,7 @@ pub fn rejections(query: &Query<'_>, choice: &Choice) -> Vec<(Tag, Rejection)> {
         if Some(tag) == kept {
             return None;
         }
-        let known = passed.get(tag).copied().cloned().or_else(|| build_rejection(facts.builds.get(tag)?.as_deref()));
+        let known = passed.get(tag).copied().cloned().or_else(|| build_rejection(facts.build(tag).ok()?));
         Some((tag.clone(), policy.exclusion(tag).or(known).or(otherwise)?))
     };
     if !policy.strategy.goes_by_text() {

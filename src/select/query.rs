@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::loose::LooseVersion;
 use super::{Policy, Rejection, Strategy};
-use crate::model::{Build, Facts, Need, Tag, Version};
+use crate::model::{Build, Facts, Need, Pulled, Tag, Unpullable, Version};
 
 /// Reproducible builds stamp 1970 or 1980; no container image was built before this (2000-01-01).
 const CREDIBLE_SINCE: Timestamp = Timestamp::constant(946_684_800, 0);
@@ -24,10 +24,10 @@ pub struct Query<'a> {
 }
 
 /// Why a build cannot be deployed on the wanted platforms, if it cannot.
-pub(super) fn build_rejection(build: Option<&Build>) -> Option<Rejection> {
+pub(super) fn build_rejection(build: Pulled<&Build>) -> Option<Rejection> {
     match build {
-        None => Some(Rejection::NoManifest),
-        Some(build) => build.variant.is_none().then(|| Rejection::OtherPlatforms(build.platforms.clone())),
+        Err(why) => Some(Rejection::Unpullable(why)),
+        Ok(build) => build.variant.is_none().then(|| Rejection::OtherPlatforms(build.platforms.clone())),
     }
 }
 
@@ -48,11 +48,21 @@ impl Query<'_> {
         if let Some(rejection) = self.age_rejection(tag)? {
             return Ok(Some(rejection));
         }
-        if !policy.signed {
+        if !self.writes_digest() {
             return Ok(None);
         }
-        let Some(digest) = facts.digest(tag)? else { return Ok(Some(Rejection::NoManifest)) };
-        Ok((!facts.is_signed(digest)?).then_some(Rejection::Unsigned))
+        Ok(match facts.digest(tag)? {
+            Ok(digest) if policy.signed && !facts.is_signed(digest)? => Some(Rejection::Unsigned),
+            Ok(_) => None,
+            // To pin it fails the image.
+            Err(Unpullable::NoManifest) if !policy.signed => None,
+            Err(why) => Some(Rejection::Unpullable(why)),
+        })
+    }
+
+    /// A pin is kept up, whether or not the policy asks for one.
+    pub(super) fn writes_digest(&self) -> bool {
+        self.policy.always_writes_digest() || self.current.digest.is_some()
     }
 
     pub(super) fn loose_version(&self, tag: &Tag) -> Option<LooseVersion> {
@@ -92,7 +102,7 @@ impl Query<'_> {
             pushed
         } else {
             let build = self.facts.build(tag)?;
-            let Some(variant) = build.and_then(|build| build.variant.as_ref()) else {
+            let Some(variant) = build.ok().and_then(|build| build.variant.as_ref()) else {
                 return Ok(build_rejection(build));
             };
             variant.created.filter(|&time| is_credible(time))

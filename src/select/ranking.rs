@@ -9,7 +9,7 @@ use super::choice::passed_over;
 use super::order::Key;
 use super::query::is_credible;
 use super::{Choice, Decision, Policy, Query, Rejection, SemVer, Strategy};
-use crate::model::{Need, Tag, TagList, Variant};
+use crate::model::{Need, Tag, TagList, Unpullable, Variant};
 
 /// An answer, or the choice to make when there is none.
 pub(super) type OrChoice<T> = Result<T, Choice>;
@@ -73,10 +73,13 @@ impl Query<'_> {
         Ok(match &policy.strategy {
             Strategy::Digest(tracked) => match policy.exclusion(tracked) {
                 Some(rejection) => Err(passed_over(tracked, &rejection)),
-                None if self.facts.digest(tracked)?.is_none() => {
-                    Err(Decision::Unknowable.because(format!("the registry has no tag {tracked}")))
-                }
-                None => Ok([tracked.clone()].into()),
+                None => match self.facts.digest(tracked)? {
+                    Ok(_) => Ok([tracked.clone()].into()),
+                    Err(Unpullable::NoManifest) => {
+                        Err(Decision::Unknowable.because(format!("the registry has no tag {tracked}")))
+                    }
+                    Err(why) => Err(Decision::Unknowable.because(format!("{tracked} cannot be pulled: {why}"))),
+                },
             },
             Strategy::NewestBuild => self.by_build_time()?,
             _ => Ok(self.facts.tags()?.ranked((policy.ordering(), is_on_a_number(policy, current)), by_text)),
@@ -131,7 +134,7 @@ impl Query<'_> {
         let now = match &self.current.tag {
             // Under `digest`, a pin with no tag or another tag is as good, if it is the same digest.
             _ if matches!(policy.strategy, Strategy::Digest(_))
-                && self.current.digest.as_ref() == facts.digest(tag)? =>
+                && self.current.digest.as_ref() == facts.digest(tag)?.ok() =>
             {
                 return Ok(Ok(Ordering::Equal));
             }
@@ -145,16 +148,23 @@ impl Query<'_> {
                 None => self.is_below_unranked_current(tag).then_some(Ordering::Less),
             },
             Some((best, created)) => match facts.build(now)?.map(|build| build.variant.as_ref()) {
-                None => None,
-                Some(Some(variant)) if variant.id == best.id => None,
-                Some(Some(Variant { created: Some(time), .. })) if is_credible(*time) && *time != created => {
+                Err(Unpullable::NoManifest) => None,
+                // It may be the newest of all.
+                Err(why) => {
+                    return Ok(Err(Decision::Unknowable.because(format!(
+                        "nothing shows that {tag} is newer than the current tag {now}, since {why}; \
+                         to leave {now} anyway, put it into `ignore-tags`"
+                    ))));
+                }
+                Ok(Some(variant)) if variant.id == best.id => None,
+                Ok(Some(Variant { created: Some(time), .. })) if is_credible(*time) && *time != created => {
                     Some(created.cmp(time))
                 }
-                Some(Some(Variant { created: Some(time), .. })) if *time == created => {
+                Ok(Some(Variant { created: Some(time), .. })) if *time == created => {
                     return Ok(Err(self.tie(tag, now)));
                 }
                 // Built for another platform, or with no credible time: nothing shows that it is the older one.
-                Some(_) => {
+                Ok(_) => {
                     let reason =
                         format!("the current tag {now} has no build time on this platform to compare {tag} with");
                     return Ok(Err(Decision::Tie.because(reason)));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use crate::model::{Platform, Tag};
+use crate::model::{Platform, Tag, Unpullable};
 
 /// The policy that holds a better tag back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub enum Rejection {
     LowerNumber(Tag),
     SameVersion,
     SameImage,
-    NoManifest,
+    Unpullable(Unpullable),
     OtherPlatforms(Vec<Platform>),
     BuiltEarlier(Timestamp),
     /// With the time at which it is old enough.
@@ -79,7 +79,7 @@ impl fmt::Display for Rejection {
             Self::LowerNumber(current) => write!(f, "its number is lower than that of the current tag {current}"),
             Self::SameVersion => f.write_str("another spelling of the same version"),
             Self::SameImage => f.write_str("another tag of the same image"),
-            Self::NoManifest => f.write_str("listed, but the registry has no manifest for it"),
+            Self::Unpullable(why) => write!(f, "listed, but {why}"),
             Self::OtherPlatforms(platforms) if platforms.is_empty() => f.write_str("not a runnable image"),
             Self::OtherPlatforms(platforms) => {
                 let names: Vec<_> = platforms.iter().map(Platform::to_string).collect();

@@ -121,3 +121,80 @@ fn any_kind_of_key_counts_in_both_forms_and_through_the_referrers_api() {
         w.dry().ends("shop updated newer-tag").says(&format!("2.{minor}.1@{digest}"));
     }
 }
+
+/// `shop` needs a signature, and 1.2.0 has one as a bundle under the fallback tag. Gives its digest too.
+fn signed_with_a_bundle() -> (World, String) {
+    let mut w = World::without_cluster();
+    w.shop_in_a_file(&w.image("web", &["1.0.0"]), &[("verify.cosign-key", "env:KEYS")]);
+    cosign(&w, "generate-key-pair");
+    w.set(&[("KEYS", &w.read("cosign.pub"))]);
+    let digest = w.push("web", &["1.2.0"], "2024-02-01T00:00:00Z", &[]);
+    sign(&w, "sign", "cosign", &digest, true);
+    (w, digest)
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_place_that_holds_no_signatures_hides_none_in_another() {
+    let (w, digest) = signed_with_a_bundle();
+    let site = Registry::start();
+    site.intercept(|_| Some(Response::new(429, "<html>").with("retry-after", "60")));
+    let to_site =
+        Response::new(303, "").with("location", &format!("https://{}/-/web%2Freferrers%2Fsha256", site.host()));
+    let unsigned = w.push("web", &["1.3.0"], "2024-03-01T00:00:00Z", &[]).replace(':', "-");
+    w.registry.intercept(move |request| {
+        if request.path.contains(".sig") || request.path.ends_with(&unsigned) {
+            return Some(Response::new(403, ""));
+        }
+        request.path.contains("/referrers/").then(|| to_site.clone())
+    });
+    w.dry().ends("shop updated newer-tag").says(&format!("1.2.0@{digest}"));
+    assert_eq!(site.count("GET"), 0);
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_failing_referrers_api_gives_way_to_a_signature_and_never_to_an_older_tag() {
+    let (w, digest) = signed_with_a_bundle();
+    let other = Registry::start();
+    other.intercept(|_| Some(Response::new(429, "").with("retry-after", "60")));
+    let host = other.host().to_owned();
+    w.registry.intercept(move |request| {
+        let redirect = || Response::new(307, "").with("location", &format!("https://{host}{}", request.path));
+        request.path.contains("/referrers/").then(redirect)
+    });
+    w.dry().ends("shop updated newer-tag").says(&format!("1.2.0@{digest}"));
+    w.push("web", &["1.3.0"], "2024-03-01T00:00:00Z", &[]);
+    w.dry().ends("shop failed registry").says("429");
+}
+
+/// `openssl` stands for a key service, which chooses the hash and the padding.
+#[test]
+#[ignore = "needs the servers"]
+fn an_rsa_signature_counts_with_each_hash_and_padding() {
+    let mut w = World::without_cluster();
+    w.shop_in_a_file(&w.image("web", &["1.0.0"]), &[("verify.cosign-key", "env:KEYS")]);
+    let (name, digest) = (format!("{}/web", w.namespace), w.push("web", &["1.2.0"], "2024-02-01T00:00:00Z", &[]));
+    let home = w.home.path().to_owned();
+    let openssl = |arguments: &str| sh(Command::new("openssl").args(arguments.split_whitespace()).current_dir(&home));
+    openssl("genrsa -out rsa.key 2048");
+    openssl("pkey -in rsa.key -pubout -out rsa.pub");
+    w.set(&[("KEYS", &w.read("rsa.pub"))]);
+    let payload =
+        json!({"critical": {"type": "cosign container image signature", "image": {"docker-manifest-digest": digest}}});
+    w.file("payload", &payload.to_string());
+    let pss = |salt| format!("-sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:{salt}");
+    for padding in [String::new(), pss("digest"), pss("max")] {
+        for hash in ["sha1", "sha256", "sha384", "sha512"] {
+            openssl(&format!("dgst -{hash} -sign rsa.key {padding} -out signature payload"));
+            openssl("base64 -A -in signature -out encoded");
+            let mut layer = Registry::put_blob(&name, &payload);
+            layer["mediaType"] = "application/vnd.dev.cosign.simplesigning.v1+json".into();
+            layer["annotations"] = json!({"dev.cosignproject.cosign/signature": w.read("encoded").trim()});
+            let config = Registry::put_blob(&name, &json!({}));
+            let manifest = json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": [layer]});
+            Registry::put_manifest(&name, Some(&(digest.replace(':', "-") + ".sig")), &manifest);
+            w.dry().ends(if hash == "sha1" { "shop held unsigned" } else { "shop updated newer-tag" });
+        }
+    }
+}

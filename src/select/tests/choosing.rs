@@ -35,11 +35,17 @@ fn semver(range: &str) -> Strategy {
 }
 
 impl Case<'_> {
-    fn build(&self, tag: &Tag) -> Option<Arc<Build>> {
-        let &(_, image, year) = self.listed.iter().chain(self.unlisted).find(|pushed| pushed.0 == tag.as_str())?;
+    /// The images `blocked` and `incomplete` cannot be pulled.
+    fn build(&self, tag: &Tag) -> Pulled<Arc<Build>> {
+        let (image, year) = match self.listed.iter().chain(self.unlisted).find(|pushed| pushed.0 == tag.as_str()) {
+            None => return Err(Unpullable::NoManifest),
+            Some((_, "blocked", _)) => return Err(Unpullable::Blocked),
+            Some((_, "incomplete", _)) => return Err(Unpullable::Incomplete),
+            Some(&(_, image, year)) => (image, year),
+        };
         let (id, created) = (Digest::of(image.as_bytes()), format!("{:04}-01-01T00:00:00Z", year.abs()).parse().ok());
         let platforms = vec![if year < 0 { "linux/arm64" } else { "linux/amd64" }.parse().unwrap()];
-        Some(Arc::new(Build {
+        Ok(Arc::new(Build {
             digest: id.clone(),
             variant: (year >= 0).then_some(Variant { id, created: if year == 0 { None } else { created } }),
             platforms,
@@ -49,7 +55,10 @@ impl Case<'_> {
     fn supply(&self, need: Need, facts: &mut Facts) {
         match need {
             Need::Tags => {
-                facts.tags = Some(Arc::new(TagList::new(self.listed.iter().map(|pushed| pushed.0), HashMap::new())))
+                facts.tags = Some(Arc::new(TagList::new(
+                    self.listed.iter().map(|pushed| pushed.0.parse().unwrap()),
+                    HashMap::new(),
+                )))
             }
             Need::Digest(tag) => {
                 facts.digests.extend([(tag.clone(), self.build(&tag).map(|build| build.digest.clone()))])
@@ -246,6 +255,43 @@ fn newest_build_orders_by_time_and_holds_where_time_says_nothing() {
     assert_eq!(decide("arm", &[("old", "one", 2020), ("arm", "other", -2024)]), "Tie");
     assert_eq!(decide("a", &[("a", "one", 2020), ("b", "undated", 0)]), "Unknowable");
     assert_eq!(decide("gone", &[("a", "one", 2020)]), "a");
+}
+
+#[test]
+fn a_tag_that_cannot_be_pulled_is_passed_over_wherever_manifests_are_read() {
+    for (image, why) in [("blocked", Unpullable::Blocked), ("incomplete", Unpullable::Incomplete)] {
+        let listed = [("0", image, 2019), ("1", "+a", 2020), ("2", "+b", 2021), ("3", image, 2022)];
+        for (case, wanted) in [
+            (case(Strategy::NewestBuild, &listed), "2"),
+            (case(semver(""), &listed).older_than_years(1), "2"),
+            (case(semver(""), &listed).with(|policy| policy.platforms = vec!["linux/amd64".parse().unwrap()]), "2"),
+            (case(semver(""), &listed).with(|policy| policy.pin = true), "2@+b"),
+            (case(semver(""), &listed).with(|policy| policy.signed = true), "2@+b"),
+        ] {
+            let run = case.run("1");
+            assert_eq!(run.decision, wanted);
+            assert_eq!(run.rejections[0], ("3".parse().unwrap(), Rejection::Unpullable(why)));
+            let run = case.run(wanted);
+            assert!(run.decision == "Stay" && run.reason.ends_with(&format!("since {why}")), "{}", run.reason);
+        }
+        assert_eq!(case(semver(""), &listed).decide("1@+a"), "2@+b");
+        assert_eq!(case(Strategy::Digest("3".parse().unwrap()), &listed).decide("3@old"), "Unknowable");
+        assert_eq!(case(Strategy::NewestBuild, &listed[3..]).decide("gone"), "Unknowable");
+    }
+}
+
+#[test]
+fn a_current_tag_that_cannot_be_pulled_permits_no_step_back() {
+    for image in ["blocked", "incomplete"] {
+        let listed = [("1", "a", 2020), ("2", image, 2021)];
+        assert_eq!(case(Strategy::NewestBuild, &listed).decide("2"), "Unknowable");
+        let ignoring = case(Strategy::NewestBuild, &listed).with(|policy| policy.ignore = vec!["2".parse().unwrap()]);
+        assert_eq!(ignoring.decide("2"), "1");
+        assert_eq!(case(semver(""), &listed).with(|policy| policy.pin = true).decide("2@old"), "Stay");
+        for (strategy, wanted) in [(semver(""), "Ahead"), (Strategy::NewestBuild, "Unknowable")] {
+            assert_eq!(Case { unlisted: &listed[1..], ..case(strategy, &listed[..1]) }.decide("2"), wanted);
+        }
+    }
 }
 
 #[test]

@@ -78,11 +78,11 @@ impl Registry {
         let image = |platform: &str| {
             let (os, architecture) = platform.split_once('/').unwrap();
             let config = json!({"os": os, "architecture": architecture, "created": created, "config": {"Labels": {"org.opencontainers.image.source": "https://git.example/source"}}, "rootfs": {"type": "layers", "diff_ids": []}});
-            json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.manifest.v1+json", "layers": [], "config": blob(name, &config)})
+            json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.manifest.v1+json", "layers": [], "config": Self::put_blob(name, &config)})
         };
         let entry = |platform: &&str| {
             let (mut descriptor, (os, architecture)) =
-                (manifest(name, None, &image(platform)), platform.split_once('/').unwrap());
+                (Self::put_manifest(name, None, &image(platform)), platform.split_once('/').unwrap());
             descriptor["platform"] = json!({"os": os, "architecture": architecture});
             descriptor
         };
@@ -92,9 +92,34 @@ impl Registry {
             json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": platforms.iter().map(entry).collect::<Vec<_>>()})
         };
         for tag in tags {
-            manifest(name, Some(tag), &document);
+            Self::put_manifest(name, Some(tag), &document);
         }
         digest(&document)
+    }
+
+    /// Gives its descriptor, as a configuration.
+    pub fn put_blob(name: &str, document: &Value) -> Value {
+        let upload = Request::new("POST", format!("{}/v2/{name}/blobs/uploads/", DISTRIBUTION.0)).send();
+        put(
+            &format!("{}&digest={}", upload.header("location"), digest(document)),
+            "application/vnd.oci.image.config.v1+json",
+            document,
+        )
+    }
+
+    /// Gives its descriptor.
+    pub fn put_manifest(name: &str, tag: Option<&str>, document: &Value) -> Value {
+        let url = format!("{}/v2/{name}/manifests/{}", DISTRIBUTION.0, tag.unwrap_or(&digest(document)));
+        put(&url, document["mediaType"].as_str().unwrap(), document)
+    }
+
+    /// The manifest under a tag or a digest.
+    pub fn stored(name: &str, reference: &str) -> Value {
+        let accept = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json";
+        Request::new("GET", format!("{}/v2/{name}/manifests/{reference}", DISTRIBUTION.0))
+            .with("accept", accept)
+            .send()
+            .json()
     }
 }
 
@@ -106,18 +131,4 @@ fn put(url: &str, kind: &str, document: &Value) -> Value {
     let response = Request::new("PUT", url).with("content-type", kind).body(document.to_string()).send();
     assert_eq!(response.status, 201, "{}", response.text());
     json!({"mediaType": kind, "digest": digest(document), "size": document.to_string().len()})
-}
-
-fn blob(name: &str, document: &Value) -> Value {
-    let upload = Request::new("POST", format!("{}/v2/{name}/blobs/uploads/", DISTRIBUTION.0)).send();
-    put(
-        &format!("{}&digest={}", upload.header("location"), digest(document)),
-        "application/vnd.oci.image.config.v1+json",
-        document,
-    )
-}
-
-fn manifest(name: &str, tag: Option<&str>, document: &Value) -> Value {
-    let url = format!("{}/v2/{name}/manifests/{}", DISTRIBUTION.0, tag.unwrap_or(&digest(document)));
-    put(&url, document["mediaType"].as_str().unwrap(), document)
 }
