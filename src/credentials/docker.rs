@@ -12,13 +12,16 @@ use super::program;
 use super::registry_login::RegistryLogin;
 use crate::model::{Code, Glob, Problem};
 
+/// As for Docker, null stands for an empty value anywhere.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Config {
-    auths: BTreeMap<String, Entry>,
-    cred_helpers: BTreeMap<String, String>,
+    auths: Option<Entries<Entry>>,
+    cred_helpers: Option<Entries<String>>,
     creds_store: Option<String>,
 }
+
+type Entries<T> = BTreeMap<String, Option<T>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -75,8 +78,9 @@ fn fit(key: &str, image: &str) -> Option<(usize, bool)> {
     (host_fits && path_fits).then_some((prefix.len(), pattern == host))
 }
 
-fn best<'a, T>(entries: &'a BTreeMap<String, T>, image: &str) -> impl Iterator<Item = (&'a String, &'a T)> {
-    let mut fitting: Vec<_> = entries.iter().filter_map(|entry| Some((fit(entry.0, image)?, entry))).collect();
+fn best<'a, T>(entries: Option<&'a Entries<T>>, image: &str) -> impl Iterator<Item = Option<&'a T>> {
+    let mut fitting: Vec<_> =
+        entries.into_iter().flatten().filter_map(|(key, entry)| Some((fit(key, image)?, entry.as_ref()))).collect();
     fitting.sort_by_key(|(fit, _)| std::cmp::Reverse(*fit));
     fitting.into_iter().map(|(_, entry)| entry)
 }
@@ -85,16 +89,18 @@ impl Config {
     /// `legacy` is `.dockercfg`, which is the map of entries alone. A parser's message could quote a secret, so none is kept.
     pub(super) fn parse(text: &str, legacy: bool) -> Option<Self> {
         let text = text.trim_start_matches('\u{feff}');
-        if legacy {
+        if text.trim().is_empty() {
+            Some(Self::default())
+        } else if legacy {
             serde_json::from_str(text).ok().map(|auths| Self { auths, ..Self::default() })
         } else {
-            serde_json::from_str(text).ok()
+            serde_json::from_str::<Option<Self>>(text).ok().map(Option::unwrap_or_default)
         }
     }
 
     /// The stored login for `host/repository`.
     pub(super) fn login(&self, image: &str) -> Option<RegistryLogin> {
-        best(&self.auths, image).find_map(|(_, entry)| entry.login())
+        best(self.auths.as_ref(), image).flatten().find_map(Entry::login)
     }
 
     /// Where this user's own file would be.
@@ -115,8 +121,8 @@ impl Config {
 
     /// Asks the helper for this host. Only the user's own file may name one: a Secret runs nothing.
     pub(super) async fn ask_helper(&self, image: &str) -> Result<Option<RegistryLogin>, Problem> {
-        let named = best(&self.cred_helpers, image).next().map(|(_, helper)| helper);
-        let Some(helper) = named.or(self.creds_store.as_ref()).filter(|helper| !helper.is_empty()) else {
+        let named = best(self.cred_helpers.as_ref(), image).next();
+        let Some(helper) = named.unwrap_or(self.creds_store.as_ref()).filter(|helper| !helper.is_empty()) else {
             return Ok(None);
         };
         let host = split_key(image).0;
@@ -146,6 +152,22 @@ mod tests {
             RegistryLogin::Password(login) => Some(login.user),
             _ => Some("token".into()),
         }
+    }
+
+    #[test]
+    fn null_is_empty_wherever_it_stands() {
+        for config in [
+            "null",
+            " \n",
+            r#"{"auths": null, "credHelpers": null, "credsStore": null}"#,
+            r#"{"auths": {"reg.example": null}, "credHelpers": {"reg.example": null}}"#,
+            r#"{"auths": {"reg.example": {"auth": null, "username": null, "password": null, "identitytoken": null}}}"#,
+        ] {
+            assert_eq!(user(config, "reg.example/web"), None, "{config}");
+        }
+        let beside = r#"{"auths": {"reg.example/web": null, "reg.example": {"auth": "aG9zdDp4"}}}"#;
+        assert_eq!(user(beside, "reg.example/web").as_deref(), Some("host"));
+        assert!(Config::parse("null", true).is_some() && Config::parse(r#"{"auths": 1}"#, false).is_none());
     }
 
     #[test]

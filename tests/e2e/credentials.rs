@@ -1,8 +1,11 @@
 //! Where logins come from. Every run is at the `trace` level, and fails its test if it prints a planted secret.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use serde_json::json;
 
-use crate::lab::{PASSWORD, PLANTED, Response, TLS, USER, World, basic, chart};
+use crate::lab::{PASSWORD, PLANTED, Response, Server, TLS, USER, World, basic, chart};
 
 const UPDATED: &str = "shop updated newer-tag";
 
@@ -131,4 +134,31 @@ fn a_login_in_a_url_is_never_shown() {
     assert_eq!(w.once(&[]).code, 1);
     let events = w.get("Event", "");
     assert!(!events.to_string().contains(PLANTED) && !events["items"].as_array().unwrap().is_empty(), "{events}");
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_token_service_is_asked_again_only_if_that_may_help() {
+    let mut w = World::without_cluster();
+    w.shop_in_a_file(&w.image("web", &["1.0.0", "1.2.0"]), &[]);
+    w.configure("credentials: gcp");
+    w.registry.require("oauth2accesstoken", PLANTED);
+    let failed = "shop failed credentials";
+    for (faults, ending, requests) in [
+        (vec![Response::new(503, ""), Response::new(429, "").with("retry-after", "1")], UPDATED, 3),
+        (vec![Response::new(400, r#"{"__type": "ThrottlingException"}"#)], UPDATED, 2),
+        (vec![Response::new(500, ""); 9], failed, 4),
+        (vec![Response::new(429, "").with("retry-after", "3600")], failed, 1),
+        (vec![Response::new(403, "")], failed, 1),
+    ] {
+        let asked = Arc::new(AtomicUsize::new(0));
+        let count = asked.clone();
+        let service = Server::without_tls(move |_| match faults.get(count.fetch_add(1, Ordering::Relaxed)) {
+            Some(fault) => fault.clone(),
+            None => Response::of(&json!({"access_token": PLANTED, "expires_in": 3600})),
+        });
+        w.set(&[("GCE_METADATA_HOST", &service.host)]);
+        w.dry().ends(ending);
+        assert_eq!(asked.load(Ordering::Relaxed), requests);
+    }
 }

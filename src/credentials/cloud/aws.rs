@@ -157,6 +157,8 @@ fn the_region_is_read_from_every_form_of_host() {
         ("123456789012.dkr.ecr-fips.us-gov-west-1.amazonaws.com", Some("us-gov-west-1")),
         ("123456789012.dkr-ecr.us-east-2.on.aws", Some("us-east-2")),
         ("123456789012.dkr.ecr.cn-north-1.amazonaws.com.cn", Some("cn-north-1")),
+        ("123456789012.dkr-ecr-fips.us-east-1.on.aws", Some("us-east-1")),
+        ("123456789012.dkr-ecr.cn-north-1.on.amazonwebservices.com.cn", Some("cn-north-1")),
         ("public.ecr.aws", None),
         ("mirror.ecr.example.com", None),
     ] {
