@@ -16,6 +16,19 @@ pub(in crate::daemon) struct Pushes {
     all: bool,
 }
 
+/// The account and the region in any host of ECR: the usual, FIPS or dual-stack one, in any partition.
+fn ecr_registry(host: &str) -> Option<(&str, &str)> {
+    let (account, rest) = host.split_once('.')?;
+    let forms = ["dkr.ecr.", "dkr.ecr-fips.", "dkr-ecr.", "dkr-ecr-fips."];
+    let (region, _domain) = forms.iter().find_map(|form| rest.strip_prefix(form))?.split_once('.')?;
+    Some((account, region))
+}
+
+/// An event of ECR names no host, so the one that is made for it stands for all of that registry's.
+fn is_same_registry(pushed: &str, host: &str) -> bool {
+    pushed == host || ecr_registry(pushed).is_some_and(|registry| ecr_registry(host) == Some(registry))
+}
+
 impl Pushes {
     pub(in crate::daemon) fn is_empty(&self) -> bool {
         self.images.is_empty() && !self.all
@@ -35,7 +48,9 @@ impl Pushes {
             let registries_named =
                 self.images.range((path.to_owned(), String::new())..).take_while(|(repository, _)| repository == path);
             registries_named.into_iter().any(|(_, host)| {
-                host == image.registry() || !image.has_registry() || registries.api_host(image).as_ref() == Some(host)
+                is_same_registry(host, image.registry())
+                    || !image.has_registry()
+                    || registries.api_host(image).is_some_and(|api| is_same_registry(host, &api))
             })
         };
         self.all || in_repository(image.repository()) || in_repository(image.path())

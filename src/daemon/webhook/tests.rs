@@ -125,3 +125,27 @@ fn pushes_match_their_images_and_stay_bounded() {
         Pushes::from_text(&flood.to_text()).concern(&"any".parse().unwrap(), &registries) && flood.to_text() == "*"
     );
 }
+
+#[test]
+fn an_ecr_event_matches_every_host_of_its_account_and_region() {
+    let registries = "registries: [{name: r, prefix: short.example, api_url: 'https://1.dkr-ecr.us-east-1.on.aws'}]";
+    let registries = crate::registry::Config::parse(registries).unwrap();
+    for (place, host, wanted) in [
+        ("aws:ecr:us-east-1", "1.dkr.ecr.us-east-1.amazonaws.com", true),
+        ("aws:ecr:us-east-1", "1.dkr.ecr-fips.us-east-1.amazonaws.com", true),
+        ("aws:ecr:us-east-1", "1.dkr-ecr.us-east-1.on.aws", true),
+        ("aws:ecr:us-east-1", "short.example", true),
+        ("aws-us-gov:ecr:us-gov-west-1", "1.dkr-ecr-fips.us-gov-west-1.on.aws", true),
+        ("aws-cn:ecr:cn-north-1", "1.dkr.ecr.cn-north-1.amazonaws.com.cn", true),
+        ("aws-cn:ecr:cn-north-1", "1.dkr-ecr.cn-north-1.on.amazonwebservices.com.cn", true),
+        ("aws:ecr:us-east-1", "2.dkr-ecr.us-east-1.on.aws", false),
+        ("aws:ecr:us-east-1", "1.dkr-ecr.us-east-2.on.aws", false),
+        ("aws:ecr:us-east-1", "reg.example", false),
+    ] {
+        let source = format!("arn:{place}:1:repository/web");
+        let event =
+            json!({"specversion": "1.0", "type": "com.amazon.ecr.image.push", "source": source, "subject": "web:1"});
+        let pushes = Pushes::from_text(&deliver(&options(&[], false), "type=cloudevents", &[], &event, "").unwrap());
+        assert_eq!(pushes.concern(&format!("{host}/web").parse().unwrap(), &registries), wanted, "{host}");
+    }
+}
