@@ -188,11 +188,11 @@ impl GitAccess {
                 ));
             }
             (None, None, None) if trimmed(github::KEY).is_some() => {
-                let grant = keyring.github_app(secret, &self.url, &self.profile).await.map_err(|why| {
+                let (app, grant) = keyring.github_app(secret, &self.url, &self.profile).await.map_err(|why| {
                     let remedy = "check the App's ID and key, and that it is installed";
                     self.unusable(secret, &format!("gave no GitHub App token: {why}"), remedy).of_kind(why.kind)
                 })?;
-                self.github_app = Some(github::api_root(secret).to_owned());
+                self.github_app = Some(app);
                 self.grant.insert(grant).login.basic()
             }
             (None, None, None) if required && self.profile.identity.is_none() => {

@@ -18,6 +18,14 @@ pub enum GitAuth {
     SshOwn,
 }
 
+pub struct GitHubApp {
+    pub api_root: String,
+    /// For the API, whose host may not be the repository's.
+    pub profile: Profile,
+    /// Stays the same when the token is renewed.
+    pub installation: Fingerprint,
+}
+
 pub struct GitAccess {
     pub url: RepoUrl,
     pub auth: GitAuth,
@@ -28,8 +36,7 @@ pub struct GitAccess {
     pub origin: String,
     /// Equal for two accesses that the host cannot tell apart.
     pub fingerprint: Fingerprint,
-    /// For a GitHub App: the root of its API.
-    pub github_app: Option<String>,
+    pub github_app: Option<GitHubApp>,
     /// The kind of problem that a refusal makes. It may pass if it is only for want of a helper's answer.
     pub refusal_kind: ProblemKind,
     pub(super) grant: Option<Arc<Grant>>,

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
+use super::git_access::GitHubApp;
 use super::keyring::{Keyring, Secret};
 use super::login::{Fingerprint, Login, TOKEN_USER};
 use super::login_cache::Grant;
@@ -28,7 +29,7 @@ struct Token {
     expires_at: jiff::Timestamp,
 }
 
-pub(super) fn api_root(secret: &Secret) -> &str {
+fn api_root(secret: &Secret) -> &str {
     secret.text("githubAppEnterpriseBaseUrl").unwrap_or("https://api.github.com").trim().trim_end_matches('/')
 }
 
@@ -39,7 +40,7 @@ impl Keyring {
         secret: &Secret,
         url: &RepoUrl,
         profile: &Profile,
-    ) -> Result<Arc<Grant>, Failure> {
+    ) -> Result<(GitHubApp, Arc<Grant>), Failure> {
         let field = |key| secret.text(key).map(str::trim);
         let (key, app) = field(KEY).zip(field("githubAppID")).ok_or("it has no `githubAppID`")?;
         let base = api_root(secret);
@@ -51,13 +52,13 @@ impl Keyring {
         let installation = field("githubAppInstallationID").filter(|id| *id != "0").map(str::parse::<u64>).transpose();
         let installation = installation.map_err(|_| "its `githubAppInstallationID` is not a number")?;
         let repository = url.id().path();
+        let profile = Profile {
+            roots: self.roots(&host).await?,
+            insecure: profile.insecure && host == url.id().host(),
+            ..profile.clone()
+        };
 
         let issue = async {
-            let profile = Profile {
-                roots: self.roots(&host).await?,
-                insecure: profile.insecure && host == url.id().host(),
-                ..profile.clone()
-            };
             let client = self.login_cache.http.client(&profile)?;
             let assertion = jwt::sign(key, json!({"iss": app}))?;
             let request = |method, path: String| {
@@ -72,11 +73,13 @@ impl Keyring {
             };
             let question = request(Method::POST, format!("app/installations/{installation}/access_tokens"));
             let answer: Token = service::ask(SERVICE, question.body("{}")).await?;
-            Ok(Grant::expiring_at(Login::new(TOKEN_USER, &answer.token), answer.expires_at))
+            Ok::<_, Failure>(Grant::expiring_at(Login::new(TOKEN_USER, &answer.token), answer.expires_at))
         };
         // An App has one installation for each owner.
         let owner = repository.split('/').next().unwrap_or_default();
         let scope = installation.map_or_else(|| format!("{owner}/"), |id| id.to_string());
-        self.login_cache.get(Fingerprint::of(&[KEY, key, app, base, &scope]), None, issue).await
+        let installation = Fingerprint::of(&[KEY, key, app, base, &scope]);
+        let grant = self.login_cache.get(installation, None, issue).await?;
+        Ok((GitHubApp { api_root: base.to_owned(), profile, installation }, grant))
     }
 }

@@ -7,6 +7,7 @@ mod backoff;
 mod branch;
 mod commits;
 mod crowding;
+mod labels;
 mod lanes;
 mod message;
 mod planner;

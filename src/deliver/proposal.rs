@@ -1,9 +1,13 @@
-//! A pull request's text. Its last line says which versions it proposes, and is all that is remembered of it.
+//! A pull request's text. Its last line says which versions it proposes, and the one before which labels have been set.
+//! Nothing else is remembered of it.
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::forge::Text;
 use crate::model::{AppId, Change, Digest, Version};
 
 const MARK: &str = "<!-- tagwright proposes:";
+const LABELS_MARK: &str = "<!-- tagwright labelled:";
 const MAX_TITLE: usize = 255;
 const MAX_QUOTE: usize = 30_000;
 
@@ -36,6 +40,33 @@ impl Proposed {
     }
 }
 
+/// The labels that have been set once. `None` if the body does not say, as those of the first release do not.
+pub(super) fn labelled(body: &str) -> Option<Vec<String>> {
+    let line = body.lines().rev().find_map(|line| line.strip_prefix(LABELS_MARK))?;
+    let names = line.split_whitespace().take_while(|word| *word != "-->");
+    Some(names.map(|name| percent_decode_str(name).decode_utf8_lossy().into_owned()).collect())
+}
+
+fn labels_line(labels: &[String]) -> String {
+    let names: String =
+        labels.iter().flat_map(|name| utf8_percent_encode(name, NON_ALPHANUMERIC).chain([" "])).collect();
+    format!("{LABELS_MARK} {names}-->")
+}
+
+/// `body`, with these as the labels that have been set. All other lines stay as they are.
+pub(super) fn with_labelled(body: &str, labels: &[String]) -> String {
+    let new_line = labels_line(labels);
+    let mut text = String::new();
+    for line in body.split_inclusive('\n') {
+        if line.starts_with(LABELS_MARK) {
+            text.extend([&new_line, &line[line.trim_end().len()..]]);
+        } else {
+            text.push_str(line);
+        }
+    }
+    text
+}
+
 /// It proposes nothing any more, so closing it declines nothing.
 pub(super) fn withdrawn(body: &str) -> String {
     let kept: Vec<_> = body.lines().filter(|line| !line.starts_with(MARK)).collect();
@@ -66,7 +97,7 @@ fn row(change: &Change) -> String {
 }
 
 /// `message` is the commit's. It may hold an image's labels, so it is quoted as code: no link, mention or command acts there.
-pub(super) fn text(app: &AppId, message: &str, changes: &[Change]) -> Text {
+pub(super) fn text(app: &AppId, message: &str, changes: &[Change], labelled: &[String]) -> Text {
     let (subject, rest) = message.split_once('\n').unwrap_or((message, ""));
     let rest: String = rest.trim().chars().take(MAX_QUOTE).collect();
     let quote: String = rest.split(['\n', '\r']).flat_map(|line| ["    ", line, "\n"]).collect();
@@ -74,8 +105,9 @@ pub(super) fn text(app: &AppId, message: &str, changes: &[Change]) -> Text {
     let entries: Vec<_> = changes.iter().map(Proposed::of).map(entry).collect();
     let body = format!(
         "Updates the Application `{app}`.\n\n| Image | From | To | Source |\n|---|---|---|---|\n{}\n\
-         If you close this, these versions are not proposed again.\n\n{quote}\n{MARK} {} -->",
+         If you close this, these versions are not proposed again.\n\n{quote}\n{}\n{MARK} {} -->",
         changes.iter().map(row).collect::<String>(),
+        labels_line(labelled),
         entries.join(" ")
     );
     Text { title: subject.chars().filter(|letter| !letter.is_control()).take(MAX_TITLE).collect(), body }
@@ -93,7 +125,7 @@ mod tests {
         let mut changes = Change::samples();
         changes[1].details = Some(Details { labels, ..Details::default() }.into());
         let app = AppId { namespace: "argocd".into(), name: "shop".into() };
-        let body = text(&app, &format!("subject\n\n{hostile}"), &changes).body;
+        let body = text(&app, &format!("subject\n\n{hostile}"), &changes, &[]).body;
         let outside_the_quote: String = body.lines().filter(|line| !line.starts_with("    ")).collect();
         assert!(
             ["x.example", "@team", "/merge", "a,1,2"].iter().all(|word| !outside_the_quote.contains(word)),
@@ -102,6 +134,20 @@ mod tests {
         assert!(outside_the_quote.contains("<https://git.example/example>"));
         assert_eq!(Proposed::all_in(&body), changes.iter().map(Proposed::of).collect::<Vec<_>>());
         assert_eq!(Proposed::all_in(&withdrawn(&body)), []);
+    }
+
+    #[test]
+    fn any_label_is_noted_beside_the_last_line_and_changes_no_other() {
+        let (app, changes) = (AppId { namespace: "argocd".into(), name: "shop".into() }, Change::samples());
+        let first = text(&app, &format!("subject\n\n{LABELS_MARK} forged -->"), &changes, &[]).body;
+        assert_eq!(labelled(&first), Some(Vec::new()));
+        let labels = ["needs review", "-->", "ü%41", &format!("\n{MARK} a,1,2 -->")].map(String::from);
+        let edited = format!("{}\r\nThanks!", first.replace('\n', "\r\n"));
+        let noted = with_labelled(&edited, &labels);
+        assert_eq!((labelled(&noted).unwrap(), Proposed::all_in(&noted)), (labels.into(), Proposed::all_in(&first)));
+        assert_eq!(with_labelled(&noted, &[]), edited);
+        assert_eq!(labelled("<!-- tagwright labelled: a b%20c -->").unwrap(), ["a", "b c"]);
+        assert_eq!(labelled("<!-- tagwright proposes: job,1,2 -->"), None);
     }
 
     /// Closed pull requests keep this line for good, so every release must read it.

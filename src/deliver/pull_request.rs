@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::attempt::{Attempt, WriteError};
 use super::commits::Descriptions;
+use super::labels;
 use super::message::Part;
 use super::proposal::{self, Proposed};
 use super::side_branch::{EarlierEdits, SideBranchWriter};
@@ -108,8 +109,13 @@ impl PullRequestClient<'_> {
                 return (Attempt { error, ..Attempt::nothing_to_write(agreed.into_intents()) }, None);
             }
             Some(pull) if wanted.is_empty() || wanted == in_open => {
+                let guard = agreed.guard().clone();
                 let intents = agreed.into_intents().into_iter().map(Intent::awaiting_merge);
-                return (Attempt::nothing_to_write(intents.collect()), Some(pull.url.clone()));
+                let mut attempt = Attempt::nothing_to_write(intents.collect());
+                if !wanted.is_empty() && !self.writer.dry_run {
+                    attempt = self.label(attempt, pull, &guard).await;
+                }
+                return (attempt, Some(pull.url.clone()));
             }
             None if wanted.is_empty() => return (Attempt::nothing_to_write(agreed.into_intents()), None),
             _ => {}
@@ -155,20 +161,36 @@ impl PullRequestClient<'_> {
         let changes: Vec<Change> = changes.chain(undecided.iter().filter_map(Proposed::change)).collect();
         let message =
             self.writer.commits.template.message(&[Part { application: &app.name, changes: changes.clone() }], None);
-        let text = proposal::text(app, &message, &changes);
+        let (mut labelled, missing) = match &open {
+            Some(pull) => labels::set_and_missing(&pull.body, self.labels),
+            None => (Vec::new(), self.labels.to_vec()),
+        };
+        if self.api.proposes_with_labels() {
+            labelled.extend_from_slice(&missing);
+        }
+        let text = proposal::text(app, &message, &changes, &labelled);
+        let is_wanted = || guard.allows(Timestamp::now());
         let answer = match open {
             // A person's own choice on the branch differs from ours for good.
-            Some(pull) if Proposed::all_in(&pull.body) == Proposed::all_in(&text.body) => Ok((pull, None)),
-            _ if !guard.allows(Timestamp::now()) => Err(Code::Contended.unavailable("the pull request was called off")),
-            open => self.api.propose(open.as_ref(), [self.base, self.head], &text, self.labels).await,
+            Some(pull) if Proposed::all_in(&pull.body) == Proposed::all_in(&text.body) => Ok(pull),
+            _ if !is_wanted() => Err(Code::Contended.unavailable("the pull request was called off")),
+            open => self.api.propose(open.as_ref(), [self.base, self.head], &text, &missing, &is_wanted).await,
         };
         match answer {
-            Ok((pull, Some(warning))) => (attempt.with_warning(warning), Some(pull.url)),
-            Ok((pull, None)) => (attempt, Some(pull.url)),
+            Ok(pull) => (self.label(attempt, &pull, guard).await, Some(pull.url)),
             Err(problem) => {
                 attempt.rest.extend(attempt.receipts.into_iter().map(|receipt| receipt.intent));
                 (Attempt::stopped(attempt.rest, problem), None)
             }
+        }
+    }
+
+    /// Labels that cannot be set are a warning.
+    async fn label(&self, attempt: Attempt, pull: &Pull, guard: &WriteGuard) -> Attempt {
+        let is_wanted = || guard.allows(Timestamp::now());
+        match self.writer.state.labeller.add_missing(&self.api, pull, self.labels, &is_wanted).await {
+            Ok(()) => attempt,
+            Err(warning) => attempt.with_warning(warning),
         }
     }
 
@@ -182,7 +204,7 @@ impl PullRequestClient<'_> {
         if self.writer.dry_run || !agreed.guard().allows(Timestamp::now()) {
             return Ok(());
         }
-        self.api.close(pull, &proposal::withdrawn(&pull.body)).await?;
+        self.api.close(pull, &proposal::withdrawn(&pull.body), &|| agreed.guard().allows(Timestamp::now())).await?;
         if let Some(intent) = agreed.intents().first() {
             tracing::info!(
                 "{}: closed {}, since there is nothing left to update",

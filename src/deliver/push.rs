@@ -89,7 +89,7 @@ impl ApiCommits<'_> {
         for commit in commits {
             let tip = ids.last().map(String::as_str).or(update.parent).unwrap_or_default();
             let answer = if update.guard.allows(Timestamp::now()) {
-                self.api.commit(update.branch, tip, commit).await
+                self.api.commit(update.branch, tip, commit, &|| update.guard.allows(Timestamp::now())).await
             } else {
                 Err(Code::Contended.unavailable("the commit was called off"))
             };

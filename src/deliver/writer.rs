@@ -7,6 +7,7 @@ use quick_cache::sync::Cache;
 use tokio::sync::{OwnedMutexGuard, RwLock};
 
 use super::backoff::Backoff;
+use super::labels::Labeller;
 use super::message::CommitTemplate;
 use crate::argocd::AppBackend;
 use crate::decide::Lane;
@@ -52,6 +53,7 @@ pub struct WriterState {
     pub(super) mirrors: Arc<Mirrors>,
     pub(super) forges: Arc<Forges>,
     pub(super) backoff: Backoff,
+    pub(super) labeller: Labeller,
     /// For a repository, branch, image and version, the pull request in which it was declined.
     /// It saves an idle cycle from asking again.
     pub(super) declined: Cache<(RepoId, [String; 3]), String>,
@@ -67,6 +69,7 @@ impl WriterState {
             mirrors,
             forges: Arc::new(Forges::new(http)),
             backoff: Backoff::default(),
+            labeller: Labeller::default(),
             declined: Cache::new(MAX_DECLINED),
             writing: RwLock::default(),
             lanes: Mutex::default(),

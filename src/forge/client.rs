@@ -1,136 +1,80 @@
-//! Requests to one repository's API: its login, pages, and rate limits.
+//! Requests to one repository's API: its login, pages, redirects and rate limits.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use http::header::{ACCEPT, AUTHORIZATION, ETAG, IF_NONE_MATCH};
 use http::{HeaderValue, Method, StatusCode};
-use jiff::Timestamp;
-use quick_cache::sync::Cache;
+use reqwest::{Request, RequestBuilder};
 use serde_json::Value;
 use url::Url;
 
+use super::access::{Account, ApiAccess, ApiCache, Page};
+use super::pace::Pace;
 use super::pull::{Pull, PullFields};
-use crate::credentials::{Fingerprint, GitAccess, GitAuth, Login, scrub};
+use super::refusal::{pause_asked, reason};
+use crate::credentials::{Fingerprint, GitAccess, scrub};
 use crate::model::{Code, ForgeKind, Problem, ProblemKind};
-use crate::net::{self, Http, Profile, Reply, one_line};
+use crate::net::{
+    self, IsWanted, MAX_REDIRECTS, NotSent, Profile, Reply, lock, one_line, redirect_target, shares_login,
+    wait_a_moment,
+};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BODY: usize = 32 << 20;
-/// A longer pause is not waited out. Nothing is sent until it is over.
-const MAX_PAUSE: Duration = Duration::from_secs(30);
 const MAX_OPEN_PAGES: usize = 200;
 const MAX_CLOSED_PAGES: usize = 20;
-const ATTEMPTS: u32 = 3;
-/// What GitHub asks for when it names no time.
-const USUAL_PAUSE: Duration = Duration::from_mins(1);
-const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 
-/// A page as it was last seen. Asking whether it has changed costs none of GitHub's quota.
-struct Page {
-    version: Option<HeaderValue>,
-    pulls: Vec<Pull>,
-    next: Option<String>,
+/// What a request is for.
+#[derive(Clone, Copy)]
+pub(super) struct Purpose<'a> {
+    /// Completes "could not …".
+    attempt: &'a str,
+    is_wanted: IsWanted<'a>,
 }
 
-/// What lasts between cycles.
-pub(super) struct ApiCache {
-    http: Arc<Http>,
-    pages: Cache<(Url, Fingerprint), Arc<Page>>,
-    /// By API and login.
-    paused_until: Cache<(String, Fingerprint), Timestamp>,
-}
-
-impl ApiCache {
-    pub(super) fn new(http: Arc<Http>) -> Self {
-        Self { http, pages: Cache::new(1000), paused_until: Cache::new(1000) }
+impl<'a> Purpose<'a> {
+    pub(super) fn new(attempt: &'a str, is_wanted: IsWanted<'a>) -> Self {
+        Self { attempt, is_wanted }
     }
 }
 
-/// An access to a repository that has a token.
-pub(super) struct ApiAccess {
-    kind: ForgeKind,
-    cache: Arc<ApiCache>,
-    pub git: Arc<GitAccess>,
-    /// The repository's, for git.
-    pub url: Url,
-    pub git_authorization: HeaderValue,
-    token: String,
-}
-
-fn no_token(kind: ForgeKind, git: &GitAccess) -> Problem {
-    let remedy = "name an HTTPS URL in `git-repository`, and give its Secret a token as `password`";
-    Code::Credentials.problem(format!("{kind}'s API takes a token, and there is none for {}", git.url), remedy)
-}
-
-impl ApiAccess {
-    pub(super) fn new(kind: ForgeKind, git: Arc<GitAccess>, cache: Arc<ApiCache>) -> Result<Self, Problem> {
-        let (GitAuth::Header(header), Ok(url)) = (&git.auth, Url::parse(git.url.expose())) else {
-            return Err(no_token(kind, &git));
-        };
-        let token = Login::secret_in(header).ok_or_else(|| no_token(kind, &git))?;
-        Ok(Self { kind, cache, url, git_authorization: header.clone(), token, git })
-    }
-
-    pub(super) fn bearer(&self) -> Result<HeaderValue, Problem> {
-        Login::header("Bearer", &self.token).ok_or_else(|| no_token(self.kind, &self.git))
-    }
-}
-
-/// Without slashes at its ends, or `.git`.
-pub(super) fn repository_path(url: &Url) -> &str {
-    let path = url.path().trim_matches('/');
-    path.strip_suffix(".git").unwrap_or(path)
-}
+const LISTING: Purpose<'static> = Purpose { attempt: "list the pull requests", is_wanted: &|| true };
 
 pub(super) struct Client {
-    /// For messages.
     kind: ForgeKind,
-    /// Of the API.
-    root: String,
     fields: &'static PullFields,
     cache: Arc<ApiCache>,
     git: Arc<GitAccess>,
     http: reqwest::Client,
     authorization: HeaderValue,
-    login: Fingerprint,
-}
-
-/// How long the host asks us to wait, if that is why it refuses.
-fn pause_asked(reply: &Reply) -> Option<Duration> {
-    let says_so = || String::from_utf8_lossy(&reply.body).to_lowercase().contains("rate limit");
-    let named = reply.retry_after().or_else(|| until_reset(reply));
-    match reply.status {
-        StatusCode::TOO_MANY_REQUESTS => Some(named.unwrap_or(USUAL_PAUSE)),
-        StatusCode::FORBIDDEN => named.or(says_so().then_some(USUAL_PAUSE)),
-        _ => None,
-    }
-}
-
-/// The time until a quota that is used up starts again.
-fn until_reset(reply: &Reply) -> Option<Duration> {
-    let header =
-        |name: &str| reply.header(&format!("x-ratelimit-{name}")).or(reply.header(&format!("ratelimit-{name}")));
-    if header("remaining") != Some("0") {
-        return None;
-    }
-    let at = Timestamp::from_second(header("reset")?.parse().ok()?).ok()?;
-    Some(Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default() + Duration::from_secs(1))
+    account: Account,
+    pace: Arc<Mutex<Pace>>,
 }
 
 impl Client {
+    /// `root` is a URL on the API's host.
     pub(super) fn new(
         access: ApiAccess,
-        root: String,
+        root: &str,
         authorization: HeaderValue,
         fields: &'static PullFields,
     ) -> Result<Self, Problem> {
         let ApiAccess { kind, cache, git, url, token, .. } = access;
-        let same_host = Url::parse(&root).is_ok_and(|root| root.host() == url.host());
-        let profile = Profile { insecure: git.profile.insecure && same_host, ..git.profile.clone() };
-        let http = cache.http.client(&profile);
-        let http = http.map_err(|error| Code::PullRequest.problem(error.to_string(), "check its Secret"))?;
-        Ok(Self { kind, root, fields, cache, git, http, authorization, login: Fingerprint::of(&[&token]) })
+        let unusable = |error: String| Code::PullRequest.problem(error, "check its Secret");
+        let root = Url::parse(root).map_err(|error| unusable(error.to_string()))?;
+        let (profile, login) = if let Some(app) = git.github_app.as_ref().filter(|_| kind == ForgeKind::GitHub) {
+            (app.profile.clone(), app.installation)
+        } else {
+            let insecure = git.profile.insecure && root.host() == url.host();
+            (Profile { insecure, ..git.profile.clone() }, Fingerprint::of(&[&token]))
+        };
+        let http = cache.http.client(&Profile { no_redirects: true, ..profile });
+        let http = http.map_err(|error| unusable(error.to_string()))?;
+        let account = (root.origin(), login);
+        let Ok(pace) = cache.paces.get_or_insert_with(&account, || Ok::<_, Infallible>(Arc::default()));
+        Ok(Self { kind, fields, cache, git, http, authorization, account, pace })
     }
 
     fn describe(&self, cause: impl std::fmt::Display) -> String {
@@ -149,14 +93,72 @@ impl Client {
         Url::parse(text).map_err(|error| self.problem(error, "correct the repository's URL"))
     }
 
-    /// `attempt` completes "could not …".
-    pub(super) async fn call(&self, method: Method, url: &str, body: &Value, attempt: &str) -> Result<Value, Problem> {
-        let reply = self.send(self.http.request(method, self.url(url)?).json(body), attempt).await?;
-        Ok(serde_json::from_slice(&reply.body).unwrap_or_default())
+    pub(super) async fn call(
+        &self,
+        method: Method,
+        url: &str,
+        body: &Value,
+        purpose: Purpose<'_>,
+    ) -> Result<Value, Problem> {
+        let reply = self.send(self.http.request(method, self.url(url)?).json(body), purpose).await?;
+        if reply.body.is_empty() {
+            return Ok(Value::Null);
+        }
+        serde_json::from_slice(&reply.body).map_err(|_| {
+            self.unavailable(format!("could not {}: its answer is not JSON, but perhaps a login page", purpose.attempt))
+        })
     }
 
-    pub(super) async fn create_pull(&self, url: &str, fields: &Value) -> Result<Pull, Problem> {
-        let answer = self.call(Method::POST, url, fields, "open a pull request").await?;
+    /// The body of the pull request at `url`, read when a write can follow without a wait.
+    pub(super) async fn read_body(&self, url: &str, is_wanted: IsWanted<'_>) -> Result<String, Problem> {
+        let purpose = Purpose::new("read the pull request", is_wanted);
+        while !lock(&self.pace).has_room(Instant::now()) {
+            wait_a_moment(is_wanted).await.map_err(|why| self.not_sent(&why, purpose))?;
+        }
+        let reply = self.send(self.http.get(self.url(url)?), purpose).await?;
+        let pull = self.fields.read(&serde_json::from_slice(&reply.body).unwrap_or_default());
+        Ok(pull.ok_or_else(|| self.unavailable("its answer is no pull request"))?.body)
+    }
+
+    /// The first of `urls` that lists pull requests. They must all be on the API's host.
+    pub(super) async fn find_list(&self, urls: &Vec<String>, query: &[(&str, &str)]) -> Result<String, Problem> {
+        if let [only] = &urls[..] {
+            return Ok(only.clone());
+        }
+        if let Some(found) = self.cache.found.get(urls) {
+            return Ok(found);
+        }
+        let mut replies = Vec::new();
+        for url in urls {
+            let reply = self.follow_redirects(self.http.get(self.url(url)?).query(query), LISTING).await?;
+            if reply.status.is_success() && serde_json::from_slice::<Vec<Value>>(&reply.body).is_ok() {
+                self.cache.found.insert(urls.clone(), url.clone());
+                return Ok(url.clone());
+            }
+            replies.push(reply);
+        }
+        // The answer that is most likely the API's own, and not that of another site on the host.
+        let weight = |reply: &Reply| {
+            let has_reason = !reason(reply).is_empty();
+            (has_reason && reply.status != StatusCode::NOT_FOUND, reply.status.is_server_error(), has_reason)
+        };
+        if let Some(reply) = replies.into_iter().rev().max_by_key(weight) {
+            self.accept(reply, LISTING)?;
+        }
+        Err(self.no_list())
+    }
+
+    fn no_list(&self) -> Problem {
+        self.problem("its answer is no list of pull requests", "check that `pull-request` names this kind of host")
+    }
+
+    pub(super) async fn create_pull(
+        &self,
+        url: &str,
+        fields: &Value,
+        is_wanted: IsWanted<'_>,
+    ) -> Result<Pull, Problem> {
+        let answer = self.call(Method::POST, url, fields, Purpose::new("open a pull request", is_wanted)).await?;
         self.fields.read(&answer).ok_or_else(|| {
             let problem = self.problem("its answer is no pull request", "it is looked for in the next cycle");
             problem.of_kind(ProblemKind::Unavailable)
@@ -196,13 +198,13 @@ impl Client {
         let first = url.clone();
         let mut pulls = Vec::new();
         for _ in 0..pages {
-            let key = (url.clone(), self.login);
+            let key = (url.clone(), self.account.1);
             let known = self.cache.pages.get(&key);
             let mut request = self.http.get(url.clone());
             if let Some(version) = known.as_ref().and_then(|page| page.version.as_ref()) {
                 request = request.header(IF_NONE_MATCH, version);
             }
-            let reply = self.send(request, "list the pull requests").await?;
+            let reply = self.send(request, LISTING).await?;
             let page = match known {
                 Some(page) if reply.status == StatusCode::NOT_MODIFIED => page,
                 _ => Arc::new(self.page(&reply, &first)?),
@@ -217,9 +219,7 @@ impl Client {
     }
 
     fn page(&self, reply: &Reply, first: &Url) -> Result<Page, Problem> {
-        let items: Vec<Value> = serde_json::from_slice(&reply.body).map_err(|_| {
-            self.problem("its answer is no list of pull requests", "check that `pull-request` names this kind of host")
-        })?;
+        let items: Vec<Value> = serde_json::from_slice(&reply.body).map_err(|_| self.no_list())?;
         let linked = reply.next_link().and_then(|link| Some(link.split_once('?')?.1.to_owned()));
         let numbered = reply.header("x-next-page").and_then(|page| page.parse::<u32>().ok());
         let next = linked.or_else(|| Some(format!("{}&page={}", first.query()?, numbered?)));
@@ -227,35 +227,72 @@ impl Client {
         Ok(Page { version: reply.headers.get(ETAG).cloned(), pulls, next })
     }
 
-    async fn send(&self, request: reqwest::RequestBuilder, attempt: &str) -> Result<Reply, Problem> {
-        let request = request.header(AUTHORIZATION, &self.authorization).header(ACCEPT, "application/json");
-        let key = (self.root.clone(), self.login);
-        for _ in 0..ATTEMPTS {
-            let until = self.cache.paused_until.get(&key).unwrap_or_default();
-            let pause = Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default();
-            if pause > MAX_PAUSE {
-                break;
-            }
-            tokio::time::sleep(pause).await;
-            let Some(request) = request.try_clone() else { break };
-            let reply = net::exchange(request, TIMEOUT, MAX_BODY).await;
-            let reply = reply
-                .map_err(|error| self.unavailable(format!("could not {attempt}: {error}")).of_kind(error.kind()))?;
-            let Some(pause) = pause_asked(&reply) else { return self.accept(reply, attempt) };
-            self.cache.paused_until.insert(key.clone(), Timestamp::now() + pause.min(LONGEST_PAUSE));
-        }
-        let until = self.cache.paused_until.get(&key).unwrap_or_default();
-        let cause = format!("could not {attempt}: its rate limit lasts until {until:.0}");
-        Err(self.problem(cause, "it is tried again after that").of_kind(ProblemKind::Unavailable))
+    async fn send(&self, request: RequestBuilder, purpose: Purpose<'_>) -> Result<Reply, Problem> {
+        self.accept(self.follow_redirects(request, purpose).await?, purpose)
     }
 
-    fn accept(&self, reply: Reply, attempt: &str) -> Result<Reply, Problem> {
+    /// The same request goes to each new address, as long as the token may.
+    async fn follow_redirects(&self, request: RequestBuilder, purpose: Purpose<'_>) -> Result<Reply, Problem> {
+        let request = request.header(AUTHORIZATION, &self.authorization).header(ACCEPT, "application/json").build();
+        let mut request = request.map_err(|error| self.no_answer(&error.into(), purpose))?;
+        let mut redirects = 0;
+        loop {
+            let reply = self.send_in_turn(&request, purpose).await?;
+            match redirect_target(request.method(), request.url(), reply.status, &reply.headers) {
+                Some(url) if redirects < MAX_REDIRECTS && shares_login(request.url(), &url) => *request.url_mut() = url,
+                _ => return Ok(reply),
+            }
+            redirects += 1;
+        }
+    }
+
+    /// Keeps to the pace for writes, and to the pauses that the host asks for.
+    async fn send_in_turn(&self, request: &Request, purpose: Purpose<'_>) -> Result<Reply, Problem> {
+        let not_sent = |why| self.not_sent(&why, purpose);
+        let mut refusals = 0;
+        loop {
+            self.cache.pauses.wait(&self.account, purpose.is_wanted).await.map_err(not_sent)?;
+            if request.method() != Method::GET && !lock(&self.pace).take_turn(Instant::now()) {
+                wait_a_moment(purpose.is_wanted).await.map_err(not_sent)?;
+                continue;
+            }
+            let copy = request.try_clone().ok_or_else(|| self.unavailable("its request cannot be made"))?;
+            let reply = net::exchange(RequestBuilder::from_parts(self.http.clone(), copy), TIMEOUT, MAX_BODY).await;
+            let reply = reply.map_err(|error| self.no_answer(&error, purpose))?;
+            if self.kind == ForgeKind::GitHub && reply.headers.contains_key("x-ratelimit-limit") {
+                lock(&self.pace).is_limited = true;
+            }
+            let Some(pause) = pause_asked(&reply) else { return Ok(reply) };
+            refusals += 1;
+            self.cache.pauses.note(&self.account, pause, refusals).map_err(not_sent)?;
+        }
+    }
+
+    fn no_answer(&self, error: &net::Error, purpose: Purpose<'_>) -> Problem {
+        self.unavailable(format!("could not {}: {error}", purpose.attempt)).of_kind(error.kind())
+    }
+
+    fn not_sent(&self, why: &NotSent, Purpose { attempt, .. }: Purpose<'_>) -> Problem {
+        match why {
+            NotSent::PausedUntil(until) => {
+                let cause = format!("could not {attempt}: its rate limit lasts until {until:.0}");
+                self.problem(cause, "it is tried again after that").of_kind(ProblemKind::Unavailable)
+            }
+            NotSent::CalledOff => {
+                Code::Contended.unavailable(format!("the request to {attempt} was called off while it waited"))
+            }
+        }
+    }
+
+    fn accept(&self, reply: Reply, Purpose { attempt, .. }: Purpose<'_>) -> Result<Reply, Problem> {
         let status = reply.status;
         if status.is_success() || status == StatusCode::NOT_MODIFIED {
             return Ok(reply);
         }
-        // The words of a 401 are not shown: they could repeat the credentials.
-        let words = if status == StatusCode::UNAUTHORIZED { String::new() } else { error_words(&reply) };
+        let words = match redirect_target(&Method::GET, &reply.url, status, &reply.headers) {
+            Some(target) => format!("to {}", one_line(target[..url::Position::AfterPath].as_bytes())),
+            None => reason(&reply),
+        };
         let cause = format!("could not {attempt}: {status} {words}");
         let cause = cause.trim_end();
         let problem = match status {
@@ -267,15 +304,12 @@ impl Client {
                 cause,
                 "check that the token may write pull requests there, and that `pull-request` names this kind of host",
             ),
+            // GitLab lets a project be read under its old name, and answers a write with 405.
+            _ if status.is_redirection() || status == StatusCode::METHOD_NOT_ALLOWED => {
+                self.problem(cause, "if the repository has moved, use its new URL in the Application and in the Secret")
+            }
             _ => self.unavailable(cause),
         };
         Err(problem.of_kind(ProblemKind::of_status(status.as_u16())))
     }
-}
-
-fn error_words(reply: &Reply) -> String {
-    let answer: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-    let parts = [&answer["message"], &answer["errors"][0]["message"]];
-    let words: Vec<_> = parts.into_iter().filter(|part| !part.is_null()).map(Value::to_string).collect();
-    one_line(words.join(" ").as_bytes())
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::access::{ApiAccess, ApiCache};
 use super::api::Api;
-use super::client::{ApiAccess, ApiCache};
 use super::gitea::Gitea;
 use super::github::GitHub;
 use super::gitlab::GitLab;

@@ -2,19 +2,19 @@
 
 use url::Url;
 
+use super::access::{ApiAccess, repository_path};
 use super::api::{Answer, Forge};
-use super::client::{ApiAccess, Client, repository_path};
-use super::github_style;
+use super::client::Client;
+use super::github_style::{self, Repository};
 use super::pull::{Pull, PullFields, Text};
 use crate::model::Problem;
+use crate::net::IsWanted;
 
 /// Once a branch is deleted, its name is only in the label.
 const FIELDS: PullFields = PullFields { head: &["/head/label", "/head/ref"], ..github_style::FIELDS };
 
 pub(super) struct Gitea {
-    client: Client,
-    /// Of the repository in the API.
-    url: String,
+    repository: Repository,
 }
 
 /// The API's root and the repository's name in it. Gitea may be served below a path.
@@ -29,7 +29,7 @@ impl Gitea {
         let (root, repository) = address(&access.url);
         let url = format!("{root}/repos/{repository}");
         let authorization = access.git_authorization.clone();
-        Ok(Self { client: Client::new(access, root, authorization, &FIELDS)?, url })
+        Ok(Self { repository: Repository { client: Client::new(access, &root, authorization, &FIELDS)?, url } })
     }
 }
 
@@ -37,7 +37,7 @@ impl Forge for Gitea {
     fn open<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Pull>> {
         Box::pin(async move {
             let query = [("state", "open"), ("base_branch", base), ("limit", "50")];
-            self.client.list_open(&format!("{}/pulls", self.url), &query, base).await
+            self.repository.client.list_open(&self.repository.pulls_url(), &query, base).await
         })
     }
 
@@ -45,7 +45,7 @@ impl Forge for Gitea {
     fn closed<'a>(&'a self, base: &'a str, _head: &'a str) -> Answer<'a, Vec<Pull>> {
         Box::pin(async move {
             let query = [("state", "closed"), ("sort", "recentupdate"), ("base_branch", base), ("limit", "50")];
-            self.client.list_closed(&format!("{}/pulls", self.url), &query, base).await
+            self.repository.client.list_closed(&self.repository.pulls_url(), &query, base).await
         })
     }
 
@@ -53,18 +53,47 @@ impl Forge for Gitea {
         true
     }
 
+    fn proposes_with_labels(&self) -> bool {
+        false
+    }
+
     fn propose<'a>(
         &'a self,
         existing: Option<&'a Pull>,
         base_and_head: [&'a str; 2],
         text: &'a Text,
-        labels: &'a [String],
-    ) -> Answer<'a, (Pull, Option<Problem>)> {
-        Box::pin(github_style::propose(&self.client, &self.url, existing, base_and_head, text, labels))
+        _labels: &'a [String],
+        is_wanted: IsWanted<'a>,
+    ) -> Answer<'a, Pull> {
+        Box::pin(self.repository.propose(existing, base_and_head, text, is_wanted))
     }
 
-    fn close<'a>(&'a self, pull: &'a Pull, body: &'a str) -> Answer<'a, ()> {
-        Box::pin(github_style::close(&self.client, &self.url, pull, body))
+    /// It passes over a name that is no label of the repository.
+    fn add_labels<'a>(
+        &'a self,
+        pull: &'a Pull,
+        labels: &'a [String],
+        is_wanted: IsWanted<'a>,
+    ) -> Answer<'a, Vec<String>> {
+        Box::pin(async move {
+            let answer = self.repository.add_labels(pull, labels, is_wanted).await?;
+            let set: Vec<_> =
+                answer.as_array().into_iter().flatten().filter_map(|label| label["name"].as_str()).collect();
+            let is_set = |label: &&String| set.iter().any(|name| name.eq_ignore_ascii_case(label));
+            Ok(labels.iter().filter(is_set).cloned().collect())
+        })
+    }
+
+    fn read_body<'a>(&'a self, pull: &'a Pull, is_wanted: IsWanted<'a>) -> Answer<'a, String> {
+        Box::pin(self.repository.read_body(pull, is_wanted))
+    }
+
+    fn write_body<'a>(&'a self, pull: &'a Pull, body: &'a str, is_wanted: IsWanted<'a>) -> Answer<'a, ()> {
+        Box::pin(self.repository.write_body(pull, body, is_wanted))
+    }
+
+    fn close<'a>(&'a self, pull: &'a Pull, body: &'a str, is_wanted: IsWanted<'a>) -> Answer<'a, ()> {
+        Box::pin(self.repository.close(pull, body, is_wanted))
     }
 }
 

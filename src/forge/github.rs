@@ -6,23 +6,22 @@ use http::Method;
 use serde_json::json;
 use url::Url;
 
+use super::access::{ApiAccess, repository_path};
 use super::api::{Answer, Forge};
-use super::client::{ApiAccess, Client, repository_path};
-use super::github_style;
+use super::client::{Client, Purpose};
+use super::github_style::{self, Repository};
 use super::pull::{Pull, Text};
 use crate::git::Commit;
 use crate::model::{Code, Problem, ProblemKind};
-use crate::net::one_line;
+use crate::net::{IsWanted, one_line};
 
 const MUTATION: &str =
     "mutation($input: CreateCommitOnBranchInput!) { createCommitOnBranch(input: $input) { commit { oid } } }";
 
 pub(super) struct GitHub {
-    client: Client,
+    repository: Repository,
     /// `owner/name`.
-    repository: String,
-    /// Of the repository in the API.
-    url: String,
+    name: String,
     graphql_url: String,
 }
 
@@ -39,31 +38,42 @@ fn address(url: &Url) -> (String, String) {
 
 impl GitHub {
     pub(super) fn new(access: ApiAccess) -> Result<Self, Problem> {
-        let (root, repository) = address(&access.url);
-        let root = access.git.github_app.clone().unwrap_or(root);
-        let url = format!("{root}/repos/{repository}");
+        let (root, name) = address(&access.url);
+        let root = access.git.github_app.as_ref().map_or(root, |app| app.api_root.clone());
+        let url = format!("{root}/repos/{name}");
         let graphql_url = format!("{}/graphql", root.trim_end_matches("/v3"));
         let authorization = access.bearer()?;
-        let client = Client::new(access, root, authorization, &github_style::FIELDS)?;
-        Ok(Self { client, repository, url, graphql_url })
+        let client = Client::new(access, &root, authorization, &github_style::FIELDS)?;
+        Ok(Self { repository: Repository { client, url }, name, graphql_url })
     }
 
-    async fn create_commit(&self, branch: &str, parent: &str, commit: &Commit) -> Result<String, Problem> {
+    async fn create_commit(
+        &self,
+        branch: &str,
+        parent: &str,
+        commit: &Commit,
+        is_wanted: IsWanted<'_>,
+    ) -> Result<String, Problem> {
+        let client = &self.repository.client;
         let mut additions = Vec::new();
         for (path, blob) in &commit.files {
-            let bytes = blob.bytes().map_err(|error| self.client.unavailable(error))?;
+            let bytes = blob.bytes().map_err(|error| client.unavailable(error))?;
             additions.push(json!({"path": path.as_str(), "contents": BASE64_STANDARD.encode(bytes)}));
         }
         let (headline, body) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
         let input = json!({
-            "branch": {"repositoryNameWithOwner": self.repository, "branchName": branch},
+            "branch": {"repositoryNameWithOwner": self.name, "branchName": branch},
             "expectedHeadOid": parent,
             "message": {"headline": headline, "body": body.trim()},
             "fileChanges": {"additions": additions},
         });
         let request = json!({"query": MUTATION, "variables": {"input": input}});
-        let answer = self.client.call(Method::POST, &self.graphql_url, &request, "make a commit").await;
-        let answer = answer.map_err(|problem| Problem { code: Code::Git, ..problem })?;
+        let answer =
+            client.call(Method::POST, &self.graphql_url, &request, Purpose::new("make a commit", is_wanted)).await;
+        let answer = answer.map_err(|problem| match problem.code {
+            Code::PullRequest => Problem { code: Code::Git, ..problem },
+            _ => problem,
+        })?;
         if let Some(id) = answer["data"]["createCommitOnBranch"]["commit"]["oid"].as_str()
             && id.len() == 40
             && id.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -72,10 +82,8 @@ impl GitHub {
         }
         let words = one_line(answer["errors"][0]["message"].as_str().unwrap_or("it gave no reason").as_bytes());
         let remedy = "let the App write to that branch, or change what the host objects to";
-        let problem = self.client.problem(format!("it refused a commit to {branch}: {words}"), remedy);
-        let is_rate_limit = answer["errors"][0]["type"] == "RATE_LIMITED";
-        let kind = if is_rate_limit { ProblemKind::Unavailable } else { ProblemKind::Denied };
-        Err(Problem { code: Code::PushRefused, kind, ..problem })
+        let problem = client.problem(format!("it refused a commit to {branch}: {words}"), remedy);
+        Err(Problem { code: Code::PushRefused, kind: ProblemKind::Denied, ..problem })
     }
 }
 
@@ -83,19 +91,23 @@ impl Forge for GitHub {
     fn open<'a>(&'a self, base: &'a str) -> Answer<'a, Vec<Pull>> {
         Box::pin(async move {
             let query = [("state", "open"), ("base", base), ("per_page", "100")];
-            self.client.list_open(&format!("{}/pulls", self.url), &query, base).await
+            self.repository.client.list_open(&self.repository.pulls_url(), &query, base).await
         })
     }
 
     fn closed<'a>(&'a self, base: &'a str, head: &'a str) -> Answer<'a, Vec<Pull>> {
         Box::pin(async move {
-            let head = format!("{}:{head}", self.repository.split('/').next().unwrap_or_default());
+            let head = format!("{}:{head}", self.name.split('/').next().unwrap_or_default());
             let query = [("state", "closed"), ("head", &head), ("base", base), ("per_page", "100")];
-            self.client.list_closed(&format!("{}/pulls", self.url), &query, base).await
+            self.repository.client.list_closed(&self.repository.pulls_url(), &query, base).await
         })
     }
 
     fn lists_all_closed(&self) -> bool {
+        false
+    }
+
+    fn proposes_with_labels(&self) -> bool {
         false
     }
 
@@ -104,17 +116,44 @@ impl Forge for GitHub {
         existing: Option<&'a Pull>,
         base_and_head: [&'a str; 2],
         text: &'a Text,
+        _labels: &'a [String],
+        is_wanted: IsWanted<'a>,
+    ) -> Answer<'a, Pull> {
+        Box::pin(self.repository.propose(existing, base_and_head, text, is_wanted))
+    }
+
+    fn add_labels<'a>(
+        &'a self,
+        pull: &'a Pull,
         labels: &'a [String],
-    ) -> Answer<'a, (Pull, Option<Problem>)> {
-        Box::pin(github_style::propose(&self.client, &self.url, existing, base_and_head, text, labels))
+        is_wanted: IsWanted<'a>,
+    ) -> Answer<'a, Vec<String>> {
+        Box::pin(async move {
+            self.repository.add_labels(pull, labels, is_wanted).await?;
+            Ok(labels.to_vec())
+        })
     }
 
-    fn close<'a>(&'a self, pull: &'a Pull, body: &'a str) -> Answer<'a, ()> {
-        Box::pin(github_style::close(&self.client, &self.url, pull, body))
+    fn read_body<'a>(&'a self, pull: &'a Pull, is_wanted: IsWanted<'a>) -> Answer<'a, String> {
+        Box::pin(self.repository.read_body(pull, is_wanted))
     }
 
-    fn commit<'a>(&'a self, branch: &'a str, parent: &'a str, commit: &'a Commit) -> Answer<'a, String> {
-        Box::pin(self.create_commit(branch, parent, commit))
+    fn write_body<'a>(&'a self, pull: &'a Pull, body: &'a str, is_wanted: IsWanted<'a>) -> Answer<'a, ()> {
+        Box::pin(self.repository.write_body(pull, body, is_wanted))
+    }
+
+    fn close<'a>(&'a self, pull: &'a Pull, body: &'a str, is_wanted: IsWanted<'a>) -> Answer<'a, ()> {
+        Box::pin(self.repository.close(pull, body, is_wanted))
+    }
+
+    fn commit<'a>(
+        &'a self,
+        branch: &'a str,
+        parent: &'a str,
+        commit: &'a Commit,
+        is_wanted: IsWanted<'a>,
+    ) -> Answer<'a, String> {
+        Box::pin(self.create_commit(branch, parent, commit, is_wanted))
     }
 }
 

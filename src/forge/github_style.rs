@@ -1,11 +1,12 @@
 //! What Gitea's API has in common with GitHub's.
 
 use http::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::client::Client;
+use super::client::{Client, Purpose};
 use super::pull::{Pull, PullFields, Text};
 use crate::model::Problem;
+use crate::net::IsWanted;
 
 pub(super) const FIELDS: PullFields = PullFields {
     number: "/number",
@@ -18,33 +19,63 @@ pub(super) const FIELDS: PullFields = PullFields {
     base_repository: "/base/repo/id",
 };
 
-/// `repository` is the URL of the repository in the API.
-pub(super) async fn propose(
-    client: &Client,
-    repository: &str,
-    existing: Option<&Pull>,
-    [base, head]: [&str; 2],
-    Text { title, body }: &Text,
-    labels: &[String],
-) -> Result<(Pull, Option<Problem>), Problem> {
-    let pull = if let Some(pull) = existing {
-        let url = format!("{repository}/pulls/{}", pull.number);
-        client.call(Method::PATCH, &url, &json!({"title": title, "body": body}), "update the pull request").await?;
-        pull.clone()
-    } else {
-        let fields = json!({"title": title, "body": body, "head": head, "base": base});
-        client.create_pull(&format!("{repository}/pulls"), &fields).await?
-    };
-    if labels.is_empty() {
-        return Ok((pull, None));
-    }
-    let url = format!("{repository}/issues/{}/labels", pull.number);
-    let warning = client.call(Method::POST, &url, &json!({"labels": labels}), "set labels").await.err();
-    Ok((pull, warning))
+pub(super) struct Repository {
+    pub client: Client,
+    /// In the API.
+    pub url: String,
 }
 
-pub(super) async fn close(client: &Client, repository: &str, pull: &Pull, body: &str) -> Result<(), Problem> {
-    let url = format!("{repository}/pulls/{}", pull.number);
-    client.call(Method::PATCH, &url, &json!({"body": body, "state": "closed"}), "close the pull request").await?;
-    Ok(())
+impl Repository {
+    pub(super) fn pulls_url(&self) -> String {
+        format!("{}/pulls", self.url)
+    }
+
+    fn url_of(&self, pull: &Pull) -> String {
+        format!("{}/pulls/{}", self.url, pull.number)
+    }
+
+    async fn change(&self, pull: &Pull, fields: Value, purpose: Purpose<'_>) -> Result<(), Problem> {
+        self.client.call(Method::PATCH, &self.url_of(pull), &fields, purpose).await?;
+        Ok(())
+    }
+
+    pub(super) async fn propose(
+        &self,
+        existing: Option<&Pull>,
+        [base, head]: [&str; 2],
+        Text { title, body }: &Text,
+        is_wanted: IsWanted<'_>,
+    ) -> Result<Pull, Problem> {
+        if let Some(pull) = existing {
+            let purpose = Purpose::new("update the pull request", is_wanted);
+            self.change(pull, json!({"title": title, "body": body}), purpose).await?;
+            return Ok(Pull { body: body.clone(), ..pull.clone() });
+        }
+        let fields = json!({"title": title, "body": body, "head": head, "base": base});
+        self.client.create_pull(&self.pulls_url(), &fields, is_wanted).await
+    }
+
+    /// Gives the host's answer, which lists the labels that it has now.
+    pub(super) async fn add_labels(
+        &self,
+        pull: &Pull,
+        labels: &[String],
+        is_wanted: IsWanted<'_>,
+    ) -> Result<Value, Problem> {
+        let url = format!("{}/issues/{}/labels", self.url, pull.number);
+        self.client.call(Method::POST, &url, &json!({"labels": labels}), Purpose::new("set labels", is_wanted)).await
+    }
+
+    pub(super) async fn read_body(&self, pull: &Pull, is_wanted: IsWanted<'_>) -> Result<String, Problem> {
+        self.client.read_body(&self.url_of(pull), is_wanted).await
+    }
+
+    pub(super) async fn write_body(&self, pull: &Pull, body: &str, is_wanted: IsWanted<'_>) -> Result<(), Problem> {
+        self.change(pull, json!({"body": body}), Purpose::new("update the pull request", is_wanted)).await
+    }
+
+    pub(super) async fn close(&self, pull: &Pull, body: &str, is_wanted: IsWanted<'_>) -> Result<(), Problem> {
+        let fields = json!({"body": body, "state": "closed"});
+        self.change(pull, fields, Purpose::new("close the pull request", is_wanted)).await
+    }
 }

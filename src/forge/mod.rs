@@ -2,6 +2,7 @@
 //!
 //! To add a host, give it a `ForgeKind`, a file that implements `Forge`, and an arm in `Forges::api`.
 
+mod access;
 mod api;
 mod client;
 mod forges;
@@ -9,7 +10,9 @@ mod gitea;
 mod github;
 mod github_style;
 mod gitlab;
+mod pace;
 mod pull;
+mod refusal;
 
 pub use api::Api;
 pub use forges::Forges;

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, Bytes};
 use git2::transport::{Service, SmartSubtransport, SmartSubtransportStream, Transport};
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
-use http::{HeaderValue, StatusCode};
+use http::{HeaderValue, Method, StatusCode};
 use tokio::runtime::Handle;
-use url::Url;
+use url::{Origin, Url};
 
-use crate::net::{self, lock, one_line};
+use crate::net::{self, Http, MAX_REDIRECTS, NotSent, Pauses, Profile, lock, one_line, redirect_target, shares_login};
 
 /// For the list of refs, which a live host starts at once.
 const LIST_SILENCE: Duration = Duration::from_secs(20);
@@ -30,14 +30,34 @@ pub(super) enum HttpFailure {
     /// With the host's words.
     Status(StatusCode, String),
     NotGit,
+    /// The repository has this URL now, where it is refused for want of the login.
+    Elsewhere(String, StatusCode),
+    NotSent(NotSent),
+}
+
+/// Asked again if a request has had to wait.
+pub(super) type Guard = Arc<dyn Fn() -> bool + Send + Sync>;
+
+/// What all exchanges share.
+pub(super) struct Web {
+    http: Arc<Http>,
+    pauses: Pauses<Origin>,
+}
+
+impl Web {
+    pub(super) fn new(http: Arc<Http>) -> Self {
+        Self { http, pauses: Pauses::default() }
+    }
 }
 
 /// One fetch, listing or push.
 pub(super) struct Exchange {
     runtime: Handle,
+    web: Arc<Web>,
     client: reqwest::Client,
+    is_wanted: Guard,
     authorization: Option<HeaderValue>,
-    /// The repository, as it was named. Only its origin gets the credentials.
+    /// The repository, as it was named. The credentials are for this.
     home: Url,
     /// The repository, after a redirect.
     base: Mutex<Url>,
@@ -52,16 +72,24 @@ thread_local! {
 }
 
 impl Exchange {
-    pub(super) fn new(client: reqwest::Client, url: Url, authorization: Option<HeaderValue>) -> Self {
-        Self {
+    pub(super) fn new(
+        web: Arc<Web>,
+        profile: &Profile,
+        url: Url,
+        authorization: Option<HeaderValue>,
+        is_wanted: Guard,
+    ) -> Result<Self, net::Error> {
+        Ok(Self {
             runtime: Handle::current(),
-            client,
+            client: web.http.client(&Profile { no_redirects: true, ..profile.clone() })?,
+            web,
+            is_wanted,
             authorization,
             base: Mutex::new(url.clone()),
             home: url,
             started: Instant::now(),
             failure: Mutex::default(),
-        }
+        })
     }
 
     /// Runs `work`, whose HTTP remotes then go through this exchange.
@@ -136,25 +164,69 @@ impl Stream {
         if self.lists { LIST_SILENCE } else { PACK_SILENCE }
     }
 
-    fn send(&mut self) -> io::Result<reqwest::Response> {
-        let exchange = &self.exchange;
-        let service = self.service;
-        let base = lock(&exchange.base).clone();
-        let root = base.as_str().trim_end_matches('/');
-        let mut request = if self.lists {
-            exchange.client.get(format!("{root}/info/refs?service={service}"))
-        } else {
-            let request = exchange.client.post(format!("{root}/{service}")).body(std::mem::take(&mut self.request));
-            request
+    fn method(&self) -> Method {
+        if self.lists { Method::GET } else { Method::POST }
+    }
+
+    fn request_to(&self, url: &Url, body: &Bytes) -> reqwest::RequestBuilder {
+        let (exchange, service) = (&self.exchange, self.service);
+        let mut request = exchange.client.request(self.method(), url.clone()).header(USER_AGENT, AGENT);
+        if !self.lists {
+            request = request
                 .header(CONTENT_TYPE, format!("application/x-{service}-request"))
                 .header(ACCEPT, format!("application/x-{service}-result"))
-        };
-        if base.origin() == exchange.home.origin()
-            && let Some(authorization) = &exchange.authorization
-        {
-            request = request.header(AUTHORIZATION, authorization);
+                .body(body.clone());
         }
-        let mut response = exchange.wait(self.silence(), async { request.header(USER_AGENT, AGENT).send().await })?;
+        match &exchange.authorization {
+            Some(authorization) if shares_login(&exchange.home, url) => request.header(AUTHORIZATION, authorization),
+            _ => request,
+        }
+    }
+
+    /// Keeps to the pauses that the host asks for. A push can be repeated, since it states the commit that it replaces.
+    fn send_to(&self, url: &Url, body: &Bytes) -> io::Result<reqwest::Response> {
+        let exchange = &self.exchange;
+        let (pauses, host) = (&exchange.web.pauses, url.origin());
+        let not_sent = |why| exchange.fail(HttpFailure::NotSent(why));
+        let mut refusals = 0;
+        loop {
+            exchange.runtime.block_on(pauses.wait(&host, &*exchange.is_wanted)).map_err(not_sent)?;
+            let response = exchange.wait(self.silence(), async { self.request_to(url, body).send().await })?;
+            let is_busy = matches!(response.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+            let Some(pause) = net::retry_after(response.headers()).filter(|_| is_busy) else { return Ok(response) };
+            refusals += 1;
+            pauses.note(&host, pause, refusals).map_err(not_sent)?;
+        }
+    }
+
+    fn follow_redirects(&self, url: &Url, body: &Bytes) -> io::Result<reqwest::Response> {
+        let mut url = url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let response = self.send_to(&url, body)?;
+            match redirect_target(&self.method(), &url, response.status(), response.headers()) {
+                Some(target) => url = target,
+                None => return Ok(response),
+            }
+        }
+        Err(self.exchange.fail(HttpFailure::Network(net::Error::Setup("it redirects again and again"))))
+    }
+
+    fn send(&mut self) -> io::Result<reqwest::Response> {
+        let body = std::mem::take(&mut self.request).into();
+        let (exchange, service) = (&self.exchange, self.service);
+        let mut url = lock(&exchange.base).clone();
+        let end = if self.lists { "info/refs" } else { service };
+        url.set_path(&format!("{}/{end}", url.path().trim_end_matches('/')));
+        url.set_query(self.lists.then(|| format!("service={service}")).as_deref());
+        let mut response = self.follow_redirects(&url, &body)?;
+        if exchange.authorization.is_some()
+            && !shares_login(&exchange.home, response.url())
+            && matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
+        {
+            let moved = &response.url()[..url::Position::AfterPath];
+            let moved = moved.strip_suffix(end).unwrap_or(moved).trim_end_matches('/');
+            return Err(exchange.fail(HttpFailure::Elsewhere(one_line(moved.as_bytes()), response.status())));
+        }
         let content_type =
             response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
         if !response.status().is_success() {

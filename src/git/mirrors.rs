@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
 
 use super::history::Side;
+use super::http::Web;
 use super::library;
 use super::mirror::{self, Mirror};
 use super::mirror_state::{MirrorState, RevisionName};
@@ -16,12 +17,14 @@ use super::remote::{GitError, Remote};
 use super::snapshot::MirrorSnapshot;
 use super::workspace::Workspace;
 use crate::credentials::GitAccess;
-use crate::model::{Problem, RepoId, Snapshot};
+use crate::model::{Problem, RepoId, Snapshot, Transport};
 use crate::net::{Http, lock};
 use crate::runtime::lifetime;
 
 /// Operations at once on one host. There is no bound across hosts, so that one that hangs holds up no other.
 const PER_HOST: usize = 16;
+/// By default `sshd` starts to drop connections when ten have not logged in yet, and others connect too.
+const PER_SSH_HOST: usize = 8;
 /// That a repository could be read is remembered while it is named, and this much longer.
 const UNNAMED_LIMIT: Duration = Duration::from_hours(24 * 30);
 
@@ -33,7 +36,7 @@ struct MirroredRepository {
 }
 
 pub struct Mirrors {
-    http: Arc<Http>,
+    web: Arc<Web>,
     home: Arc<Path>,
     repositories: Mutex<HashMap<RepoId, Arc<MirroredRepository>>>,
     hosts: Mutex<HashMap<String, Arc<Semaphore>>>,
@@ -58,7 +61,7 @@ impl Mirrors {
             .map_err(|error| format!("no temporary folder can be made: {error}; set TMPDIR to a writable one"))?;
         library::set_up(folder.path())?;
         Ok(Self {
-            http,
+            web: Arc::new(Web::new(http)),
             home: folder.path().into(),
             repositories: Mutex::default(),
             hosts: Mutex::default(),
@@ -119,11 +122,15 @@ impl Mirrors {
         access: &Arc<GitAccess>,
         work: impl FnOnce(&Remote) -> Result<T, GitError> + Send + 'static,
     ) -> Result<T, GitError> {
-        let remote = Remote::new(access.clone(), self.http.clone(), self.home.clone());
-        let slots = lock(&self.hosts)
-            .entry(access.url.authority().to_owned())
-            .or_insert_with(|| Arc::new(Semaphore::new(PER_HOST)))
-            .clone();
+        let remote = Remote::new(access.clone(), self.web.clone(), self.home.clone());
+        let (host, bound) = if access.url.transport() == Transport::Ssh {
+            let (host, port) = access.url.ssh_address();
+            (format!("ssh://{host}:{port}"), PER_SSH_HOST)
+        } else {
+            (access.url.authority().to_owned(), PER_HOST)
+        };
+        let new_slots = || Arc::new(Semaphore::new(bound));
+        let slots = lock(&self.hosts).entry(host.to_ascii_lowercase()).or_insert_with(new_slots).clone();
         let permit = slots.acquire_owned().await;
         let task = tokio::task::spawn_blocking({
             let remote = remote.clone();

@@ -7,6 +7,8 @@ mod commit;
 mod folders;
 mod history;
 mod http;
+mod key_kinds;
+mod known_hosts;
 mod library;
 mod mirror;
 mod mirror_state;

@@ -73,7 +73,7 @@ impl Push {
         let to = commits.last().copied().unwrap_or(base);
         let update = RefUpdate { name: format!("refs/heads/{}", self.branch), from, to, is_wanted: &*self.is_wanted };
         let report = if remote.access.url.transport() == Transport::Http {
-            remote.with_transport(|| receive_pack::send(&update, pack))
+            remote.over_http(self.is_wanted.clone(), || receive_pack::send(&update, pack))
         } else {
             let _objects = (!commits.is_empty())
                 .then(|| attach_pack(&repository, remote, &pack))

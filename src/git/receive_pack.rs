@@ -64,7 +64,7 @@ fn read_report(mut answer: impl Read, has_bands: bool) -> io::Result<HostReport>
     Ok(report)
 }
 
-/// Must be called within `Remote::with_transport`.
+/// Must be called within `Remote::over_http`.
 pub(super) fn send(update: &RefUpdate<'_>, mut pack: Vec<u8>) -> Result<HostReport, git2::Error> {
     let garbled = |error: io::Error| {
         git2::Error::new(git2::ErrorCode::GenericError, git2::ErrorClass::Net, format!("the push broke off: {error}"))

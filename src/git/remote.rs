@@ -3,17 +3,24 @@
 use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use base64::Engine as _;
 use git2::{CertificateCheckStatus, Cred, CredentialType, ErrorClass, ErrorCode, RemoteCallbacks};
 use http::StatusCode;
+use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::http::{Exchange, HttpFailure};
-use crate::credentials::{GitAccess, GitAuth, scrub};
+use super::http::{Exchange, Guard, HttpFailure, Web};
+use super::{key_kinds, known_hosts};
+use crate::credentials::{GitAccess, GitAuth, Login, scrub};
 use crate::model::{Code, Problem, ProblemKind, Transport};
-use crate::net::{self, Http, one_line};
+use crate::net::{self, NotSent, one_line};
+
+/// Before each further try, when a busy `sshd` has dropped the connection. Up to as much again is added at random.
+const SSH_WAITS: [Duration; 3] = [Duration::from_millis(200), Duration::from_millis(400), Duration::from_millis(800)];
+/// A connection that lasted longer has stalled, and is not tried again.
+const SSH_DROPPED_WITHIN: Duration = Duration::from_secs(5);
 
 pub(super) enum GitError {
     /// The host, the network or the credentials.
@@ -45,7 +52,7 @@ impl GitError {
 #[derive(Clone)]
 pub(super) struct Remote {
     pub access: Arc<GitAccess>,
-    http: Arc<Http>,
+    web: Arc<Web>,
     /// libgit2's home folder.
     pub home: Arc<Path>,
     /// In the last attempt to connect over SSH.
@@ -53,8 +60,8 @@ pub(super) struct Remote {
 }
 
 impl Remote {
-    pub(super) fn new(access: Arc<GitAccess>, http: Arc<Http>, home: Arc<Path>) -> Self {
-        Self { access, http, home, saw_host_key: Cell::new(false) }
+    pub(super) fn new(access: Arc<GitAccess>, web: Arc<Web>, home: Arc<Path>) -> Self {
+        Self { access, web, home, saw_host_key: Cell::new(false) }
     }
 
     pub(super) fn url(&self) -> &str {
@@ -79,22 +86,46 @@ impl Remote {
     }
 
     /// Runs libgit2 calls that connect to this remote. It blocks.
-    pub(super) fn with_transport<T>(&self, work: impl FnOnce() -> Result<T, git2::Error>) -> Result<T, GitError> {
-        let (result, failure) = match self.access.url.transport() {
-            Transport::Http => self.exchange().map_err(GitError::Remote)?.run(work),
-            Transport::Ssh => {
-                self.saw_host_key.set(false);
-                publish_host_keys(&self.home, &self.access.known_hosts).map_err(|error| self.local(error))?;
-                (work(), None)
-            }
-            _ => (work(), None),
-        };
+    pub(super) fn with_transport<T>(&self, work: impl Fn() -> Result<T, git2::Error>) -> Result<T, GitError> {
+        match self.access.url.transport() {
+            Transport::Http => self.over_http(Arc::new(|| true), work),
+            Transport::Ssh => self.over_ssh(work),
+            _ => work().map_err(|error| self.explain(&error)),
+        }
+    }
+
+    pub(super) fn over_http<T>(
+        &self,
+        is_wanted: Guard,
+        work: impl FnOnce() -> Result<T, git2::Error>,
+    ) -> Result<T, GitError> {
+        let (result, failure) = self.exchange(is_wanted).map_err(GitError::Remote)?.run(work);
         result.map_err(|error| {
             failure.map_or_else(|| self.explain(&error), |failure| GitError::Remote(self.explain_http(failure)))
         })
     }
 
-    fn exchange(&self) -> Result<Exchange, Problem> {
+    /// Nothing is sent before the host has shown its key, so up to there any work can be tried again.
+    fn over_ssh<T>(&self, work: impl Fn() -> Result<T, git2::Error>) -> Result<T, GitError> {
+        let (host, port) = self.access.url.ssh_address();
+        let keys = known_hosts::keys_for(&self.access.known_hosts, host, port);
+        key_kinds::publish(&self.home, host, port, &keys).map_err(|error| self.local(error))?;
+        let mut waits = SSH_WAITS.into_iter();
+        loop {
+            self.saw_host_key.set(false);
+            let started = Instant::now();
+            let error = match work() {
+                Ok(done) => return Ok(done),
+                Err(error) => error,
+            };
+            let was_dropped =
+                error.class() == ErrorClass::Ssh && !self.saw_host_key.get() && started.elapsed() < SSH_DROPPED_WITHIN;
+            let Some(wait) = waits.next().filter(|_| was_dropped) else { return Err(self.explain(&error)) };
+            std::thread::sleep(wait + wait * (started.elapsed().subsec_micros() % 100) / 100);
+        }
+    }
+
+    fn exchange(&self, is_wanted: Guard) -> Result<Exchange, Problem> {
         let mut url = Url::parse(self.url()).map_err(|error| self.problem(Code::Git, error, "correct the URL"))?;
         // Credentials were matched by the host as we read it, so the client must read the same one.
         if !url.host_str().is_some_and(|host| host.eq_ignore_ascii_case(self.access.url.id().host()))
@@ -103,30 +134,33 @@ impl Remote {
             return Err(self.problem(Code::Git, "its URL can be read in two ways", "write it as `https://host/path`"));
         }
         let authorization = match &self.access.auth {
-            GitAuth::Header(header) => {
-                // The client would send a login in the URL as well.
-                let _ = url.set_username("");
-                let _ = url.set_password(None);
-                Some(header.clone())
-            }
-            _ => None,
+            GitAuth::Header(header) => Some(header.clone()),
+            _ => login_in(&url).map(|login| login.basic()),
         };
-        let client =
-            self.http.client(&self.access.profile).map_err(|error| self.explain_http(HttpFailure::Network(error)))?;
-        Ok(Exchange::new(client, url, authorization))
+        // The client would send a login in the URL as well.
+        let _ = url.set_username("");
+        let _ = url.set_password(None);
+        Exchange::new(self.web.clone(), &self.access.profile, url, authorization, is_wanted)
+            .map_err(|error| self.explain_http(HttpFailure::Network(error)))
+    }
+
+    fn is_known_key(&self, host: &str, shown: Option<&[u8]>) -> bool {
+        let (_, port) = self.access.url.ssh_address();
+        known_hosts::keys_for(&self.access.known_hosts, host, port).iter().any(|key| Some(&*key.bytes) == shown)
     }
 
     /// For SSH. Each key is offered once: libgit2 would ask again for ever.
     pub(super) fn callbacks(&self) -> RemoteCallbacks<'_> {
         let mut callbacks = RemoteCallbacks::new();
         let mut attempts = 0;
-        callbacks.certificate_check(|_, _| {
+        callbacks.certificate_check(|certificate, host| {
             self.saw_host_key.set(true);
-            Ok(if self.access.profile.insecure {
-                CertificateCheckStatus::CertificateOk
+            let shown = certificate.as_hostkey().and_then(|key| key.hostkey());
+            if self.access.profile.insecure || self.is_known_key(host, shown) {
+                Ok(CertificateCheckStatus::CertificateOk)
             } else {
-                CertificateCheckStatus::CertificatePassthrough
-            })
+                Err(git2::Error::new(ErrorCode::Certificate, ErrorClass::Ssh, "the host key is not known"))
+            }
         });
         callbacks.credentials(move |_, user, kind| {
             let user = user.unwrap_or("git");
@@ -184,7 +218,8 @@ impl Remote {
         let kind = match (error.code(), error.class()) {
             (ErrorCode::Certificate, _) => {
                 let remedy = "add the right key to `argocd-ssh-known-hosts-cm`, or to ~/.ssh/known_hosts";
-                return GitError::Remote(self.problem(Code::Git, "its SSH host key is unknown or has changed", remedy));
+                let cause = "its SSH host key is unknown, is revoked or has changed";
+                return GitError::Remote(self.problem(Code::Git, cause, remedy));
             }
             (ErrorCode::Auth, _) => return GitError::Remote(self.denied("")),
             // A malformed URL, or the host's own words for a repository that it does not serve.
@@ -207,7 +242,7 @@ impl Remote {
             HttpFailure::Network(error @ net::Error::Certificate(_)) => self.problem(
                 Code::Git,
                 error,
-                "add its CA to `argocd-tls-certs-cm` under the host's name, or to SSL_CERT_FILE",
+                "add it or its CA to `argocd-tls-certs-cm` under the host's name, or to SSL_CERT_FILE",
             ),
             HttpFailure::Network(error) => {
                 self.problem(Code::Git, &error, "check the URL and the network").of_kind(error.kind())
@@ -226,6 +261,16 @@ impl Remote {
             HttpFailure::Status(status, words) => self
                 .unavailable(format!("the host answered {status} {words}").trim_end())
                 .of_kind(ProblemKind::of_status(status.as_u16())),
+            HttpFailure::Elsewhere(url, status) => self.problem(
+                Code::Git,
+                format!("it redirects to {url}, which gets no credentials and answered {status}"),
+                "if the repository has moved there, use that URL in the Application and in the Secret",
+            ),
+            HttpFailure::NotSent(NotSent::PausedUntil(until)) => {
+                let cause = format!("the host answered 429 or 503 and is left alone, as it asked, until {until:.0}");
+                self.problem(Code::Git, cause, "it is tried again after that").of_kind(ProblemKind::Unavailable)
+            }
+            HttpFailure::NotSent(NotSent::CalledOff) => self.unavailable("the push was called off"),
             HttpFailure::NotGit => self.problem(
                 Code::Git,
                 "the answer is not git's, but perhaps a login page",
@@ -235,29 +280,8 @@ impl Remote {
     }
 }
 
-/// libgit2 checks host keys against one file, and fails on any line that it cannot read: it gets only those that it can.
-fn publish_host_keys(home: &Path, known_hosts: &str) -> std::io::Result<()> {
-    let lines =
-        || known_hosts.lines().map(|line| line.trim_start_matches('\u{feff}').split_whitespace().collect::<Vec<_>>());
-    let revoked: Vec<_> = lines()
-        .filter_map(|fields| if let ["@revoked", _, _, key, ..] = fields[..] { Some(key) } else { None })
-        .collect();
-    let usable = lines().filter_map(|fields| {
-        let [hosts, kind, key, ..] = fields[..] else { return None };
-        let supported = matches!(kind, "ssh-ed25519" | "ssh-rsa") || kind.starts_with("ecdsa-sha2-");
-        let whole = base64::prelude::BASE64_STANDARD.decode(key).is_ok_and(|bytes| bytes.len() > 32);
-        let named = !hosts.starts_with(['#', '@'])
-            && (!hosts.starts_with('|') || hosts.len() == 60)
-            && hosts.split(',').all(|host| (1..250).contains(&host.len()));
-        (supported && whole && named && !revoked.contains(&key)).then(|| format!("{hosts} {kind} {key}\n"))
-    });
-    let text = usable.collect::<String>();
-    let folder = home.join(".ssh");
-    if std::fs::read_to_string(folder.join("known_hosts")).is_ok_and(|present| present == text) {
-        return Ok(());
-    }
-    std::fs::create_dir_all(&folder)?;
-    let file = tempfile::NamedTempFile::new_in(&folder)?;
-    std::fs::write(&file, text)?;
-    file.persist(folder.join("known_hosts")).map(drop).map_err(|error| error.error)
+fn login_in(url: &Url) -> Option<Login> {
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
+    let has_login = !url.username().is_empty() || url.password().is_some();
+    has_login.then(|| Login::new(&decoded(url.username()), &decoded(url.password().unwrap_or_default())))
 }

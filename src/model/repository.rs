@@ -44,6 +44,8 @@ pub struct RepoUrl {
     id: RepoId,
 }
 
+const SSH_PORT: u16 = 22;
+
 /// What ends a URL's `user:password@host:port`. HTTP clients take `\` for `/`.
 const HOST_ENDS: [char; 4] = ['/', '?', '#', '\\'];
 
@@ -170,6 +172,23 @@ impl RepoUrl {
         UrlParts::of(&self.spelled).host
     }
 
+    /// The host, without brackets, and the port that SSH connects to.
+    pub fn ssh_address(&self) -> (&str, u16) {
+        let mut authority = self.authority();
+        // `git@[host:2222]:path`, or `git@[::1]:path`.
+        if !self.spelled.contains("://")
+            && let Some((start, _)) = self.spelled.split_once("]:")
+            && start.contains('[')
+        {
+            authority = start.rsplit(['[', '@']).next().unwrap_or_default();
+            if authority.matches(':').count() > 1 {
+                return (authority, SSH_PORT);
+            }
+        }
+        let (host, port) = split_port(authority);
+        (host.trim_matches(['[', ']']), port.and_then(|port| port.parse().ok()).unwrap_or(SSH_PORT))
+    }
+
     /// Whether a credential template with this URL is for the host of `other`. A bare host stands for all its ports.
     pub fn covers_host_of(&self, other: &Self) -> bool {
         let (own, other) = (UrlParts::of(&self.spelled), other.authority());
@@ -292,6 +311,21 @@ mod tests {
         }
         assert_eq!(RepoUrl::new("https://[::1]:8443/a").id(), RepoUrl::new("ssh://git@[::1]/a").id());
         assert_ne!(RepoUrl::new("https://git.example/ops/cfg").id(), RepoUrl::new("https://git.example/ops/cfg2").id());
+    }
+
+    #[test]
+    fn ssh_has_port_22_unless_the_url_names_another() {
+        for (url, address) in [
+            ("git@git.example:2222/a.git", ("git.example", 22)),
+            ("ssh://git@git.example/a.git", ("git.example", 22)),
+            ("ssh://git@git.example:2222/a.git", ("git.example", 2222)),
+            ("ssh://git@[::1]:2222/a.git", ("::1", 2222)),
+            ("ssh://git@[::1]/a.git", ("::1", 22)),
+            ("git@[::1]:a.git", ("::1", 22)),
+            ("git@[git.example:2222]:a.git", ("git.example", 2222)),
+        ] {
+            assert_eq!(RepoUrl::new(url).ssh_address(), address, "{url}");
+        }
     }
 
     #[test]

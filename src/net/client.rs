@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use quick_cache::sync::Cache;
-use reqwest::{Certificate, Client, Identity, NoProxy, Proxy};
+use reqwest::{Client, ClientBuilder, Identity, Proxy};
+use rustls::pki_types::CertificateDer;
 
 use super::error::Error;
-use crate::model::RepoUrl;
+use super::proxy::Proxies;
+use super::tls;
+use crate::runtime::Cache;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const QUICK_CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -15,7 +17,7 @@ const QUICK_CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// By default: the system's roots or `SSL_CERT_FILE`, and the proxy variables. It may hold secrets, so it is not `Debug`.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Profile {
-    /// PEM, trusted besides the system's roots.
+    /// PEM, trusted besides the system's roots: CAs, or the host's own certificate.
     pub roots: Option<Arc<[u8]>>,
     pub insecure: bool,
     /// A client certificate and its key, as PEM.
@@ -53,42 +55,39 @@ impl Http {
 }
 
 impl Profile {
-    pub fn own_roots(&self) -> Result<Vec<Certificate>, Error> {
+    pub fn own_roots(&self) -> Result<Vec<CertificateDer<'static>>, Error> {
         let Some(pem) = &self.roots else { return Ok(Vec::new()) };
-        Certificate::from_pem_bundle(pem)
-            .ok()
-            .filter(|roots| !roots.is_empty())
-            .ok_or(Error::Setup("the CA bundle holds no PEM certificate"))
+        tls::certificates(pem).ok_or(Error::Setup("the CA bundle holds no PEM certificate"))
     }
 
     fn build(&self) -> Result<Client, Error> {
         let mut builder = Client::builder()
             .user_agent(concat!("tagwright/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(if self.quick { QUICK_CONNECT_TIMEOUT } else { CONNECT_TIMEOUT })
-            .referer(false)
-            .tls_certs_merge(self.own_roots()?)
-            .tls_danger_accept_invalid_certs(self.insecure);
-        if let Some(pem) = &self.identity {
-            builder = builder.identity(
-                Identity::from_pem(pem).map_err(|_| Error::Setup("the client certificate or its key is not PEM"))?,
-            );
-        }
-        if let Some((url, exceptions)) = &self.proxy {
-            if RepoUrl::new(url).has_unescaped_login() {
-                return Err(Error::Setup("the proxy's login holds a `/`, `?` or `#` that is not escaped"));
-            }
-            let proxy = Proxy::all(&**url).map_err(|_| Error::Setup("the proxy is not a URL"))?;
-            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(exceptions)));
-        }
-        if self.verbatim {
-            builder = builder.redirect(reqwest::redirect::Policy::none()).no_gzip();
-        }
-        if self.no_redirects {
+            .referer(false);
+        if self.verbatim || self.no_redirects {
             builder = builder.redirect(reqwest::redirect::Policy::none());
         }
-        if self.direct {
-            builder = builder.no_proxy().tls_certs_only([]);
+        if self.verbatim {
+            builder = builder.no_gzip();
         }
-        Ok(builder.build()?)
+        if self.direct {
+            return Ok(builder.no_proxy().tls_certs_only([]).build()?);
+        }
+        let proxies = match &self.proxy {
+            Some((url, exceptions)) => Proxies::one(url, exceptions)?,
+            None => Proxies::from_variables(|name| std::env::var(name).ok()),
+        };
+        Ok(self.with_tls(builder)?.proxy(Proxy::custom(move |url| proxies.for_url(url))).build()?)
+    }
+
+    fn with_tls(&self, mut builder: ClientBuilder) -> Result<ClientBuilder, Error> {
+        if !self.insecure {
+            return Ok(builder.tls_backend_preconfigured(tls::config(self.own_roots()?, self.identity.as_deref())?));
+        }
+        if let Some(pem) = &self.identity {
+            builder = builder.identity(Identity::from_pem(pem).map_err(|_| tls::BAD_IDENTITY)?);
+        }
+        Ok(builder.tls_danger_accept_invalid_certs(true))
     }
 }

@@ -3,13 +3,20 @@
 mod client;
 mod error;
 mod memo;
+mod no_proxy;
+mod pauses;
 mod program;
+mod proxy;
+mod redirect;
 mod reply;
 mod tally;
+mod tls;
 
 pub use client::{Http, Profile, host_and_port};
 pub use error::{Error, Failure};
 pub use memo::{Memo, lock};
+pub use pauses::{IsWanted, NotSent, Pauses, wait_a_moment};
 pub use program::{ProgramLimits, run_program, run_program_with};
-pub use reply::{Reply, exchange, one_line};
+pub use redirect::{MAX_REDIRECTS, redirect_target, shares_login};
+pub use reply::{Reply, exchange, one_line, retry_after};
 pub use tally::Tally;

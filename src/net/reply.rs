@@ -36,15 +36,19 @@ impl Reply {
             .map(|(target, _)| target)
     }
 
-    /// The wait that `Retry-After` asks for, in seconds or as a date.
     pub fn retry_after(&self) -> Option<Duration> {
-        let text = self.header("retry-after")?.trim();
-        let until_date = || {
-            let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
-            Some(date.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
-        };
-        text.parse().ok().map(Duration::from_secs).or_else(until_date)
+        retry_after(&self.headers)
     }
+}
+
+/// The wait that `Retry-After` asks for, in seconds or as a date.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.trim();
+    let until_date = || {
+        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+        Some(date.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
+    };
+    text.parse().ok().map(Duration::from_secs).or_else(until_date)
 }
 
 pub async fn exchange(request: RequestBuilder, timeout: Duration, max_bytes: usize) -> Result<Reply, Error> {

@@ -145,3 +145,36 @@ fn gitea_serves_as_git_host_and_registry_and_takes_pull_requests() {
         (["closed", "closed", "closed", "open"].map(String::from).into(), 1)
     );
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_renamed_repository_takes_pull_requests_and_a_label_is_set_once_it_exists() {
+    let (w, port) = (World::new(), free_port());
+    let (_gitea, web) = (start(&w, port), w.image("web", &["1.0.0", "1.2.0"]));
+    let call = |method: &str, path: &str, body: Value| {
+        let request = Request::new(method, format!("https://127.0.0.1:{port}/api/v1/{path}"));
+        let request = request.with("authorization", &basic("bot", PLANTED)).with("content-type", "application/json");
+        let response = request.body(body.to_string()).send();
+        assert!((200..300).contains(&response.status), "{path}: {}", response.text());
+        response.json()
+    };
+    let repo = json!({"name": "old", "private": true, "auto_init": true, "default_branch": "main"});
+    let url = call("POST", "user/repos", repo)["clone_url"].take();
+    let content = BASE64_STANDARD.encode(values(&web, "1.0.0"));
+    call("POST", "repos/bot/old/contents/shop.yaml", json!({"content": content}));
+    call("POST", "repos/bot/old/labels", json!({"name": "images", "color": "#000000"}));
+    call("PATCH", "repos/bot/old", json!({"name": "new"}));
+    w.secret("gitea", Some("repository"), &json!({"url": url, "username": "bot", "password": PLANTED}));
+    let sources = json!([chart(&json!({"valueFiles": ["$values/shop.yaml"]})), {"repoURL": url, "ref": "values"}]);
+    w.app("shop", &sources, &web, &[("pull-request", "gitea"), ("pull-request-labels", "images, later")]);
+    w.once(&[]).ends("shop pending newer-tag").says("did not set the label `later` on").says("bot/new/pulls/1");
+
+    call("POST", "repos/bot/new/labels", json!({"name": "later", "color": "#000000"}));
+    w.once(&[]).ends("shop pending not-merged");
+    w.image("web", &["1.3.0"]);
+    w.once(&[]).ends("shop pending newer-tag");
+    let pull = call("GET", "repos/bot/new/pulls/1", Value::Null);
+    let body = pull["body"].as_str().unwrap();
+    assert!(body.contains("`1.3.0`") && body.contains("labelled: images later -->"), "{body}");
+    assert_eq!(pull["labels"].as_array().unwrap().len(), 2);
+}

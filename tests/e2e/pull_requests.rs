@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::lab::{Forge, PASSWORD, PLANTED, Repo, Response, World, sh, values};
+use crate::lab::{Forge, PASSWORD, PLANTED, PREFIX, Repo, Response, World, sh, values, wait_for};
 
 fn head(forge: &Forge, index: usize) -> String {
     forge.state().pulls[index]["source_branch"].as_str().unwrap().to_owned()
@@ -112,6 +112,120 @@ fn idle_cycles_cost_no_quota_and_rate_limits_are_heeded() {
     forge.state().log.clear();
     daemon.cycles(3);
     assert_eq!(forge.state().log, []);
+}
+
+fn writes(forge: &Forge) -> usize {
+    forge.state().log.iter().filter(|(method, _)| method != "GET").count()
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn labels_that_failed_are_set_later() {
+    let w = World::new();
+    let (repo, _) = w.shop(&[("pull-request", "github"), ("pull-request-labels", "bot, images")]);
+    let forge = Forge::start(&repo, PASSWORD);
+    forge.state().refusals_at = vec![("/labels", Response::new(502, ""))];
+    w.once(&[]).ends("shop pending newer-tag").says("could not set labels");
+    let edited = format!("Mine.\n{}", forge.state().pulls[0]["description"].as_str().unwrap());
+    forge.state().pulls[0]["description"] = edited.clone().into();
+    w.once(&["--dry-run"]).ends("shop pending not-merged");
+    assert_eq!(writes(&forge), 2);
+
+    w.once(&[]).ends("shop pending not-merged");
+    let pull = forge.state().pulls[0].clone();
+    assert_eq!(
+        [&pull["labels"], &pull["description"]],
+        ["bot,images", &edited.replace("labelled:", "labelled: bot images")]
+    );
+    w.once(&[]).ends("shop pending not-merged");
+    assert_eq!(writes(&forge), 4);
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_label_that_a_person_removed_stays_away_and_a_new_one_is_set() {
+    for host in ["github", "gitlab"] {
+        let w = World::new();
+        let (repo, _) = w.shop(&[("pull-request", host), ("pull-request-labels", "bot, images")]);
+        let forge = Forge::start(&repo, PASSWORD);
+        let labels = || forge.state().pulls[0]["labels"].clone();
+        w.once(&[]).ends("shop pending newer-tag");
+        forge.state().pulls[0]["labels"] = "images".into();
+        w.once(&[]).ends("shop pending not-merged");
+        w.image("web", &["1.3.0"]);
+        w.once(&[]).ends("shop pending newer-tag");
+        assert_eq!(labels(), "images");
+
+        let more = json!({format!("{PREFIX}pull-request-labels"): "bot, images, new"});
+        w.patch("Application", "shop", &json!({"metadata": {"annotations": more}}));
+        w.once(&[]).ends("shop pending not-merged");
+        assert_eq!(labels(), "images,new");
+
+        // The first release did not note its labels.
+        let body = forge.state().pulls[0]["description"].as_str().unwrap().to_owned();
+        let lines: Vec<_> = body.lines().filter(|line| !line.contains("labelled:")).collect();
+        forge.state().pulls[0]["description"] = lines.join("\n").into();
+        w.once(&[]).ends("shop pending not-merged");
+        w.image("web", &["1.4.0"]);
+        w.once(&[]).ends("shop pending newer-tag");
+        assert_eq!(labels(), "images,new");
+    }
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn writes_to_github_stop_at_80_and_a_daemon_that_waits_can_be_stopped() {
+    let w = World::new();
+    let annotations = [("pull-request", "github"), ("pull-request-labels", "images")];
+    let (repo, web) = w.shop(&annotations);
+    for name in (0..28).map(|number| format!("app{number}")) {
+        repo.commit("main", &[(&format!("{name}.yaml"), &values(&web, "1.0.0"))]);
+        w.ref_app(&name, &repo, &web, &annotations);
+    }
+    let forge = Forge::start(&repo, PASSWORD);
+    let mut daemon = w.daemon(&["--interval", "1h"]);
+    wait_for("the writes", || writes(&forge) >= 80);
+    assert_eq!(daemon.stop(), Some(0));
+    assert_eq!(writes(&forge), 80);
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_gitlab_below_a_path_is_found_and_gives_its_reasons() {
+    let w = World::new();
+    let (repo, _) = w.shop(&[("pull-request", "gitlab")]);
+    let forge = Forge::start(&repo, PASSWORD);
+    forge.state().below = format!("/{}", repo.url.split('/').nth(3).unwrap());
+    forge.state().refusals = vec![Response::new(403, json!({"error": "insufficient_scope"}).to_string())];
+    w.once(&[]).ends("shop failed pull-request").says("insufficient_scope");
+    w.once(&[]).ends("shop pending newer-tag");
+    w.image("web", &["1.3.0"]);
+    w.once(&[]).ends("shop pending newer-tag");
+    assert!(forge.states() == "opened" && forge.state().pulls[0]["description"].as_str().unwrap().contains("1.3.0"));
+
+    w.image("web", &["1.4.0"]);
+    forge.state().refusals_at = vec![("/1", Response::new(200, "<html>"))];
+    w.once(&[]).ends("shop failed pull-request").says("login page");
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_graphql_rate_limit_is_heeded_though_its_status_is_200() {
+    let (w, api) = (World::new(), ["--git-commit-method", "api"]);
+    let (repo, web) = w.shop(&[]);
+    let forge = as_an_app(&w, &repo);
+    let limit = |seconds| {
+        let answer = Response::of(&json!({"errors": [{"type": "RATE_LIMITED"}]}));
+        vec![("/graphql", answer.with("retry-after", seconds))]
+    };
+    repo.commit("main", &[("blog.yaml", &values(&web, "1.0.0"))]);
+    w.ref_app("blog", &repo, &web, &[]);
+    forge.state().refusals_at = limit("3000");
+    w.once(&api).ends("blog failed git, shop failed git").says("rate limit lasts until");
+    // The other is for the token.
+    assert_eq!(writes(&forge), 2);
+    forge.state().refusals_at = limit("1");
+    w.once(&api).ends("blog updated newer-tag, shop updated newer-tag");
 }
 
 /// Argo CD's Secret for `repo` becomes a GitHub App's.

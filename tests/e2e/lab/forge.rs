@@ -15,6 +15,10 @@ pub struct State {
     pub log: Vec<(String, u16)>,
     /// Given in the place of the next answers.
     pub refusals: Vec<Response>,
+    /// Given in the place of the next answer to a path with this end.
+    pub refusals_at: Vec<(&'static str, Response)>,
+    /// The path that it is served below. Outside that there is a web site.
+    pub below: String,
 }
 
 #[derive(Clone)]
@@ -36,11 +40,16 @@ impl Forge {
         let (forge, token) = (Self(Arc::default()), format!("Bearer {token}"));
         let (own, served, issued) = (forge.clone(), repo.clone(), token[7..].to_owned());
         repo.intercept(move |_, request, git| {
-            if !request.path.starts_with("/api/") {
+            if !request.path.contains("/api/") {
                 return git();
             }
             let mut state = own.state();
-            let response = match state.refusals.pop() {
+            let Some(path) = request.path.strip_prefix(&state.below).filter(|path| path.starts_with("/api/")) else {
+                return Response::new(200, "<html>");
+            };
+            let request = &Request { path: path.into(), ..request.clone() };
+            let for_path = state.refusals_at.pop_if(|(end, _)| path.ends_with(*end)).map(|(_, refusal)| refusal);
+            let response = match for_path.or_else(|| state.refusals.pop()) {
                 Some(refusal) => refusal,
                 None if request.path.ends_with("/access_tokens") => {
                     Response::of(&json!({"token": issued, "expires_at": "2999-01-01T00:00:00Z"}))
@@ -49,7 +58,7 @@ impl Forge {
                 None => state.answer(&served, request),
             };
             state.log.push((request.method.clone(), response.status));
-            response
+            response.with("x-ratelimit-limit", "5000")
         });
         forge
     }
@@ -70,7 +79,7 @@ impl State {
             request.path.split('?').next().unwrap(),
             serde_json::from_slice::<Value>(&request.body).unwrap_or_default(),
         );
-        let name = repo.folder.with_extension("").display().to_string()[1..].to_owned();
+        let name = repo.folder.with_extension("").display().to_string()[self.below.len() + 1..].to_owned();
         let (on_github, on_gitlab) =
             (format!("/api/v3/repos/{name}/"), format!("/api/v4/projects/{}/", name.replace('/', "%2F")));
         let Some(rest) = path.strip_prefix(&on_github).or(path.strip_prefix(&on_gitlab)) else {
@@ -103,21 +112,33 @@ impl State {
             }
             ("POST", ["issues", number, "labels"], true) => {
                 let labels: Vec<_> = body["labels"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
-                self.pulls[number.parse::<usize>().unwrap() - 1]["labels"] = labels.join(",").into();
+                add_labels(&mut self.pulls[number.parse::<usize>().unwrap() - 1], &labels.join(","));
                 return Response::of(&json!([]));
             }
-            ("PATCH", ["pulls", number], true) | ("PUT", ["merge_requests", number], false) => {
+            ("GET" | "PATCH", ["pulls", number], true) | ("GET" | "PUT", ["merge_requests", number], false) => {
                 number.parse::<usize>().unwrap() - 1
             }
             _ => return Response::new(404, ""),
         };
         let pull = &mut self.pulls[index];
-        (pull["description"], pull["title"]) = (field("body", "description"), body["title"].clone());
+        for (key, value) in [("description", field("body", "description")), ("title", body["title"].clone())] {
+            if !value.is_null() {
+                pull[key] = value;
+            }
+        }
+        add_labels(pull, body["add_labels"].as_str().unwrap_or_default());
         if field("state", "state_event") == if is_github { "closed" } else { "close" } {
             pull["state"] = "closed".into();
         }
         Response::of(&shown(pull))
     }
+}
+
+/// Labels are joined by commas.
+fn add_labels(pull: &mut Value, labels: &str) {
+    let all = pull["labels"].as_str().unwrap_or_default().split(',').chain(labels.split(','));
+    let all: std::collections::BTreeSet<_> = all.filter(|label| !label.is_empty()).collect();
+    pull["labels"] = Vec::from_iter(all).join(",").into();
 }
 
 /// One to a page.

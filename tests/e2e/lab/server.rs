@@ -137,14 +137,23 @@ pub struct Server {
 
 impl Server {
     pub fn start(respond: impl Fn(Request) -> Response + Send + Sync + 'static) -> Self {
-        Self::serve(true, respond)
+        Self::with_certificate(&TLS.certificate, &TLS.key, respond)
+    }
+
+    /// Both are PEM.
+    pub fn with_certificate(
+        certificate: &str,
+        key: &str,
+        respond: impl Fn(Request) -> Response + Send + Sync + 'static,
+    ) -> Self {
+        Self::serve(Some((certificate.into(), key.into())), respond)
     }
 
     pub fn without_tls(respond: impl Fn(Request) -> Response + Send + Sync + 'static) -> Self {
-        Self::serve(false, respond)
+        Self::serve(None, respond)
     }
 
-    fn serve(tls: bool, respond: impl Fn(Request) -> Response + Send + Sync + 'static) -> Self {
+    fn serve(tls: Option<(Vec<u8>, Vec<u8>)>, respond: impl Fn(Request) -> Response + Send + Sync + 'static) -> Self {
         let respond = Arc::new(respond);
         let routes = axum::Router::new().fallback(|request: axum::extract::Request| async move {
             let (head, body) = request.into_parts();
@@ -165,10 +174,10 @@ impl Server {
         listener.set_nonblocking(true).unwrap();
         let host = listener.local_addr().unwrap().to_string();
         let task = RUNTIME.spawn(async move {
-            if !tls {
+            let Some((certificate, key)) = tls else {
                 return axum_server::from_tcp(listener).unwrap().serve(routes.into_make_service()).await.unwrap();
-            }
-            let tls = RustlsConfig::from_pem(TLS.certificate.clone().into(), TLS.key.clone().into()).await.unwrap();
+            };
+            let tls = RustlsConfig::from_pem(certificate, key).await.unwrap();
             axum_server::from_tcp_rustls(listener, tls).unwrap().serve(routes.into_make_service()).await.unwrap();
         });
         Self { host, task: task.abort_handle() }
