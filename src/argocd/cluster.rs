@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::api::{GetParams, ListParams};
+use kube::api::{GetParams, ListParams, Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::core::Request;
 use kube::runtime::watcher;
@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::patch::PatchError;
 use crate::model::{AppId, Code, Problem, ProblemKind};
 use crate::net::Tally;
 use crate::rules::TrackedApp;
@@ -140,10 +141,28 @@ impl Cluster {
     /// For what must not queue behind a fleet's events.
     pub(super) async fn call_now(&self, request: HttpRequest) -> Result<String, ApiError> {
         let request = request.map_err(|error| ApiError::new(None, error))?;
+        let writes = request.method() != http::Method::GET;
         let answer = tokio::time::timeout(REQUEST_TIMEOUT, Box::pin(self.client.request_text(request))).await;
-        Ok(answer.map_err(|_| {
+        let answer = answer.map_err(|_| {
             ApiError::new(None, format!("the API server did not answer within {} s", REQUEST_TIMEOUT.as_secs()))
-        })??)
+        })??;
+        // A proxy that wants a login answers with a page or a redirect, which the library takes for a success.
+        if writes && serde_json::from_str::<kube::api::TypeMeta>(&answer).is_err() {
+            return Err(ApiError::new(None, "the answer is not the API server's, and may be a proxy's sign-in page"));
+        }
+        Ok(answer)
+    }
+
+    /// The caller has waited for its turn.
+    pub(super) async fn patch(&self, id: &AppId, patch: String) -> Result<(), PatchError> {
+        // The library would write the patch anew, without Go's escapes.
+        let empty = Patch::<()>::Json(json_patch::Patch::default());
+        let request = applications(Some(&id.namespace)).patch_metadata(&id.name, &PatchParams::default(), &empty);
+        let request = request.map(|request| request.map(|_| patch.into_bytes()));
+        self.call_now(request).await.map(drop).map_err(|error| PatchError {
+            problem: error.problem("patch the Application"),
+            may_have_arrived: matches!(error.status, None | Some(408 | 500..)),
+        })
     }
 
     /// Every page of a collection, each item through `read`.

@@ -4,11 +4,13 @@ use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
+use super::file_stamps::Stamps;
 use crate::model::{AppId, Code, Problem, objects_in};
+use crate::net::lock;
 use crate::rules::{ApplicationSetTemplate, Idle, IdleKind, ManifestOrigin, RESOURCE_GROUP, Resource, TrackedApp};
 use crate::yaml::{self, Document};
 
@@ -42,15 +44,29 @@ pub struct Files {
     /// Each path that was given.
     paths: Vec<(PathBuf, Content)>,
     /// Each file that holds one of them, as it was read.
-    pub documents: Vec<(PathBuf, Document)>,
-    /// Several Applications may stand in one file, so edits take turns.
-    pub(super) editing: Arc<tokio::sync::Mutex<()>>,
+    pub documents: Vec<(PathBuf, Arc<Document>)>,
+    /// Of a manifest that names none.
+    namespace: String,
+    pub(super) stamps: Mutex<Stamps>,
+}
+
+/// The path itself if it is no folder, and otherwise the manifests below it.
+fn manifests_at(path: &Path) -> impl Iterator<Item = Result<walkdir::DirEntry, walkdir::Error>> {
+    let is_hidden =
+        |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_manifest = |entry: &walkdir::DirEntry| {
+        let end = entry.path().extension().unwrap_or_default();
+        let has_extension = ["yaml", "yml", "json"].iter().any(|known| end.eq_ignore_ascii_case(known));
+        !entry.file_type().is_dir() && (entry.depth() == 0 || has_extension)
+    };
+    let entries = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+    entries.filter_entry(move |entry| !is_hidden(entry)).filter(move |entry| entry.as_ref().map_or(true, is_manifest))
 }
 
 impl Files {
     /// A path that does not exist is an error of usage. A manifest with no namespace is in `namespace`.
     pub fn read(paths: &[PathBuf], namespace: &str) -> Result<Self, String> {
-        let (mut files, mut seen) = (Self::default(), HashMap::new());
+        let (mut files, mut seen) = (Self { namespace: namespace.into(), ..Self::default() }, HashMap::new());
         for path in paths {
             if path.as_os_str() == STANDARD_INPUT {
                 let content = files.add(path, read_bounded(std::io::stdin()), true, namespace);
@@ -58,14 +74,7 @@ impl Files {
                 continue;
             }
             let mut content = Content::Nothing;
-            let is_hidden =
-                |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
-            for entry in walkdir::WalkDir::new(path)
-                .follow_links(true)
-                .sort_by_file_name()
-                .into_iter()
-                .filter_entry(|entry| !is_hidden(entry))
-            {
+            for entry in manifests_at(path) {
                 let entry = match entry {
                     Ok(entry) => entry,
                     Err(error) if error.depth() == 0 => return Err(obstacle(&error)),
@@ -75,21 +84,28 @@ impl Files {
                         continue;
                     }
                 };
-                let named = entry.depth() == 0;
-                let is_manifest = entry
-                    .path()
-                    .extension()
-                    .is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end.eq_ignore_ascii_case(known)));
-                if !entry.file_type().is_dir() && (named || is_manifest) {
-                    let file = entry.path();
-                    let add = || files.add(file, std::fs::File::open(file).and_then(read_bounded), named, namespace);
-                    let held = seen.entry(file.canonicalize().unwrap_or_else(|_| file.into())).or_insert_with(add);
-                    content = content.max(*held);
-                }
+                let (file, named) = (entry.path(), entry.depth() == 0);
+                lock(&files.stamps).add(file);
+                let add = || files.add(file, std::fs::File::open(file).and_then(read_bounded), named, namespace);
+                let held = seen.entry(file.canonicalize().unwrap_or_else(|_| file.into())).or_insert_with(add);
+                content = content.max(*held);
             }
             files.paths.push((path.clone(), content));
         }
         Ok(files)
+    }
+
+    /// The manifest files that the paths hold now.
+    pub(super) fn present(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = self.paths.iter().map(|(path, _)| path).filter(|path| path.as_os_str() != STANDARD_INPUT);
+        paths.flat_map(|path| manifests_at(path)).flatten().map(walkdir::DirEntry::into_path)
+    }
+
+    /// What one of them holds now.
+    pub(super) fn read_again(&self, file: &Path) -> Self {
+        let mut files = Self::default();
+        files.add_objects(file, std::fs::File::open(file).and_then(read_bounded), false, &self.namespace);
+        files
     }
 
     /// What the paths hold that leads to no result.
@@ -142,7 +158,7 @@ impl Files {
                 && text.contains("argoproj.io/")
                 && !text.contains("{{"));
         let document = match Document::from_bytes(bytes) {
-            Ok(document) => document,
+            Ok(document) => Arc::new(document),
             Err(error) if concerns_us => {
                 return self.reject(
                     file,
@@ -160,7 +176,7 @@ impl Files {
         {
             for (index, prefix, node) in objects_in(&document, group, kind) {
                 let origin = ManifestOrigin { file: file.into(), document: index, prefix };
-                if self.add_object(kind, &node.to_json(), origin, namespace).is_none() {
+                if self.add_object(kind, &node.to_json(), origin, &document, namespace).is_none() {
                     self.reject(
                         file,
                         Some(lines.line(node)),
@@ -173,12 +189,19 @@ impl Files {
         self.documents.extend((count(self) > before).then(|| (file.into(), document)));
     }
 
-    fn add_object(&mut self, kind: &str, object: &Value, mut origin: ManifestOrigin, namespace: &str) -> Option<()> {
+    fn add_object(
+        &mut self,
+        kind: &str,
+        object: &Value,
+        mut origin: ManifestOrigin,
+        file: &Arc<Document>,
+        namespace: &str,
+    ) -> Option<()> {
         let json = object["metadata"]["name"].as_str().filter(|name| !name.is_empty()).map(|_| object.to_string());
         match kind {
-            "Application" => {
-                self.applications.push(Arc::new(TrackedApp::from_json(&json?, namespace).ok()?.standing_at(origin)))
-            }
+            "Application" => self
+                .applications
+                .push(Arc::new(TrackedApp::from_json(&json?, namespace).ok()?.standing_at(origin, file))),
             "ImageUpdater" => {
                 let mut resource = Resource::from_json(&json?, namespace).ok()?;
                 resource.origin = Some(origin);

@@ -1,12 +1,13 @@
 //! All visible Applications with their rules, kept current by a watch. What cannot be watched is listed for each cycle.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use futures::future::try_join_all;
 use tokio::sync::{Notify, watch};
 
 use super::AppBackend;
+use super::journal::Journal;
 use super::watch::{WatchEnd, WatchUpdate};
 use crate::model::{AppId, Problem};
 use crate::net::lock;
@@ -35,7 +36,10 @@ struct State {
     changed: BTreeMap<AppId, Changed>,
     /// A resource is new, changed or deleted, whether or not that changes an Application.
     has_resource_changes: bool,
+    /// Those that no watch follows.
     polled: Vec<WatchKey>,
+    /// One for each cycle that is under way.
+    journals: Vec<Weak<Journal>>,
     /// Those of which no list has come yet, by a watch or otherwise.
     awaited: Vec<WatchKey>,
     /// Grows when an Application or a resource comes or goes, or its rules change.
@@ -95,7 +99,7 @@ impl Inventory {
         (inventory, watches)
     }
 
-    /// For one cycle. A list that fails is an error, and what changes after it is seen as far as a watch is allowed.
+    /// For one cycle. A list that fails is an error, and what changes after it is watched where that is allowed.
     pub async fn list(
         backend: AppBackend,
         namespaces: &[Option<String>],
@@ -104,27 +108,27 @@ impl Inventory {
         let (inventory, watch_keys) =
             (Self::new(backend, rules_from, true), watch_keys(namespaces, rules_from).collect::<Vec<_>>());
         let versions = try_join_all(watch_keys.iter().map(|watch_key| inventory.poll(watch_key))).await?;
-        for ((kind, namespace), version) in
-            watch_keys.into_iter().zip(versions).filter_map(|(watch_key, version)| Some((watch_key, version?)))
-        {
-            let inventory = inventory.clone();
-            tokio::spawn(async move {
-                let (Some(cluster), namespace) = (inventory.backend.cluster(), namespace.as_deref()) else { return };
-                match kind {
-                    RulesFrom::Annotations => {
-                        cluster
-                            .follow_from(namespace, version, |update| inventory.apply(namespace, update, false))
-                            .await
-                    }
-                    RulesFrom::Resources => {
-                        cluster
-                            .follow_from(namespace, version, |update| inventory.apply_to_resources(namespace, update))
-                            .await
-                    }
-                }
-            });
+        for (key, version) in watch_keys.into_iter().zip(versions) {
+            match version {
+                Some(version) => drop(tokio::spawn(inventory.clone().follow_from(key, version))),
+                None => lock(&inventory.state).polled.push(key),
+            }
         }
         Ok(inventory)
+    }
+
+    /// For as long as the server allows it.
+    async fn follow_from(self: Arc<Self>, key: WatchKey, version: String) {
+        let (Some(cluster), namespace) = (self.backend.cluster(), key.1.as_deref()) else { return };
+        match key.0 {
+            RulesFrom::Annotations => {
+                cluster.follow_from(namespace, version, |update| self.apply(namespace, update, false)).await
+            }
+            RulesFrom::Resources => {
+                cluster.follow_from(namespace, version, |update| self.apply_to_resources(namespace, update)).await
+            }
+        }
+        lock(&self.state).polled.push(key);
     }
 
     /// Gives the version from which it could be watched.
@@ -183,10 +187,25 @@ impl Inventory {
         let _ = self.unlisted.subscribe().wait_for(|count| *count == 0).await;
     }
 
-    pub async fn everyone(&self) -> Result<Vec<Arc<TrackedApp>>, Problem> {
+    pub fn has_unwatched(&self) -> bool {
+        !lock(&self.state).polled.is_empty()
+    }
+
+    pub async fn list_unwatched(&self) -> Result<(), Problem> {
         let polled = lock(&self.state).polled.clone();
-        try_join_all(polled.iter().map(|watch_key| self.poll(watch_key))).await?;
-        Ok(lock(&self.state).applications.values().cloned().collect())
+        try_join_all(polled.iter().map(|watch_key| self.poll(watch_key))).await.map(drop)
+    }
+
+    pub fn everyone(&self) -> Vec<Arc<TrackedApp>> {
+        lock(&self.state).applications.values().cloned().collect()
+    }
+
+    /// Everyone, and a journal of what changes from now on.
+    pub fn begin_cycle(&self) -> (Vec<Arc<TrackedApp>>, Arc<Journal>) {
+        let (mut state, journal) = (lock(&self.state), Arc::default());
+        state.journals.retain(|journal| journal.strong_count() > 0);
+        state.journals.push(Arc::downgrade(&journal));
+        (state.applications.values().cloned().collect(), journal)
     }
 
     pub fn get(&self, id: &AppId) -> Option<Arc<TrackedApp>> {
@@ -304,6 +323,9 @@ impl Inventory {
         };
         if changed == Some(Changed::Rules) {
             self.revise(state);
+        }
+        if changed.is_some() {
+            state.journals.iter().filter_map(Weak::upgrade).for_each(|journal| journal.add(&tracked));
         }
         if announce
             && tracked.rules.is_some()

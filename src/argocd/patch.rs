@@ -7,9 +7,32 @@ use json_patch::jsonptr::{Pointer, PointerBuf};
 use json_patch::{AddOperation, PatchOperation, TestOperation};
 use serde_json::Value;
 
+use crate::model::Problem;
 use crate::yaml::{KeyPath, Step};
 
 const SOURCE_IDENTITY: [&str; 6] = ["repoURL", "path", "chart", "targetRevision", "ref", "name"];
+
+pub(super) struct PatchError {
+    pub problem: Problem,
+    /// The server was not heard to refuse it.
+    pub may_have_arrived: bool,
+}
+
+/// Whether `now` has every change from `before` to `after`, whatever else has changed.
+pub(super) fn is_made(before: &Value, after: &Value, now: &Value) -> bool {
+    match after {
+        _ if before == after => true,
+        Value::Object(fields) => fields.iter().all(|(key, after)| is_made(&before[key], after, &now[key])),
+        Value::Array(items) => items.iter().enumerate().all(|(index, after)| {
+            // Someone may have put another item before it.
+            let is_it = |item: &&Value| *item == after || (after["name"].is_string() && item["name"] == after["name"]);
+            let found = now.as_array().and_then(|items| items.iter().rfind(is_it));
+            let unnamed = if after["name"].is_string() { &Value::Null } else { &now[index] };
+            is_made(&before[index], after, found.unwrap_or(unnamed))
+        }),
+        _ => after == now,
+    }
+}
 
 /// The patch from `before` to `after`, as the text to send. `sources` are the paths of the sources in both.
 pub(super) fn between(before: &Value, after: &Value, sources: impl Iterator<Item = KeyPath>) -> String {
@@ -145,6 +168,18 @@ mod tests {
             operations(&images(&["a:1"]), &images(&["a:1", "b:2"])),
             [r#"add kustomize/images/- "b:2""#, r#"test kustomize/images/1 "b:2""#]
         );
+    }
+
+    #[test]
+    fn a_change_is_recognised_among_those_of_others() {
+        let (tag, other) = (|value: &str| json!({"name": "tag", "value": value}), json!({"name": "a", "value": "2"}));
+        let after = json!({"chart": "c", "parameters": [tag("2")]});
+        for before in [json!({"chart": "c"}), json!({"chart": "c", "parameters": [tag("1")]})] {
+            assert!(is_made(&before, &after, &json!({"chart": "d", "parameters": [other, tag("2")]})));
+            assert!(!is_made(&before, &after, &json!({"chart": "c", "parameters": [other, tag("3")]})));
+            assert!(!is_made(&before, &after, &json!({"chart": "c", "parameters": [other]})));
+            assert!(!is_made(&before, &after, &json!({"chart": "d"})));
+        }
     }
 
     #[test]

@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use url::Url;
 
+use super::patch::PatchError;
 use super::project::Project;
 use crate::credentials::{Login, scrub};
 use crate::model::{AppId, Code, Problem, ProblemKind, argo_cd_form};
-use crate::net::{self, Http, Profile, one_line};
+use crate::net::{self, Http, Profile, Reply, one_line};
 use crate::rules::TrackedApp;
 
 /// It renders an Application before it accepts a patch, and a list has no pages.
@@ -37,6 +38,18 @@ pub struct Server {
 struct List<'a> {
     #[serde(borrow)]
     items: Option<Vec<&'a RawValue>>,
+}
+
+/// Argo CD gives a failed test the status 500, with a message. Any other 5xx may be a proxy's.
+fn is_refusal(reply: &Reply) -> bool {
+    match reply.status.as_u16() {
+        500 => serde_json::from_slice::<Value>(&reply.body).is_ok_and(|answer| answer["message"].is_string()),
+        status => (400..500).contains(&status) && status != 408,
+    }
+}
+
+fn is_about(answer: &[u8], id: &AppId) -> bool {
+    serde_json::from_slice::<Value>(answer).is_ok_and(|answer| answer["metadata"]["name"] == *id.name)
 }
 
 impl Server {
@@ -84,6 +97,15 @@ impl Server {
         Code::Cluster.problem(self.authorization.iter().fold(cause, scrub), remedy)
     }
 
+    fn foreign_answer(&self, attempt: &str) -> Problem {
+        self.problem(attempt, "the answer is not its API's", "check the address, and any proxy on the way")
+    }
+
+    fn no_answer(&self, attempt: &str) -> Problem {
+        self.problem(attempt, net::Error::Timeout, "it is tried again in the next cycle")
+            .of_kind(ProblemKind::Unavailable)
+    }
+
     /// `attempt` completes "could not …". `None` if no answer came in time.
     async fn send(
         &self,
@@ -91,7 +113,11 @@ impl Server {
         timeout: Duration,
         attempt: &str,
     ) -> Result<Option<Vec<u8>>, Problem> {
-        let reply = match net::exchange(request, timeout, MAX_BODY).await {
+        self.accept(net::exchange(request, timeout, MAX_BODY).await, attempt)
+    }
+
+    fn accept(&self, reply: Result<Reply, net::Error>, attempt: &str) -> Result<Option<Vec<u8>>, Problem> {
+        let reply = match reply {
             Ok(reply) => reply,
             Err(net::Error::Timeout) => return Ok(None),
             Err(error @ net::Error::Certificate(_)) => {
@@ -106,13 +132,7 @@ impl Server {
         let remedy = match reply.status.as_u16() {
             // A proxy that wants a login answers 200 with a page.
             200 if reply.body.trim_ascii_start().starts_with(b"{") => return Ok(Some(reply.body)),
-            200 => {
-                return Err(self.problem(
-                    attempt,
-                    "the answer is not its API's",
-                    "check the address, and any proxy on the way",
-                ));
-            }
+            200 => return Err(self.foreign_answer(attempt)),
             401 => "check that `--argocd-auth-token` is given and current",
             403 => "let the token `get` and `update` the Application",
             404 => "check the address, with the path under which Argo CD is served",
@@ -129,15 +149,7 @@ impl Server {
 
     async fn call(&self, request: reqwest::RequestBuilder, attempt: &str) -> Result<String, Problem> {
         let _turn = self.wait_for_turn().await;
-        self.call_now(request, attempt).await
-    }
-
-    async fn call_now(&self, request: reqwest::RequestBuilder, attempt: &str) -> Result<String, Problem> {
-        let body = self.send(request, TIMEOUT, attempt).await?;
-        let body = body.ok_or_else(|| {
-            self.problem(attempt, net::Error::Timeout, "it is tried again in the next cycle")
-                .of_kind(ProblemKind::Unavailable)
-        })?;
+        let body = self.send(request, TIMEOUT, attempt).await?.ok_or_else(|| self.no_answer(attempt))?;
         String::from_utf8(body).map_err(|error| self.problem(attempt, error.utf8_error(), "check any proxy on the way"))
     }
 
@@ -188,9 +200,18 @@ impl Server {
     }
 
     /// The caller has waited for its turn.
-    pub(super) async fn patch(&self, id: &AppId, patch: &str) -> Result<(), Problem> {
+    pub(super) async fn patch(&self, id: &AppId, patch: &str) -> Result<(), PatchError> {
+        let attempt = "patch the Application";
         let body = json!({"name": &*id.name, "appNamespace": &*id.namespace, "patchType": "json", "patch": patch});
-        self.call_now(self.about(Method::PATCH, id).json(&body), "patch the Application").await.map(drop)
+        let reply = net::exchange(self.about(Method::PATCH, id).json(&body), TIMEOUT, MAX_BODY).await;
+        let may_have_arrived = !reply.as_ref().is_ok_and(is_refusal);
+        let problem = match self.accept(reply, attempt) {
+            Ok(Some(body)) if is_about(&body, id) => return Ok(()),
+            Ok(Some(_)) => self.foreign_answer(attempt),
+            Ok(None) => self.no_answer(attempt),
+            Err(problem) => problem,
+        };
+        Err(PatchError { problem, may_have_arrived })
     }
 
     pub(super) async fn request_refresh(&self, id: &AppId) -> Result<(), Problem> {

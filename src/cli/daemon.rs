@@ -42,6 +42,7 @@ pub(super) async fn run(args: Args, cadence: Cadence, webhooks_only: bool) -> Re
         namespaces: setup.namespaces.clone(),
         resource_search: setup.resource_search(),
         scope: setup.scope.clone(),
+        shard: setup.shard.clone(),
         print: Box::new(move |result| drop(print(result, output))),
         settings: Box::new(move || args.settings(&setup)),
     };

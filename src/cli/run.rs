@@ -13,7 +13,8 @@ use super::{Stop, table, terminal};
 use crate::cycle::{CycleSettings, Engine, Progress, cycle_span};
 use crate::daemon::Cadence;
 use crate::model::SubjectResult;
-use crate::observe::{IdleLog, Report, log_counts, log_result, update_status};
+use crate::observe::{IdleLog, Report, StatusInput, log_counts, log_result, update_status};
+use crate::rules::Shard;
 use crate::runtime::warn_once;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -93,13 +94,16 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let cycle = async {
         let (Listing { everyone, resources, live }, idle) = setup.list_with_idle().await?;
         IdleLog::default().record(&idle);
+        let members = everyone.iter().map(|tracked| (tracked.images(), (setup.scope)(tracked, None)));
+        let shard = setup.shard.as_ref().map(|name| Shard::new(name, members));
         let mut report =
             engine.cycle(CycleSettings { live, ..settings }, everyone, setup.scope.clone(), progress.clone()).await;
         if !report.dry_run
             && let Some(cluster) = setup.backend.cluster()
         {
             let results: Vec<_> = report.results().collect();
-            update_status(cluster, &resources, &results, &results, &idle, |_| true).await;
+            let input = StatusInput { latest: &results, just_now: &results, idle: &idle, shard };
+            update_status(cluster, &resources, &input, |_| true).await;
         }
         let unusable = resources
             .iter()

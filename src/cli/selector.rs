@@ -18,11 +18,14 @@ enum Term {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Selector(Vec<Term>);
+pub(super) struct Selector {
+    pub text: String,
+    terms: Vec<Term>,
+}
 
 impl Selector {
     pub(super) fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.0.iter().all(|term| match term {
+        self.terms.iter().all(|term| match term {
             Term::Text(expression) => expression.matches(labels),
             Term::Number { key, side, bound } => {
                 labels.get(key).is_some_and(|value| value.parse().is_ok_and(|number: i64| number.cmp(bound) == *side))
@@ -42,7 +45,8 @@ pub(super) fn parse(text: &str) -> Result<Selector, String> {
             format!("`{text}` is not a selector term such as `a=b`, `a!=b`, `a in (b,c)`, `a>1`, `a` or `!a`")
         })
     };
-    terms.map(str::trim).filter(|term| !term.is_empty()).map(term).collect::<Result<_, _>>().map(Selector)
+    let terms = terms.map(str::trim).filter(|term| !term.is_empty()).map(term).collect::<Result<_, _>>()?;
+    Ok(Selector { text: text.to_owned(), terms })
 }
 
 fn term(text: &str) -> Option<Term> {

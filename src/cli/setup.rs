@@ -9,7 +9,7 @@ use clap::Args;
 use super::Stop;
 use super::selector::Selector;
 use super::serving::pod_namespace;
-use crate::argocd::{AppBackend, Cluster, Files, Inventory, RulesFrom, Server};
+use crate::argocd::{AppBackend, Cluster, Files, Inventory, LiveFiles, RulesFrom, Server};
 use crate::cycle::{LiveInventory, Scope};
 use crate::model::{AppId, Glob, Invalid, SubjectResult};
 use crate::rules::{Idle, Resource, Survey, TrackedApp};
@@ -89,6 +89,8 @@ pub(super) struct Setup {
     /// `None` stands for all.
     pub namespaces: Vec<Option<String>>,
     pub scope: Scope,
+    /// The flags that narrow the scope, if there are any.
+    pub shard: Option<String>,
     pub rules_from: RulesFrom,
     /// `--rules-from` was not given.
     pub has_default_rules: bool,
@@ -135,6 +137,17 @@ impl Applications {
         Ok((AppBackend::Server(Arc::new(server), cluster), namespace))
     }
 
+    fn shard(&self) -> Option<String> {
+        let names = self.match_application_name.iter().map(|glob| format!("name {glob}"));
+        let labels = self
+            .match_application_label
+            .iter()
+            .filter(|selector| !selector.text.is_empty())
+            .map(|selector| format!("label {}", selector.text));
+        let filters: Vec<_> = names.chain(labels).collect();
+        (!filters.is_empty()).then(|| filters.join(", "))
+    }
+
     pub(super) async fn set_up(&self, is_v1: bool, is_daemon: bool) -> Result<Setup, Stop> {
         let (backend, argocd_namespace) = self.backend(is_daemon).await.map_err(Stop::Usage)?;
         let given = self.watch_namespaces.iter().chain(&self.application_namespace).map(|name| name.trim().to_owned());
@@ -159,6 +172,7 @@ impl Applications {
             argocd_namespace,
             namespaces,
             scope,
+            shard: self.shard(),
             rules_from,
             has_default_rules: self.rules_from.is_none(),
             has_default_namespace,
@@ -168,21 +182,14 @@ impl Applications {
 
 impl Setup {
     pub(super) async fn list(&self) -> Result<Listing, Stop> {
-        let AppBackend::Files(files) = &self.backend else {
-            let inventory = Inventory::list(self.backend.clone(), &self.namespaces, self.rules_from).await?;
-            let (everyone, resources) = (inventory.everyone().await?, inventory.resources());
-            return Ok(Listing {
-                everyone,
-                resources,
-                live: Some(Arc::new(LiveInventory { inventory, may_write: Box::new(|| true) })),
-            });
-        };
-        let (mut everyone, mut resources) = (files.applications.clone(), Vec::new());
-        if self.rules_from == RulesFrom::Resources {
-            resources.clone_from(&files.resources);
-            everyone = everyone.iter().map(|tracked| Arc::new(tracked.under(&resources))).collect();
+        if let AppBackend::Files(files) = &self.backend {
+            let (files, everyone, resources) = LiveFiles::new(files.clone(), self.rules_from);
+            return Ok(Listing { everyone, resources, live: Some(LiveInventory::of_files(files)) });
         }
-        Ok(Listing { everyone, resources, live: None })
+        let inventory = Inventory::list(self.backend.clone(), &self.namespaces, self.rules_from).await?;
+        let resources = inventory.resources();
+        let (live, everyone) = LiveInventory::of_api(inventory, || true);
+        Ok(Listing { everyone, resources, live: Some(live) })
     }
 
     /// A file stands where the Application's name would.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -68,6 +69,8 @@ pub(super) struct Chooser {
     session: Arc<registry::Session>,
     keyring: Arc<Keyring>,
     trust: Arc<Trust>,
+    /// What a registry was asked before this, it is asked again.
+    since: Option<Instant>,
 }
 
 /// What the registry's facts came to for one subject.
@@ -84,6 +87,7 @@ impl Chooser {
             session: Arc::new(registry::Session::new(registries, config, keyring.clone())),
             keyring,
             trust: Arc::new(trust),
+            since: None,
         }
     }
 
@@ -92,8 +96,9 @@ impl Chooser {
         Self { session: Arc::new(self.session.renewed()), ..self.clone() }
     }
 
-    pub(super) fn expire_digests(&self) {
-        self.session.expire_digests();
+    /// One that takes only the answers that were asked for at `since` or later.
+    pub(super) fn asking_since(&self, since: Instant) -> Self {
+        Self { since: Some(since), ..self.clone() }
     }
 
     /// One intent for each subject, in order. They are of one Application, with every group whole.
@@ -122,7 +127,8 @@ impl Chooser {
             match self.public_keys(&located.subject, rule).await {
                 Ok(keys) => {
                     asked.push(position);
-                    questions.push(Question::new(located.subject.label(), rule, &binding.current, keys));
+                    let question = Question::new(located.subject.label(), rule, &binding.current, keys);
+                    questions.push(Question { lookup: question.lookup.asked_since(self.since), ..question });
                 }
                 Err(problem) => answers.push((position, Err(problem))),
             }

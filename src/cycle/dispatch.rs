@@ -1,6 +1,7 @@
 //! Plans Applications side by side, and starts each lane once all who could write there are decided.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -51,9 +52,24 @@ impl AppTask {
     }
 }
 
+/// Under `--file`, the file that the method `argocd` may edit for this Application.
+fn editable_file(tracked: &TrackedApp) -> Option<&Path> {
+    let origin = tracked.origin.as_ref()?;
+    let edits_its_spec =
+        tracked.images().iter().any(|entry| entry.rule.as_ref().is_ok_and(|rule| rule.git().is_none()));
+    edits_its_spec.then_some(&origin.file)
+}
+
+/// The Applications of one manifest file share a lane, so that the file is edited once.
+#[derive(Default)]
+struct FileLane {
+    undecided: usize,
+    intents: Vec<Intent>,
+}
+
 enum TaskResult {
-    /// Each Application's intents, and the branches that were waiting for it.
-    Planned(Vec<(Vec<Intent>, Box<[PossibleBranch]>)>),
+    /// Each Application with its intents.
+    Planned(Vec<(Arc<TrackedApp>, Vec<Intent>)>),
     Lane(Vec<Finished>),
     Spec(Vec<Finished>),
 }
@@ -64,6 +80,7 @@ struct Dispatcher {
     /// How many Applications that may write each branch are not decided yet.
     undecided: HashMap<PossibleBranch, usize>,
     waiting: HashMap<RepoId, HashMap<Lane, Vec<Intent>>>,
+    files: HashMap<PathBuf, FileLane>,
     specs: VecDeque<Box<[Intent]>>,
     specs_to_render: VecDeque<Box<[Intent]>>,
     running_specs: usize,
@@ -77,15 +94,15 @@ pub(super) async fn dispatch(
     scope: &Scope,
     progress: &Arc<Progress>,
 ) -> Vec<Finished> {
-    let (tasks, undecided, waiting, specs, specs_to_render, running_specs, finished) = Default::default();
+    let (tasks, undecided, waiting, files, specs, specs_to_render, running_specs, finished) = Default::default();
     let mut dispatcher =
-        Dispatcher { lanes, tasks, undecided, waiting, specs, specs_to_render, running_specs, finished };
+        Dispatcher { lanes, tasks, undecided, waiting, files, specs, specs_to_render, running_specs, finished };
     dispatcher.start_planning(everyone.iter().filter_map(|tracked| AppTask::in_scope(tracked, scope)), progress);
     while let Some(result) = dispatcher.tasks.join_next().await {
         match result {
             Ok(TaskResult::Planned(applications)) => {
-                for (intents, branches) in applications {
-                    dispatcher.route(intents, branches);
+                for (tracked, intents) in applications {
+                    dispatcher.route(&tracked, intents);
                 }
             }
             Ok(TaskResult::Lane(finished)) => dispatcher.take_in(finished),
@@ -106,7 +123,8 @@ pub(super) async fn dispatch(
 async fn plan_each(lanes: Arc<Lanes>, applications: Vec<AppTask>, progress: Arc<Progress>) -> TaskResult {
     let mut planned = Vec::with_capacity(applications.len());
     for AppTask { tracked, positions } in applications {
-        planned.push((lanes.planner.plan(&tracked, &positions).await, writable_branches(&tracked)));
+        let intents = lanes.planner.plan(&tracked, &positions).await;
+        planned.push((tracked, intents));
         progress.decided.fetch_add(1, Ordering::Relaxed);
     }
     TaskResult::Planned(planned)
@@ -119,6 +137,9 @@ impl Dispatcher {
             for branch in writable_branches(&application.tracked) {
                 *self.undecided.entry(branch).or_default() += 1;
             }
+            if let Some(file) = editable_file(&application.tracked) {
+                self.files.entry(file.into()).or_default().undecided += 1;
+            }
             progress.total.fetch_add(1, Ordering::Relaxed);
             alike.entry(application.dependencies()).or_default().push(application);
         }
@@ -130,7 +151,7 @@ impl Dispatcher {
     }
 
     /// Takes one Application's intents to their lanes.
-    fn route(&mut self, intents: Vec<Intent>, branches: Box<[PossibleBranch]>) {
+    fn route(&mut self, tracked: &TrackedApp, intents: Vec<Intent>) {
         let (mut for_spec, mut repositories) = (Vec::new(), HashSet::new());
         for intent in intents {
             match intent.lane() {
@@ -143,20 +164,31 @@ impl Dispatcher {
                 }
             }
         }
-        // A patch that needs no render does not queue behind those that do.
-        if for_spec.iter().any(|intent| self.lanes.prover.has_to_check(intent)) {
-            self.specs_to_render.push_back(for_spec.into());
-        } else if for_spec.iter().any(Intent::is_update) {
-            self.specs.push_back(for_spec.into());
-        } else {
-            self.finished.extend(for_spec.into_iter().map(Intent::finish));
+        if let Some(lane) = editable_file(tracked).and_then(|file| self.files.get_mut(file)) {
+            lane.intents.append(&mut for_spec);
+            lane.undecided -= 1;
+            if lane.undecided == 0 {
+                for_spec = std::mem::take(&mut lane.intents);
+            }
         }
-        for branch in branches {
+        self.queue_spec(for_spec);
+        for branch in writable_branches(tracked) {
             repositories.insert(branch.repository.clone());
             self.undecided.entry(branch).and_modify(|count| *count -= 1);
         }
         for repository in repositories {
             self.start_complete_lanes(&repository);
+        }
+    }
+
+    fn queue_spec(&mut self, intents: Vec<Intent>) {
+        // A patch that needs no render does not queue behind those that do.
+        if intents.iter().any(|intent| self.lanes.prover.has_to_check(intent)) {
+            self.specs_to_render.push_back(intents.into());
+        } else if intents.iter().any(Intent::is_update) {
+            self.specs.push_back(intents.into());
+        } else {
+            self.finished.extend(intents.into_iter().map(Intent::finish));
         }
     }
 

@@ -8,13 +8,14 @@ use futures::future::{BoxFuture, join_all};
 use jiff::Timestamp;
 use tracing::Instrument;
 
+use super::live::LiveInventory;
 use super::planner::AppPlanner;
 use super::prover::Prover;
-use super::settings::LiveInventory;
+use super::recheck::{are_still_chosen, has_unforeseen_version};
 use crate::argocd::AppBackend;
 use crate::credentials::GitAccess;
 use crate::decide::{Finished, Intent, Lane};
-use crate::deliver::{Planner, Stale, Writer, deliver};
+use crate::deliver::{Overwritten, Planner, Writer, deliver};
 use crate::git;
 use crate::judge::{Agreed, LiveState, Neighbours, PlaceIndex, planned_together};
 use crate::model::{Code, Details, Problem, RepoId, Snapshot};
@@ -37,7 +38,9 @@ pub(super) struct Lanes {
 impl Lanes {
     pub(super) async fn run(&self, lane: &Lane, intents: Vec<Intent>) -> Vec<Finished> {
         let mut span = tracing::error_span!("lane", to = %lane);
-        if let (Lane::Spec, Some(intent)) = (lane, intents.first()) {
+        if let (Lane::Spec, Some(intent)) = (lane, intents.first())
+            && intents.iter().all(|other| other.has_same_app(intent))
+        {
             span = span.in_scope(|| application_span(&intent.subject().tracked.id));
         }
         let steps = async {
@@ -99,12 +102,18 @@ impl LanePlanner<'_> {
     async fn latest(&self, planned: &Arc<TrackedApp>) -> Arc<TrackedApp> {
         if let (Lane::Spec, Some(live)) = (self.lane, self.live)
             && live.may_write()
-            && let Some(latest) = live.inventory.reload(&planned.id).await
+            && let Some(latest) = live.reload(planned).await
             && latest.rules_fingerprint == planned.rules_fingerprint
         {
             return latest;
         }
         planned.clone()
+    }
+
+    async fn plan_each_again(&self, intents: &[Intent]) -> Vec<Intent> {
+        let tasks: Vec<_> =
+            intents.chunk_by(Intent::has_same_app).map(|own| self.plan_application_again(own)).collect();
+        join_all(tasks).await.into_iter().flatten().collect()
     }
 
     /// `own` are of one Application.
@@ -125,21 +134,32 @@ impl Planner for LanePlanner<'_> {
         self.live.map(|live| &**live as &dyn LiveState)
     }
 
+    fn catch_up(&self) -> BoxFuture<'_, ()> {
+        async move {
+            if let Some(live) = self.live {
+                live.catch_up().await;
+            }
+        }
+        .boxed()
+    }
+
     fn judge(&self, intents: Vec<Intent>, now: Timestamp) -> BoxFuture<'_, Agreed> {
         self.judge_with_neighbours(intents, now).boxed()
     }
 
-    fn plan_again<'a>(&'a mut self, intents: &'a [Intent], stale: Stale) -> BoxFuture<'a, Vec<Intent>> {
+    fn plan_again<'a>(&'a mut self, intents: &'a [Intent]) -> BoxFuture<'a, Vec<Intent>> {
         if self.lane.base().is_some() {
             self.planner.locator = self.planner.locator.renewed();
         }
-        if stale == Stale::Everything && self.live().is_none_or(LiveState::may_write) {
+        async move {
+            let planned = self.plan_each_again(intents).await;
+            if !has_unforeseen_version(intents, &planned) || !self.live().is_none_or(LiveState::may_write) {
+                return planned;
+            }
             self.planner.chooser = self.planner.chooser.renewed();
+            self.plan_each_again(intents).await
         }
-        let this = &*self;
-        let tasks: Vec<_> =
-            intents.chunk_by(Intent::has_same_app).map(|own| this.plan_application_again(own)).collect();
-        async move { join_all(tasks).await.into_iter().flatten().collect() }.boxed()
+        .boxed()
     }
 
     fn plan_on<'a>(&'a self, intents: &'a [Intent], snapshot: Arc<dyn Snapshot>) -> BoxFuture<'a, Vec<Intent>> {
@@ -158,8 +178,8 @@ impl Planner for LanePlanner<'_> {
         .boxed()
     }
 
-    fn expire_digests(&self) {
-        self.planner.chooser.expire_digests();
+    fn are_still_chosen<'a>(&'a self, intents: &'a [Intent], overwritten: Overwritten) -> BoxFuture<'a, bool> {
+        are_still_chosen(&self.planner, intents, overwritten).boxed()
     }
 
     fn write_access<'a>(&'a self, intent: &'a Intent) -> BoxFuture<'a, Result<Arc<GitAccess>, Problem>> {

@@ -8,11 +8,14 @@ mod chooser;
 mod dispatch;
 mod engine;
 mod lane;
+mod live;
 mod locator;
 mod planner;
 mod prover;
+mod recheck;
 mod settings;
 
 pub use chooser::{Question, choose};
 pub use engine::{Engine, cycle_span};
-pub use settings::{CycleSettings, LiveInventory, Progress, Prove, Scope};
+pub use live::LiveInventory;
+pub use settings::{CycleSettings, Progress, Prove, Scope};

@@ -3,11 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use crate::argocd::Inventory;
+use super::live::LiveInventory;
 use crate::credentials::Trust;
 use crate::deliver::CommitSettings;
-use crate::judge::LiveState;
-use crate::model::AppId;
 use crate::registry;
 use crate::rules::{RuleEntry, TrackedApp};
 
@@ -21,7 +19,7 @@ pub struct CycleSettings {
     pub commits: CommitSettings,
     pub trust: Trust,
     pub registries: Arc<registry::Config>,
-    /// None for manifests in files.
+    /// None where nothing can change meanwhile, or nothing is written.
     pub live: Option<Arc<LiveInventory>>,
     /// More cycles follow, so it pays to remember.
     pub repeats: bool,
@@ -34,22 +32,6 @@ pub enum Prove {
     Auto,
     Always,
     Never,
-}
-
-pub struct LiveInventory {
-    pub inventory: Arc<Inventory>,
-    /// False once this replica has lost the Lease, or is stopping.
-    pub may_write: Box<dyn Fn() -> bool + Send + Sync>,
-}
-
-impl LiveState for LiveInventory {
-    fn may_write(&self) -> bool {
-        (self.may_write)()
-    }
-
-    fn application(&self, id: &AppId) -> Option<Arc<TrackedApp>> {
-        self.inventory.get(id)
-    }
 }
 
 /// What a cycle writes for: an Application, and one of its images or, with `None`, its failure as a whole.

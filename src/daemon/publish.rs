@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::state::Daemon;
+use super::state::{Daemon, Options};
 use crate::argocd::Cluster;
 use crate::model::SubjectResult;
-use crate::observe::{Report, announce_failures, log_counts, log_result, update_status};
-use crate::rules::Resource;
+use crate::observe::{Report, StatusInput, announce_failures, log_counts, log_result, update_status};
+use crate::rules::{Resource, Shard};
 use crate::runtime::warn_once;
 
 /// `took` is given for a whole cycle.
@@ -53,5 +53,10 @@ async fn update_resources(daemon: &Daemon, cluster: &Cluster, new: &[&SubjectRes
     let latest: Vec<_> = report.results().filter(is_still_listed).collect();
     let concerned: HashSet<_> = new.iter().filter_map(|result| result.resource.as_deref()).collect();
     let is_due = |resource: &Resource| is_whole || resource.is_unobserved() || concerned.contains(&resource.id);
-    update_status(cluster, &resources, &latest, new, &daemon.idle.review(), is_due).await;
+    let Options { shard, scope, .. } = &daemon.options;
+    let shard = shard.as_ref().map(|name| {
+        Shard::new(name, daemon.inventory.everyone().iter().map(|tracked| (tracked.images(), scope(tracked, None))))
+    });
+    let input = StatusInput { latest: &latest, just_now: new, idle: &daemon.idle.review(), shard };
+    update_status(cluster, &resources, &input, is_due).await;
 }

@@ -14,7 +14,7 @@ use super::publish::publish;
 use super::state::Daemon;
 use crate::argocd::Changed;
 use crate::cycle::{CycleSettings, Scope, cycle_span};
-use crate::observe::update_status;
+use crate::observe::{StatusInput, update_status};
 use crate::rules::RuleEntry;
 use crate::runtime::warn_once;
 
@@ -105,7 +105,7 @@ impl Scheduler {
             if has_resource_changes && !self.settings.dry_run {
                 self.cycles.spawn(async move {
                     if let Some(cluster) = daemon.engine.backend.cluster() {
-                        update_status(cluster, &daemon.inventory.resources(), &[], &[], &[], |_| false).await;
+                        update_status(cluster, &daemon.inventory.resources(), &StatusInput::default(), |_| false).await;
                     }
                 });
             }
@@ -150,7 +150,7 @@ impl Scheduler {
             Ok(settings) => self.settings = settings,
             Err(why) => warn_once(format!("{why}; the last good configuration stays in force")),
         }
-        let settings = CycleSettings { live: Some(daemon.live()), repeats: true, ..self.settings.clone() };
+        let settings = CycleSettings { repeats: true, ..self.settings.clone() };
         let id = self.cycles.spawn(run_cycle(daemon, settings, scopes, is_whole).instrument(cycle_span())).id();
         self.daemon.liveness.cycle_began(id);
         id
@@ -176,8 +176,8 @@ impl Scheduler {
 async fn run_cycle(daemon: Arc<Daemon>, settings: CycleSettings, scopes: Vec<Scope>, is_whole: bool) {
     let (began, planned_at, with_events) = (Instant::now(), Timestamp::now(), settings.events);
     let (own, has_wake_ups) = (daemon.options.scope.clone(), daemon.options.cadence.has_wake_ups());
-    let everyone = match daemon.inventory.everyone().await {
-        Ok(everyone) => everyone,
+    let (live, everyone) = match daemon.begin_cycle().await {
+        Ok(begun) => begun,
         Err(problem) => {
             daemon.latest.cycle_failed(&problem);
             if has_wake_ups && problem.kind.is_temporary() {
@@ -191,6 +191,7 @@ async fn run_cycle(daemon: Arc<Daemon>, settings: CycleSettings, scopes: Vec<Sco
     } else {
         Arc::new(move |tracked, entry| scopes.iter().any(|scope| scope(tracked, entry)) && own(tracked, entry))
     };
+    let settings = CycleSettings { live: Some(live), ..settings };
     let report = daemon.engine.cycle(settings, everyone, scope, Arc::default()).await;
     if has_wake_ups {
         daemon.wake_ups.record(&report.finished, planned_at, Timestamp::now());

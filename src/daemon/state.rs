@@ -13,8 +13,9 @@ use super::wake_ups::WakeUps;
 use super::webhook::{self, Requests};
 use crate::argocd::{Inventory, RulesFrom};
 use crate::cycle::{CycleSettings, Engine, LiveInventory, Scope};
-use crate::model::SubjectResult;
+use crate::model::{Problem, SubjectResult};
 use crate::observe::{LatestResults, Metrics};
+use crate::rules::TrackedApp;
 
 pub struct Options {
     pub cadence: Cadence,
@@ -23,6 +24,8 @@ pub struct Options {
     /// The namespaces in which to look for resources that give no rules, in order to warn of them.
     pub resource_search: Vec<Option<String>>,
     pub scope: Scope,
+    /// The flags that narrow the scope, if there are any.
+    pub shard: Option<String>,
     /// Called for each cycle, so that changed files take effect.
     pub settings: Box<dyn Fn() -> Result<CycleSettings, String> + Send + Sync>,
     /// Gets each result that is new, for standard output.
@@ -81,9 +84,11 @@ impl Daemon {
         self.election.as_deref().is_none_or(Election::leads)
     }
 
-    pub(super) fn live(self: &Arc<Self>) -> Arc<LiveInventory> {
+    /// Lists what is not watched. Gives the Applications, and a view of how they change from then on.
+    pub(super) async fn begin_cycle(self: &Arc<Self>) -> Result<(Arc<LiveInventory>, Vec<Arc<TrackedApp>>), Problem> {
+        self.inventory.list_unwatched().await?;
         let daemon = self.clone();
-        let may_write = Box::new(move || !daemon.stopping.load(Ordering::Relaxed) && daemon.leads());
-        Arc::new(LiveInventory { inventory: self.inventory.clone(), may_write })
+        let may_write = move || !daemon.stopping.load(Ordering::Relaxed) && daemon.leads();
+        Ok(LiveInventory::of_api(self.inventory.clone(), may_write))
     }
 }

@@ -1,6 +1,7 @@
 //! One try at writing some intents, and how it ended.
 
 use super::receipt::Receipt;
+use crate::argocd::SaveError;
 use crate::decide::Intent;
 use crate::git::PushError;
 use crate::model::Problem;
@@ -17,6 +18,8 @@ pub(super) struct Attempt {
 pub(super) enum WriteError {
     /// The branch or the spec is no longer as it was read.
     Moved,
+    /// Someone has learnt more since they were planned, so even those without an update are planned again.
+    Outdated,
     /// They take other credentials than the write that has just gone out.
     Postponed,
     Failed(Problem),
@@ -33,6 +36,16 @@ impl From<PushError> for WriteError {
         match error {
             PushError::Moved => Self::Moved,
             PushError::Failed(problem) => Self::Failed(problem),
+        }
+    }
+}
+
+impl From<SaveError> for WriteError {
+    fn from(error: SaveError) -> Self {
+        match error {
+            // It may be the sources that have changed, so it is planned again before it is judged.
+            SaveError::Moved | SaveError::CalledOff => Self::Moved,
+            SaveError::Failed(problem) => Self::Failed(problem),
         }
     }
 }

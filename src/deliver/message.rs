@@ -2,6 +2,7 @@
 
 use gtmpl_ng::Value;
 
+use super::plain_name::plain_name;
 use crate::git::Author;
 use crate::model::{Change, GoTemplate, fields};
 
@@ -44,7 +45,7 @@ impl CommitTemplate {
             ])
         };
         let changes = Value::Array(part.changes.iter().map(change).collect());
-        self.0.render(fields([("AppName", part.application.into()), ("AppChanges", changes)]))
+        self.0.render(fields([("AppName", plain_name(part.application).into()), ("AppChanges", changes)]))
     }
 
     /// Several Applications stand under one subject.
@@ -54,7 +55,7 @@ impl CommitTemplate {
                 .render(part)
                 .inspect_err(|error| tracing::warn!("{}: the commit template failed: {error}", part.application));
             rendered.ok().filter(|text| !text.trim().is_empty()).map_or_else(
-                || format!("build: update of application {}", part.application),
+                || format!("build: update of application {}", plain_name(part.application)),
                 |text| text.trim().to_owned(),
             )
         };
@@ -74,6 +75,17 @@ mod tests {
         for saved in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
             assert_eq!(CommitTemplate::parse(&saved).unwrap().sample().unwrap(), "example-app:\n1.0.1\n");
         }
+    }
+
+    #[test]
+    fn a_name_adds_no_line_and_no_command() {
+        let message = |text: &str, application| {
+            CommitTemplate::parse(text).unwrap().message(&[Part { application, changes: Change::samples() }], None)
+        };
+        let odd = "é\n\nFixes: #1 @all `[skip ci]`";
+        assert_eq!(message("{{ .AppName }}", "shop-1.eu"), "shop-1.eu\n");
+        assert_eq!(message("{{ .AppName }}", odd), "é__Fixes___1__all___skip_ci__\n");
+        assert_eq!(message("{{/**/}}", "a\nb"), "build: update of application a_b\n");
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Takes what was judged to where it is written: a branch, a side branch with its pull request, or a spec.
+//! Takes what was judged to where it is written: a branch, a side branch with its pull request, a spec, or a manifest file.
 //!
 //! `retry` has the one loop that judges, writes and plans again. It is handed a [`Planner`] for that.
 
@@ -9,7 +9,9 @@ mod commits;
 mod crowding;
 mod labels;
 mod lanes;
+mod manifest_file;
 mod message;
+mod plain_name;
 mod planner;
 mod proposal;
 mod pull_request;
@@ -23,5 +25,5 @@ mod writer;
 
 pub use lanes::deliver;
 pub use message::CommitTemplate;
-pub use planner::{Planner, Stale};
+pub use planner::{Overwritten, Planner};
 pub use writer::{CommitMethod, CommitPer, CommitSettings, Writer, WriterState};

@@ -12,13 +12,13 @@ use crate::git;
 use crate::judge::{Agreed, LiveState};
 use crate::model::{Details, Problem, RepoId, Snapshot};
 
-/// What must be read anew before a lane goes on. Each includes the one before it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stale {
-    /// Our own commits have moved the branch.
-    Git,
-    /// Someone else wrote first, and may know of a newer tag or digest.
-    Everything,
+/// What a write replaces.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Overwritten {
+    /// Those that the updates move from.
+    Versions,
+    /// All that a side branch or its pull request has for these subjects.
+    Proposal,
 }
 
 pub trait Planner: Send + Sync {
@@ -27,17 +27,20 @@ pub trait Planner: Send + Sync {
 
     fn live(&self) -> Option<&dyn LiveState>;
 
+    /// Brings [`Self::live`] up to date where no watch does.
+    fn catch_up(&self) -> BoxFuture<'_, ()>;
+
     /// Decides for all whom the updates concern, and stops those that conflict or that a render refuses.
     fn judge(&self, intents: Vec<Intent>, now: Timestamp) -> BoxFuture<'_, Agreed>;
 
     /// The same subjects and the others of their groups, from the start.
-    fn plan_again<'a>(&'a mut self, intents: &'a [Intent], stale: Stale) -> BoxFuture<'a, Vec<Intent>>;
+    fn plan_again<'a>(&'a mut self, intents: &'a [Intent]) -> BoxFuture<'a, Vec<Intent>>;
 
     /// The same subjects in the same order, with `snapshot` in the place of their branch.
     fn plan_on<'a>(&'a self, intents: &'a [Intent], snapshot: Arc<dyn Snapshot>) -> BoxFuture<'a, Vec<Intent>>;
 
-    /// A digest was written. No lane may write one that was read before.
-    fn expire_digests(&self);
+    /// Whether the intents hold by what the registries have said since the state that they overwrite was read.
+    fn are_still_chosen<'a>(&'a self, intents: &'a [Intent], overwritten: Overwritten) -> BoxFuture<'a, bool>;
 
     /// The credentials with which its repository may be written.
     fn write_access<'a>(&'a self, intent: &'a Intent) -> BoxFuture<'a, Result<Arc<GitAccess>, Problem>>;

@@ -3,6 +3,7 @@
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
+use super::plain_name::plain_name;
 use crate::forge::Text;
 use crate::model::{AppId, Change, Digest, Version};
 
@@ -103,6 +104,7 @@ pub(super) fn text(app: &AppId, message: &str, changes: &[Change], labelled: &[S
     let quote: String = rest.split(['\n', '\r']).flat_map(|line| ["    ", line, "\n"]).collect();
     let entry = |Proposed { image, from, to }: Proposed| format!("{image},{from},{to}");
     let entries: Vec<_> = changes.iter().map(Proposed::of).map(entry).collect();
+    let app = AppId { namespace: plain_name(&app.namespace).into(), name: plain_name(&app.name).into() };
     let body = format!(
         "Updates the Application `{app}`.\n\n| Image | From | To | Source |\n|---|---|---|---|\n{}\n\
          If you close this, these versions are not proposed again.\n\n{quote}\n{}\n{MARK} {} -->",

@@ -16,7 +16,7 @@ use crate::credentials::{Fingerprint, GitAccess};
 use crate::decide::{Action, Intent};
 use crate::forge::{Api, Pull};
 use crate::judge::{Agreed, WriteGuard};
-use crate::model::{Change, Code, ForgeKind, Problem};
+use crate::model::{Change, Code, ForgeKind, Problem, ProblemKind};
 use crate::rules::SubjectKey;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -46,6 +46,10 @@ pub(super) struct PullRequestClient<'a> {
 
 fn proposed(intent: &Intent) -> Option<Proposed> {
     if intent.is_update() { intent.change().as_ref().map(Proposed::of) } else { None }
+}
+
+fn is_among(intent: &Intent, proposals: &[Proposed]) -> bool {
+    intent.change().is_some_and(|change| proposals.contains(&Proposed::of(&change)))
 }
 
 impl PullRequestClient<'_> {
@@ -132,6 +136,13 @@ impl PullRequestClient<'_> {
         if attempt.error.is_some() || self.writer.dry_run {
             return (attempt, None);
         }
+        if attempt.receipts.is_empty()
+            && open.is_some()
+            && attempt.rest.iter().filter(|intent| intent.has_new_version()).any(|intent| !is_among(intent, &in_open))
+            && let Err(error) = side.check_is_current(&[]).await
+        {
+            return (Attempt::stopped(attempt.rest, error), None);
+        }
         self.propose(attempt, open, &undecided, &descriptions, &guard).await
     }
 
@@ -174,7 +185,10 @@ impl PullRequestClient<'_> {
             // A person's own choice on the branch differs from ours for good.
             Some(pull) if Proposed::all_in(&pull.body) == Proposed::all_in(&text.body) => Ok(pull),
             _ if !is_wanted() => Err(Code::Contended.unavailable("the pull request was called off")),
-            open => self.api.propose(open.as_ref(), [self.base, self.head], &text, &missing, &is_wanted).await,
+            open => match self.api.propose(open.as_ref(), [self.base, self.head], &text, &missing, &is_wanted).await {
+                Ok(pull) => Ok(pull),
+                Err(problem) => self.find_proposed(&text.body, &problem).await.ok_or(problem),
+            },
         };
         match answer {
             Ok(pull) => (self.label(attempt, &pull, guard).await, Some(pull.url)),
@@ -183,6 +197,15 @@ impl PullRequestClient<'_> {
                 (Attempt::stopped(attempt.rest, problem), None)
             }
         }
+    }
+
+    /// The answer may have been lost, or another run may have opened the same pull request first.
+    async fn find_proposed(&self, body: &str, failure: &Problem) -> Option<Pull> {
+        if failure.kind == ProblemKind::Denied || failure.code == Code::Contended {
+            return None;
+        }
+        let is_it = |pull: &Pull| pull.head == self.head && Proposed::all_in(&pull.body) == Proposed::all_in(body);
+        self.api.open(self.base).await.ok()?.into_iter().find(is_it)
     }
 
     /// Labels that cannot be set are a warning.
@@ -204,6 +227,7 @@ impl PullRequestClient<'_> {
         if self.writer.dry_run || !agreed.guard().allows(Timestamp::now()) {
             return Ok(());
         }
+        side.check_is_current(agreed.intents()).await?;
         self.api.close(pull, &proposal::withdrawn(&pull.body), &|| agreed.guard().allows(Timestamp::now())).await?;
         if let Some(intent) = agreed.intents().first() {
             tracing::info!(

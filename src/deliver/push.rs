@@ -8,9 +8,9 @@ use super::attempt::WriteError;
 use super::writer::{CommitMethod, Writer};
 use crate::credentials::GitAccess;
 use crate::forge::Api;
-use crate::git::{self, Commit, Push, PushError};
+use crate::git::{self, Arrival, Commit, Push, PushError};
 use crate::judge::WriteGuard;
-use crate::model::{Code, ForgeKind};
+use crate::model::{Code, ForgeKind, ProblemKind};
 use crate::runtime::warn_once;
 
 /// The move of one branch.
@@ -55,13 +55,13 @@ pub(super) async fn send(
 ) -> (Vec<String>, Option<WriteError>) {
     if commits_by_api(writer, access) && !commits.is_empty() {
         let api = match writer.state.forges.api(ForgeKind::GitHub, access) {
-            Ok(api) => ApiCommits { writer, access, api },
+            Ok(api) => ApiCommits { writer, git, access, api },
             Err(problem) => return (Vec::new(), Some(problem.into())),
         };
         if update.from == update.parent {
             return api.add(update, &commits).await;
         }
-        return all_or_nothing(api.rebuild(git, update, &commits).await);
+        return all_or_nothing(api.rebuild(update, &commits).await);
     }
     if writer.commits.method == CommitMethod::Api && access.github_app.is_none() {
         warn_once(format!("`--git-commit-method api` takes a GitHub App, so {} is pushed with git", access.url));
@@ -78,6 +78,7 @@ fn all_or_nothing(result: Result<Vec<String>, WriteError>) -> (Vec<String>, Opti
 
 struct ApiCommits<'a> {
     writer: &'a Writer,
+    git: &'a git::Session,
     access: &'a Arc<GitAccess>,
     api: Api,
 }
@@ -88,32 +89,35 @@ impl ApiCommits<'_> {
         let mut ids: Vec<String> = Vec::new();
         for commit in commits {
             let tip = ids.last().map(String::as_str).or(update.parent).unwrap_or_default();
-            let answer = if update.guard.allows(Timestamp::now()) {
-                self.api.commit(update.branch, tip, commit, &|| update.guard.allows(Timestamp::now())).await
-            } else {
-                Err(Code::Contended.unavailable("the commit was called off"))
-            };
-            match answer {
+            match self.add_one(update, tip, commit).await {
                 Ok(id) => ids.push(id),
-                Err(problem) => {
-                    let now =
-                        git::Session::new(self.writer.state.mirrors.clone()).tip(self.access, update.branch).await;
-                    let has_moved = now.is_ok_and(|now| now.as_deref() != Some(tip));
-                    return (ids, Some(if has_moved { WriteError::Moved } else { problem.into() }));
-                }
+                Err(error) => return (ids, Some(error)),
             }
         }
         (ids, None)
     }
 
+    async fn add_one(&self, update: &BranchUpdate<'_>, tip: &str, commit: &Commit) -> Result<String, WriteError> {
+        let is_wanted = || update.guard.allows(Timestamp::now());
+        if !is_wanted() {
+            return Err(Code::Contended.unavailable("the commit was called off").into());
+        }
+        let problem = match self.api.commit(update.branch, tip, commit, &is_wanted).await {
+            Ok(id) => return Ok(id),
+            Err(problem) => problem,
+        };
+        let in_doubt = (problem.kind != ProblemKind::Denied && problem.code != Code::Contended).then_some(commit);
+        match self.git.arrival(self.access, update.branch, tip, in_doubt).await {
+            Arrival::Arrived(id) => Ok(id),
+            Arrival::Overtaken => Err(WriteError::Moved),
+            Arrival::NotSeen => Err(problem.into()),
+        }
+    }
+
     /// The API can only add to a branch. One that is new or rebuilt is made under another name, and then moved by git:
     /// to reset it first would close its pull request.
-    async fn rebuild(
-        &self,
-        git: &git::Session,
-        update: &BranchUpdate<'_>,
-        commits: &[Commit],
-    ) -> Result<Vec<String>, WriteError> {
+    async fn rebuild(&self, update: &BranchUpdate<'_>, commits: &[Commit]) -> Result<Vec<String>, WriteError> {
+        let git = self.git;
         let name = format!("tagwright/making-{:x}", Timestamp::now().as_nanosecond());
         let temporary = BranchUpdate { branch: &name, from: None, ..*update };
         git.push(self.access, temporary.with(self.writer, Vec::new())).await?;

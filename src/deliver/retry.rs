@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tokio::sync::RwLockReadGuard;
 
 use super::attempt::{Attempt, WriteError};
-use super::planner::{Planner, Stale};
+use super::planner::{Overwritten, Planner};
 use super::receipt::Receipt;
 use super::writer::Writer;
 use crate::decide::{Finished, Intent, Lane};
@@ -31,7 +31,8 @@ pub(super) trait Destination {
 /// Intents that are to go out together.
 struct Batch {
     intents: Vec<Intent>,
-    stale: Option<Stale>,
+    /// What they were planned on has changed since.
+    is_stale: bool,
 }
 
 pub(super) struct RetryLoop<'a> {
@@ -52,26 +53,31 @@ impl<'a> RetryLoop<'a> {
         destination: D,
         intents: Vec<Intent>,
     ) -> (Vec<Finished>, Option<RwLockReadGuard<'a, ()>>) {
-        let queue = VecDeque::from([Batch { intents, stale: None }]);
+        let queue = VecDeque::from([Batch { intents, is_stale: false }]);
         let mut this = Self { lane, writer, queue, finished: Vec::new(), races: 0, splits_left: D::MAX_SPLITS };
         let mut writing = None;
         while let Some(batch) = this.queue.pop_front() {
-            let intents = match batch.stale {
-                Some(stale) => this.plan_again(planner, batch.intents, stale).await,
-                None => batch.intents,
-            };
+            let intents = if batch.is_stale { this.plan_again(planner, batch.intents).await } else { batch.intents };
             let agreed = this.judge(planner, intents).await;
             let guard = agreed.guard().clone();
-            if writing.is_none() {
-                writing = Some(writer.state.writing.read().await);
-            }
-            let attempts = destination.send(planner, agreed).await;
-            this.take_in(planner, attempts, &guard, &destination).await;
+            let attempts = if writer.dry_run || planner.are_still_chosen(agreed.intents(), Overwritten::Versions).await
+            {
+                if writing.is_none() {
+                    writing = Some(writer.state.writing.read().await);
+                }
+                destination.send(planner, agreed).await
+            } else {
+                vec![Attempt::stopped(agreed.into_intents(), WriteError::Outdated)]
+            };
+            this.take_in(attempts, &guard, &destination).await;
         }
         (this.finished, writing)
     }
 
     async fn judge(&self, planner: &dyn Planner, mut intents: Vec<Intent>) -> Agreed {
+        if !self.writer.dry_run && intents.iter().any(Intent::is_update) {
+            planner.catch_up().await;
+        }
         let now = Timestamp::now();
         if !self.writer.dry_run {
             let check = |intent| self.writer.state.backoff.check(still_wanted(intent, planner.live(), now));
@@ -82,8 +88,8 @@ impl<'a> RetryLoop<'a> {
     }
 
     /// Another's commit may change anything, so planning starts again at the snapshot. Gives what is still for this lane.
-    async fn plan_again(&mut self, planner: &mut dyn Planner, old: Vec<Intent>, stale: Stale) -> Vec<Intent> {
-        let mut planned = planner.plan_again(&old, stale).await;
+    async fn plan_again(&mut self, planner: &mut dyn Planner, old: Vec<Intent>) -> Vec<Intent> {
+        let mut planned = planner.plan_again(&old).await;
         let mut known: HashSet<_> = old.into_iter().map(|intent| intent.subject().key()).collect();
         // The others of a group were planned too. They take the place of their results, unless those were written.
         let again: HashSet<_> = planned.iter().map(|intent| intent.subject().key()).collect();
@@ -112,30 +118,26 @@ impl<'a> RetryLoop<'a> {
         planned
     }
 
-    async fn take_in<D: Destination>(
-        &mut self,
-        planner: &dyn Planner,
-        attempts: Vec<Attempt>,
-        guard: &WriteGuard,
-        destination: &D,
-    ) {
+    async fn take_in<D: Destination>(&mut self, attempts: Vec<Attempt>, guard: &WriteGuard, destination: &D) {
         let may_race = self.races < MAX_RACES;
-        let (mut again, mut stale, mut has_written) = (Vec::new(), None, false);
+        let (mut again, mut has_lost, mut has_written) = (Vec::new(), false, false);
         for Attempt { receipts, rest, error } in attempts {
             let is_partial = !receipts.is_empty();
-            has_written |= self.take_receipts(planner, receipts);
+            has_written |= self.take_receipts(receipts);
             let has_updates = rest.iter().any(Intent::is_update);
             match error {
                 None => self.finish(rest),
-                Some(WriteError::Postponed) => self.queue.push_back(Batch { intents: rest, stale: None }),
+                Some(WriteError::Postponed) => self.queue.push_back(Batch { intents: rest, is_stale: false }),
                 // Through an API, some commits may arrive and the next one not. The rest is planned on what is there now.
-                Some(_) if is_partial => self.queue.push_front(Batch { intents: rest, stale: Some(Stale::Git) }),
+                Some(_) if is_partial => self.queue.push_front(Batch { intents: rest, is_stale: true }),
                 Some(WriteError::Moved) if !has_updates => self.finish(rest),
-                Some(WriteError::Moved) if may_race => {
+                Some(WriteError::Moved | WriteError::Outdated) if may_race => {
                     again.extend(rest);
-                    stale = Some(Stale::Everything);
+                    has_lost = true;
                 }
-                Some(WriteError::Moved) => self.fail(rest, &Code::Contended.unavailable(destination.contention())),
+                Some(WriteError::Moved | WriteError::Outdated) => {
+                    self.fail(rest, &Code::Contended.unavailable(destination.contention()))
+                }
                 // What is no longer wanted is stopped on the second pass, and the rest goes out.
                 Some(WriteError::Failed(_)) if has_updates && may_race && !guard.allows(Timestamp::now()) => {
                     again.extend(rest)
@@ -145,16 +147,15 @@ impl<'a> RetryLoop<'a> {
         }
         if !again.is_empty() {
             self.races += 1;
-            self.queue.push_front(Batch { intents: again, stale });
+            self.queue.push_front(Batch { intents: again, is_stale: has_lost });
             tracing::debug!("the write lost a race or was called off, and is tried again");
         }
-        if has_written || stale.is_some() {
+        if has_written || has_lost {
             for batch in &mut self.queue {
-                batch.stale = batch.stale.max(Some(Stale::Git));
+                batch.is_stale = true;
             }
         }
-        if stale.is_some() {
-            planner.expire_digests();
+        if has_lost {
             // Two processes that plan again in step would collide again.
             let jitter = u32::try_from(Timestamp::now().subsec_microsecond() % 100).unwrap_or(0);
             tokio::time::sleep(Duration::from_millis(1) * jitter * self.races).await;
@@ -162,14 +163,10 @@ impl<'a> RetryLoop<'a> {
     }
 
     /// Tells whether something was written.
-    fn take_receipts(&mut self, planner: &dyn Planner, receipts: Vec<Receipt>) -> bool {
-        let mut written = receipts.iter().map(|receipt| &receipt.intent).filter(|intent| intent.is_update()).peekable();
-        let has_written = written.peek().is_some() && !self.writer.dry_run;
+    fn take_receipts(&mut self, receipts: Vec<Receipt>) -> bool {
+        let has_written = !self.writer.dry_run && receipts.iter().any(|receipt| receipt.intent.is_update());
         if has_written {
             tracing::debug!("the write has arrived");
-            if written.any(|intent| intent.to().digest.is_some()) {
-                planner.expire_digests();
-            }
         }
         self.finished.extend(receipts.into_iter().map(Receipt::finish));
         has_written
@@ -186,7 +183,7 @@ impl<'a> RetryLoop<'a> {
         {
             self.splits_left -= 2;
             let second = intents.split_off(middle);
-            return self.queue.extend([intents, second].map(|intents| Batch { intents, stale: None }));
+            return self.queue.extend([intents, second].map(|intents| Batch { intents, is_stale: false }));
         }
         for intent in intents.iter().filter(|intent| intent.is_update()) {
             self.writer.state.backoff.refused(intent, problem);

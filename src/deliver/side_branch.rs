@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::attempt::{Attempt, WriteError};
 use super::commits::{Descriptions, Draft};
-use super::planner::Planner;
+use super::planner::{Overwritten, Planner};
 use super::push::{self, BranchUpdate};
 use super::writer::Writer;
 use crate::credentials::GitAccess;
 use crate::decide::{Intent, on_side_branch};
-use crate::git::{Commit, PastCommit, Side};
+use crate::git::{self, Commit, PastCommit, Side};
 use crate::judge::{Agreed, Approved, WriteGuard};
 use crate::model::{Blob, Code, Problem, RepoPath, Snapshot};
 use crate::runtime::compute;
@@ -93,6 +93,15 @@ impl SideBranchWriter<'_> {
         self.own_commits(side).is_some_and(|own| stay_within(own, intents))
     }
 
+    /// For a change to the pull request alone, which unlike a push cannot state what it replaces.
+    pub(super) async fn check_is_current(&self, intents: &[Intent]) -> Result<(), WriteError> {
+        if !self.planner.are_still_chosen(intents, Overwritten::Proposal).await {
+            return Err(WriteError::Outdated);
+        }
+        let now = git::Session::new(self.writer.state.mirrors.clone()).tip(self.access, self.head).await?;
+        if now == self.planner.git().tip(self.access, self.head).await? { Ok(()) } else { Err(WriteError::Outdated) }
+    }
+
     /// Pushes if there is something new. Updates that are there already await the merge.
     pub(super) async fn update(&self, agreed: Agreed, earlier: EarlierEdits, descriptions: &Descriptions) -> Attempt {
         let side = match self.read().await {
@@ -115,6 +124,9 @@ impl SideBranchWriter<'_> {
         let (draft, new) = Draft::new(self.writer, approved, descriptions);
         if new.is_empty() || self.writer.dry_run {
             return draft.unsent();
+        }
+        if side.is_some() && !self.planner.are_still_chosen(agreed.intents(), Overwritten::Proposal).await {
+            return Attempt::stopped(draft.into_intents(), WriteError::Outdated);
         }
         let reapplied = commits.len();
         commits.extend(new);

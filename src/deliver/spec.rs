@@ -1,17 +1,17 @@
-//! One Application under the method `argocd`: its own spec is what gets written.
+//! One live Application under the method `argocd`: its own spec is what gets written.
 
 use jiff::Timestamp;
 
 use super::attempt::{Attempt, WriteError};
 use super::planner::Planner;
-use super::receipt::{Location, Receipt};
+use super::receipt::Receipt;
 use super::retry::Destination;
 use super::writer::Writer;
-use crate::argocd::{Manifest, SaveError};
+use crate::argocd::Manifest;
 use crate::decide::Intent;
 use crate::judge::{Agreed, Approved, ManifestText, WriteGuard};
 use crate::model::Application;
-use crate::rules::TrackedApp;
+use crate::yaml::KeyPath;
 
 pub(super) struct Spec<'a> {
     pub writer: &'a Writer,
@@ -37,32 +37,23 @@ impl Spec<'_> {
             Ok(app) => app,
             Err(problem) => return Attempt::stopped(agreed.into_intents(), problem.clone()),
         };
-        let manifest = match self.writer.state.backend.open(&tracked, app).await {
-            Ok(manifest) => manifest,
-            Err(problem) => return Attempt::stopped(agreed.into_intents(), problem),
-        };
-        let Manifest { name, text, document, prefix, .. } = &manifest;
-        let approved =
-            agreed.approve_manifest(&ManifestText { name, text, document: *document, prefix }, self.writer.dry_run);
-        let saved = self.save(&tracked, app, &manifest, &approved, &guard).await;
+        let manifest = Manifest::of(app);
+        let text =
+            ManifestText { name: &manifest.name, text: &manifest.text, document: 0, prefix: &KeyPath::default() };
+        let approved = agreed.approve_manifest(&text, self.writer.dry_run);
+        let saved = self.save(app, &manifest, &approved, &guard).await;
         let (intents, edits) = approved.into_parts();
         if let Err(error) = saved {
             return Attempt::stopped(intents, error);
         }
         let (updates, rest): (Vec<_>, _) = intents.into_iter().partition(Intent::is_update);
-        let location =
-            || if tracked.origin.is_some() { Location::ManifestFile(name.clone()) } else { Location::AsBound };
-        let receipts = updates.into_iter().zip(edits).map(|(intent, edit)| Receipt {
-            diff: edit.diff,
-            location: location(),
-            ..Receipt::new(intent)
-        });
+        let receipts =
+            updates.into_iter().zip(edits).map(|(intent, edit)| Receipt { diff: edit.diff, ..Receipt::new(intent) });
         Attempt { receipts: receipts.collect(), rest, error: None }
     }
 
     async fn save(
         &self,
-        tracked: &TrackedApp,
         app: &Application,
         manifest: &Manifest,
         approved: &Approved<Option<String>>,
@@ -76,18 +67,14 @@ impl Spec<'_> {
         let updates = || approved.intents().iter().filter(|intent| intent.is_update());
         // Noted first: the watch may show the patch before its answer has come.
         if writer.repeats {
-            let sources_after = manifest.fingerprint_after(app, text);
+            let sources_after = Manifest::fingerprint_after(app, text);
             updates().for_each(|intent| backoff.patched(intent, sources_after));
         }
         let is_wanted = || guard.allows(Timestamp::now());
-        let Err(error) = writer.state.backend.save(tracked, app, manifest, text, &is_wanted).await else {
+        let Err(error) = writer.state.backend.save(app, manifest, text, &is_wanted).await else {
             return Ok(());
         };
         updates().for_each(|intent| backoff.clear(intent));
-        Err(match error {
-            // It may be the sources that have changed, so it is planned again before it is judged.
-            SaveError::Moved | SaveError::CalledOff => WriteError::Moved,
-            SaveError::Failed(problem) => WriteError::Failed(problem),
-        })
+        Err(error.into())
     }
 }

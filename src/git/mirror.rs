@@ -135,6 +135,14 @@ impl Mirror {
         Ok((None, false))
     }
 
+    /// Fetches the last `depth` commits of the ref with this full name, and gives its tip.
+    pub(super) fn fetch_history(&self, remote: &Remote, name: &str, depth: i32) -> Result<Oid, GitError> {
+        let local = |error: git2::Error| remote.local(error.message());
+        let repository = self.open().map_err(local)?;
+        self.fetch(&repository, remote, &[name], depth)?;
+        repository.refname_to_id(&local_name(name)).map_err(local)
+    }
+
     /// A stale ref could be in the way of a new one, as `a` is of `a/b`; the retry with a new mirror mends that.
     fn fetch(&self, repository: &Repository, remote: &Remote, names: &[&str], depth: i32) -> Result<(), GitError> {
         let refspecs: Vec<_> = names.iter().map(|name| format!("+{name}:{}", local_name(name))).collect();

@@ -3,6 +3,7 @@
 //! libgit2 blocks and cannot be cancelled, so it runs on a bounded pool and every read has a timeout.
 //! Mirrors are caches in a temporary folder: deleting one loses nothing.
 
+mod arrival;
 mod commit;
 mod folders;
 mod history;
@@ -15,6 +16,7 @@ mod mirror_state;
 mod mirrors;
 mod pack;
 mod push;
+mod read_times;
 mod receive_pack;
 mod ref_update;
 mod refs;
@@ -24,9 +26,11 @@ mod signing;
 mod snapshot;
 mod workspace;
 
+pub use arrival::Arrival;
 pub use commit::{Author, Commit};
 pub use history::{PastCommit, Side};
 pub use mirrors::{KeptSnapshots, Mirrors};
 pub use push::Push;
+pub use read_times::ReadTimes;
 pub use session::{PushError, Session};
 pub use signing::SigningKey;

@@ -1,6 +1,6 @@
 //! A push that states the commit it replaces, and what the host said to it. All of it blocks.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use git2::{Oid, PushOptions, Repository};
@@ -35,6 +35,8 @@ pub(super) struct Pushed {
     /// Where it was to be.
     pub to: Oid,
     pub result: Result<(), Problem>,
+    /// It was sent and not refused, so it may have arrived whatever `result` says.
+    pub may_have_arrived: bool,
 }
 
 fn confirmation(report: HostReport, remote: &Remote, branch: &str) -> Result<(), Problem> {
@@ -71,7 +73,8 @@ impl Push {
                 other => remote.local(other),
             })?;
         let to = commits.last().copied().unwrap_or(base);
-        let update = RefUpdate { name: format!("refs/heads/{}", self.branch), from, to, is_wanted: &*self.is_wanted };
+        let name = format!("refs/heads/{}", self.branch);
+        let update = RefUpdate { name, from, to, is_wanted: &*self.is_wanted, is_sent: Cell::new(false) };
         let report = if remote.access.url.transport() == Transport::Http {
             remote.over_http(self.is_wanted.clone(), || receive_pack::send(&update, pack))
         } else {
@@ -82,7 +85,8 @@ impl Push {
             remote.with_transport(|| send_by_library(&repository, remote, &update))
         };
         let result = report.map_err(Problem::from).and_then(|report| confirmation(report, remote, &self.branch));
-        Ok(Pushed { commits, from, to, result })
+        let is_refused = result.as_ref().is_err_and(|problem| problem.kind == ProblemKind::Denied);
+        Ok(Pushed { commits, from, to, result, may_have_arrived: update.is_sent.get() && !is_refused })
     }
 }
 

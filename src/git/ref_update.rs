@@ -1,5 +1,7 @@
 //! The move of one ref, and what the host says to it.
 
+use std::cell::Cell;
+
 use git2::Oid;
 
 /// What is kept of a hook's output.
@@ -10,12 +12,15 @@ pub(super) struct RefUpdate<'a> {
     pub from: Oid,
     pub to: Oid,
     pub is_wanted: &'a dyn Fn() -> bool,
+    /// It was confirmed, so the host may have got it.
+    pub is_sent: Cell<bool>,
 }
 
 impl RefUpdate<'_> {
     /// `tip` is where the host has the ref. This also stops us from bringing back a branch that was deleted or rewound.
     pub(super) fn confirm(&self, tip: Oid) -> Result<(), git2::Error> {
         if tip == self.from && (self.is_wanted)() {
+            self.is_sent.set(true);
             Ok(())
         } else {
             Err(git2::Error::from_str("the push was called off"))

@@ -1,17 +1,22 @@
 //! A look at git in which each remote is listed once, and each revision is read once.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use git2::Oid;
 
+use super::arrival::{self, Arrival, Sent};
+use super::commit::Commit;
 use super::history::Side;
 use super::mirrors::Mirrors;
 use super::push::{Push, Pushed};
+use super::read_times::ReadTimes;
 use super::refs::{Refs, Revision, short_name};
 use super::snapshot::MirrorSnapshot;
 use crate::credentials::{Fingerprint, GitAccess};
 use crate::model::{Code, Problem, RepoId, Snapshot};
-use crate::net::Memo;
+use crate::net::{Memo, lock};
 
 pub enum PushError {
     /// The branch is no longer at the commit that was read.
@@ -19,17 +24,21 @@ pub enum PushError {
     Failed(Problem),
 }
 
+/// With the time at which the answer came.
+type Listing = (Arc<Refs>, Instant);
+
 /// A consistent view: each revision stays at the commit at which it was first read.
 pub struct Session {
     mirrors: Arc<Mirrors>,
     /// Per credential, so that nobody reads on another's login.
-    listings: Memo<Fingerprint, Result<Arc<Refs>, Problem>>,
+    listings: Memo<Fingerprint, Result<Listing, Problem>>,
     snapshots: Memo<(RepoId, Revision), Result<Arc<MirrorSnapshot>, Problem>>,
+    times: Mutex<HashMap<RepoId, ReadTimes>>,
 }
 
 impl Session {
     pub fn new(mirrors: Arc<Mirrors>) -> Self {
-        Self { mirrors, listings: Memo::default(), snapshots: Memo::default() }
+        Self { mirrors, listings: Memo::default(), snapshots: Memo::default(), times: Mutex::default() }
     }
 
     pub async fn snapshot(
@@ -47,7 +56,7 @@ impl Session {
         revision: &str,
         tag_prefix: Option<&str>,
     ) -> Result<Arc<MirrorSnapshot>, Problem> {
-        let refs = self.refs(access).await?;
+        let (refs, listed) = self.listing(access).await?;
         let resolved = refs.resolve(revision, tag_prefix).map_err(|why| {
             let name = short_name(revision);
             Code::Git.problem(
@@ -56,13 +65,34 @@ impl Session {
             )
         })?;
         self.mirrors.note_reading(access.url.id(), revision, tag_prefix, &resolved);
-        self.snapshots
-            .get((access.url.id().clone(), resolved.clone()), || self.mirrors.snapshot(access, refs, resolved))
-            .await
+        let key = (access.url.id().clone(), resolved.clone());
+        let fetch = || async {
+            let tip = resolved.ref_name().and_then(|name| refs.tip(name));
+            let snapshot = self.mirrors.snapshot(access, refs, resolved).await?;
+            // A fetch may bring a later commit than was listed.
+            let listed = if tip.is_none_or(|tip| tip == snapshot.id) { listed } else { Instant::now() };
+            self.note_times(access.url.id(), ReadTimes::of_commit(listed, snapshot.opened, snapshot.committed));
+            Ok(snapshot)
+        };
+        self.snapshots.get(key, fetch).await
+    }
+
+    fn note_times(&self, repository: &RepoId, new: ReadTimes) {
+        lock(&self.times).entry(repository.clone()).and_modify(|old| *old = old.or_later(new)).or_insert(new);
+    }
+
+    /// `None` if nothing of the repository has been read.
+    pub fn read_times(&self, repository: &RepoId) -> Option<ReadTimes> {
+        lock(&self.times).get(repository).copied()
+    }
+
+    async fn listing(&self, access: &Arc<GitAccess>) -> Result<Listing, Problem> {
+        let list = || async { Ok((self.mirrors.list(access).await?, Instant::now())) };
+        self.listings.get(access.fingerprint, list).await
     }
 
     async fn refs(&self, access: &Arc<GitAccess>) -> Result<Arc<Refs>, Problem> {
-        self.listings.get(access.fingerprint, || self.mirrors.list(access)).await
+        Ok(self.listing(access).await?.0)
     }
 
     /// Where a branch is, if it exists.
@@ -82,13 +112,16 @@ impl Session {
 
     /// The branch `side` as it stands to `base`. `None` only if the host says that there is none.
     pub async fn side(&self, access: &Arc<GitAccess>, base: &str, side: &str) -> Result<Option<Side>, Problem> {
-        let refs = self.refs(access).await?;
+        let (refs, listed) = self.listing(access).await?;
         let names = [base, side].map(full_name);
-        if refs.tip(&names[1]).is_none() {
-            return Ok(None);
-        }
+        let Some(tip) = refs.tip(&names[1]) else { return Ok(None) };
         let base = self.read(access, &names[0], None).await?;
-        self.mirrors.side(access, refs, base, names).await.map(Some)
+        let side = self.mirrors.side(access, refs, base, names).await?;
+        let listed = if side.snapshot.commit() == tip.to_string() { listed } else { Instant::now() };
+        if let Some(times) = self.read_times(access.url.id()) {
+            self.note_times(access.url.id(), ReadTimes { listed, ..times });
+        }
+        Ok(Some(side))
     }
 
     /// Gives the commits' ids.
@@ -97,17 +130,29 @@ impl Session {
         let mirror = base.mirror.clone();
         let name = full_name(&push.branch);
         let pushed = self.mirrors.run(access, move |remote| push.send(&mirror, remote)).await;
-        let Pushed { commits, from, to, result } =
+        let Pushed { commits, from, to, result, may_have_arrived } =
             pushed.map_err(|error| PushError::Failed(base.mirror.mark_damaged_if_local(error)))?;
         if let Err(problem) = result {
-            // Hosts word a lost race in many ways, and an answer can be lost too. Where the branch is now tells.
-            match self.mirrors.list(access).await.map(|refs| refs.tip(&name).unwrap_or(Oid::ZERO_SHA1)) {
-                Ok(tip) if tip == to => {}
-                Ok(tip) if tip != from => return Err(PushError::Moved),
-                _ => return Err(PushError::Failed(problem)),
+            let sent = may_have_arrived.then_some(Sent::Tip(to));
+            match arrival::find_out(&self.mirrors, access, &name, from, sent).await {
+                Arrival::Arrived(_) => {}
+                Arrival::Overtaken => return Err(PushError::Moved),
+                Arrival::NotSeen => return Err(PushError::Failed(problem)),
             }
         }
         Ok(commits.iter().map(ToString::to_string).collect())
+    }
+
+    /// After a host's API has failed to confirm a commit on `parent`. `commit` is `None` if it was refused, or not sent.
+    pub async fn arrival(
+        &self,
+        access: &Arc<GitAccess>,
+        branch: &str,
+        parent: &str,
+        commit: Option<&Commit>,
+    ) -> Arrival {
+        let Ok(parent) = Oid::from_str(parent) else { return Arrival::NotSeen };
+        arrival::find_out(&self.mirrors, access, &full_name(branch), parent, commit.and_then(Sent::contents_of)).await
     }
 }
 

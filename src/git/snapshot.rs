@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use git2::{ErrorCode, FileMode, Oid, Repository};
 
@@ -23,6 +24,9 @@ pub(super) struct MirrorSnapshot {
     commit: String,
     branch: Option<String>,
     is_default: bool,
+    pub opened: Instant,
+    /// In seconds since 1970.
+    pub committed: i64,
 }
 
 impl MirrorSnapshot {
@@ -34,6 +38,7 @@ impl MirrorSnapshot {
     ) -> Result<Self, git2::Error> {
         let repository = mirror.open()?;
         let tree = repository.find_commit(id)?.tree()?.id();
+        let committed = repository.find_commit(id)?.time().seconds();
         Ok(Self {
             repository: Mutex::new((repository, 0)),
             mirror,
@@ -42,6 +47,8 @@ impl MirrorSnapshot {
             commit: id.to_string(),
             branch,
             is_default,
+            opened: Instant::now(),
+            committed,
         })
     }
 

@@ -9,10 +9,12 @@ use super::conflicts;
 use super::edit::{Edit, ManifestText, edit_files, edit_manifest};
 use super::groups::with_groups_kept;
 use super::guard::WriteGuard;
+use super::manifest_file::edit_manifest_file;
 use super::readers::Readers;
 use crate::decide::{Intent, Lane};
 use crate::locate::Binding;
 use crate::model::{Problem, Version};
+use crate::yaml::Document;
 
 /// Intents that conflict with nobody's, and whose groups are whole.
 #[derive(Clone)]
@@ -122,18 +124,23 @@ impl Agreed {
 
     /// Edits the files of a branch.
     pub fn approve_files(self, with_diffs: bool) -> Approved {
-        self.approve(|writes| (edit_files(writes, with_diffs), ()))
+        self.approve(|intents| (edit_files(&writes(intents), with_diffs), ()))
     }
 
     /// Edits an Application's own manifest. The text is `None` if nothing changes.
     pub fn approve_manifest(self, manifest: &ManifestText<'_>, with_diffs: bool) -> Approved<Option<String>> {
-        self.approve(|writes| edit_manifest(writes, manifest, with_diffs))
+        self.approve(|intents| edit_manifest(&writes(intents), manifest, with_diffs))
+    }
+
+    /// Edits the manifests of all Applications in one file. The text is `None` if nothing changes.
+    pub fn approve_manifest_file(self, name: &str, file: &Document, with_diffs: bool) -> Approved<Option<String>> {
+        self.approve(|intents| edit_manifest_file(intents, name, file, with_diffs))
     }
 
     /// A refused edit stops others as any failure does, so the rest is judged and edited again.
-    fn approve<T>(mut self, edit: impl Fn(&[(&Binding, &Version)]) -> (Vec<Result<Edit, Problem>>, T)) -> Approved<T> {
+    fn approve<T>(mut self, edit: impl Fn(&[Intent]) -> (Vec<Result<Edit, Problem>>, T)) -> Approved<T> {
         loop {
-            let (edits, text) = edit(&writes(&self.intents));
+            let (edits, text) = edit(&self.intents);
             if edits.iter().all(Result::is_ok) {
                 return Approved { intents: self.intents, edits: edits.into_iter().flatten().collect(), text };
             }

@@ -68,11 +68,13 @@ fn objections(intents: &[Intent], lane: &Lane, readers: Option<&Readers>, now: T
     for (index, intent) in intents.iter().enumerate() {
         by_app.entry(intent.subject().tracked.key()).or_default().push(index);
         for place in intent.binding_in(lane).iter().flat_map(|binding| &binding.places) {
-            by_place.entry(place.id()).or_default().push((index, place));
+            // A lane may have the specs of several Applications, and each has its own places.
+            let owner = place.file.is_none().then(|| intent.subject().tracked.key());
+            by_place.entry((owner, place.id())).or_default().push((index, place));
         }
     }
     let mut by_place: Vec<_> = by_place.into_iter().collect();
-    by_place.sort_by_key(|(id, _)| *id);
+    by_place.sort_by(|(one, _), (other, _)| one.cmp(other));
     let wanted = intents.iter().map(|intent| Wanted::by(intent, lane, now)).collect();
     let mut check = ConflictCheck { intents, wanted, by_app, now, objections: vec![None; intents.len()] };
     // A rule that is stopped at one place now blocks the others that it is bound to.

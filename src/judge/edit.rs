@@ -53,7 +53,6 @@ pub fn edit_manifest(
     with_diffs: bool,
 ) -> (Vec<Result<Edit, Problem>>, Option<String>) {
     let file = match Document::parse(manifest.text) {
-        Ok(file) if is_sealed(&file) => return (writes.iter().map(|_| Err(sealed(manifest.name))).collect(), None),
         Ok(file) => file,
         Err(error) => return (writes.iter().map(|_| Err(refused(manifest.name, &error))).collect(), None),
     };
@@ -61,14 +60,27 @@ pub fn edit_manifest(
         let ops = binding.places.iter().flat_map(|place| place.ops(to));
         ops.map(|op| (manifest.document, op.under(manifest.prefix))).collect()
     };
+    edit_specs(manifest.name, &file, &writes.iter().map(step).collect::<Vec<_>>(), with_diffs)
+}
+
+/// One result for each step, and the new text if there is one.
+pub(super) fn edit_specs(
+    name: &str,
+    file: &Document,
+    steps: &[EditStep],
+    with_diffs: bool,
+) -> (Vec<Result<Edit, Problem>>, Option<String>) {
+    if is_sealed(file) {
+        return (steps.iter().map(|_| Err(sealed(name))).collect(), None);
+    }
     let mut text = None;
-    let results = yaml::apply_all(&file, &writes.iter().map(step).collect::<Vec<_>>(), |before, after| {
+    let results = yaml::apply_all(file, steps, |before, after| {
         after.clone_into(text.get_or_insert_default());
-        with_diffs.then(|| hide_logins(&unified_diff(manifest.name, Some(before), after)))
+        with_diffs.then(|| hide_logins(&unified_diff(name, Some(before), after)))
     });
     let edits = results.into_iter().map(|result| match result {
         Ok(diff) => Ok(Edit { files: Vec::new(), diff: diff.flatten() }),
-        Err(error) => Err(refused(manifest.name, &error)),
+        Err(error) => Err(refused(name, &error)),
     });
     (edits.collect(), text)
 }

@@ -4,22 +4,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::live::LiveState;
+use super::newcomers::Newcomers;
 use crate::decide::{Intent, Objection};
-use crate::model::{AppId, Code};
+use crate::model::Code;
 use crate::rules::TrackedApp;
-
-/// The process and its Applications as they are at this moment. Manifests in files have none.
-pub trait LiveState: Send + Sync {
-    /// False once this replica has lost the Lease, or is stopping.
-    fn may_write(&self) -> bool;
-
-    fn application(&self, id: &AppId) -> Option<Arc<TrackedApp>>;
-
-    /// Whether the Application still has these rules and sources.
-    fn is_unchanged(&self, planned: &TrackedApp) -> bool {
-        self.application(&planned.id).is_some_and(|now| now.has_same_rules_and_sources(planned))
-    }
-}
 
 /// Stops an update that is no longer wanted.
 pub fn still_wanted(intent: Intent, live: Option<&dyn LiveState>, now: Timestamp) -> Intent {
@@ -39,7 +28,7 @@ fn objection(intent: &Intent, live: &dyn LiveState, now: Timestamp) -> Option<Ob
         return called_off("this replica is stopping, or has lost the Lease");
     }
     let (subject, planned) = (intent.subject(), &intent.subject().tracked);
-    let latest = live.application(&planned.id);
+    let latest = live.latest(planned);
     // A patch whose sources have changed is planned again, when its guard refuses it.
     let is_patch = intent.checkout().is_none();
     let still_holds = |latest: &Arc<TrackedApp>| {
@@ -64,6 +53,8 @@ fn objection(intent: &Intent, live: &dyn LiveState, now: Timestamp) -> Option<Ob
 pub struct WriteGuard {
     /// The writers, and all who could have objected, as they were judged.
     concerned: Arc<[Arc<TrackedApp>]>,
+    /// None unless a branch is written.
+    newcomers: Option<Arc<Newcomers>>,
     judged_at: Timestamp,
     live: Option<Arc<dyn LiveState>>,
 }
@@ -71,10 +62,11 @@ pub struct WriteGuard {
 impl WriteGuard {
     pub(super) fn new(
         concerned: Arc<[Arc<TrackedApp>]>,
+        newcomers: Option<Newcomers>,
         judged_at: Timestamp,
         live: Option<Arc<dyn LiveState>>,
     ) -> Self {
-        Self { concerned, judged_at, live }
+        Self { concerned, newcomers: newcomers.map(Arc::new), judged_at, live }
     }
 
     pub(super) fn judged_at(&self) -> Timestamp {
@@ -89,6 +81,9 @@ impl WriteGuard {
             return false;
         }
         let Some(live) = &self.live else { return true };
-        live.may_write() && self.concerned.iter().all(|tracked| live.is_unchanged(tracked))
+        live.look_again();
+        live.may_write()
+            && self.concerned.iter().all(|tracked| live.is_unchanged(tracked))
+            && !self.newcomers.as_ref().is_some_and(|newcomers| newcomers.has_any(&**live))
     }
 }

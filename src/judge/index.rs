@@ -5,9 +5,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::guard::LiveState;
+use super::live::LiveState;
 use super::readers::{Readers, WrittenFiles};
-use crate::model::{Application, RepoId, Source};
+use crate::model::{Application, RepoId, RepoUrl, Source};
 use crate::rules::{GitRule, TrackedApp, WriteBackTarget};
 use crate::source::Checkout;
 
@@ -20,7 +20,7 @@ pub struct PossibleBranch {
 
 /// Of every visible Application, in scope or not, and with or without rules.
 pub struct PlaceIndex {
-    argocd_namespace: Arc<str>,
+    pub(super) argocd_namespace: Arc<str>,
     by_repository: HashMap<RepoId, Vec<Arc<TrackedApp>>>,
 }
 
@@ -30,6 +30,14 @@ fn git_rules(tracked: &TrackedApp) -> impl Iterator<Item = &GitRule> {
 
 fn git_sources(app: &Application) -> impl Iterator<Item = &Source> {
     app.sources.iter().filter(|source| !source.is_from_chart_repository())
+}
+
+/// Those that it reads or targets.
+fn repositories(tracked: &TrackedApp) -> impl Iterator<Item = &RepoId> {
+    tracked.app.iter().flat_map(move |app| {
+        let targeted = git_rules(tracked).filter_map(|git| git.repository.as_ref());
+        git_sources(app).map(|source| &source.url).chain(targeted).map(RepoUrl::id)
+    })
 }
 
 /// `None` stands for the default branch.
@@ -98,10 +106,8 @@ impl PlaceIndex {
     pub fn new(everyone: &[Arc<TrackedApp>], argocd_namespace: &str) -> Self {
         let mut by_repository = HashMap::<_, Vec<_>>::new();
         for tracked in everyone {
-            let Ok(app) = &tracked.app else { continue };
-            let targeted = git_rules(tracked).filter_map(|git| git.repository.as_ref());
-            for url in git_sources(app).map(|source| &source.url).chain(targeted) {
-                let members = by_repository.entry(url.id().clone()).or_default();
+            for repository in repositories(tracked) {
+                let members = by_repository.entry(repository.clone()).or_default();
                 if !members.last().is_some_and(|last| Arc::ptr_eq(last, tracked)) {
                     members.push(tracked.clone());
                 }
@@ -110,13 +116,25 @@ impl PlaceIndex {
         Self { argocd_namespace: argocd_namespace.into(), by_repository }
     }
 
-    /// Those who read or target the repository, each as it is now.
+    pub(super) fn has_members(&self, repository: &RepoId) -> bool {
+        self.by_repository.contains_key(repository)
+    }
+
+    /// Those who read or target the repository, each as it is now, and those who have come to since the cycle began.
     fn members(&self, repository: &RepoId, live: Option<&dyn LiveState>) -> Vec<Arc<TrackedApp>> {
-        let latest = |tracked: &Arc<TrackedApp>| match live {
-            Some(live) if !live.is_unchanged(tracked) => live.application(&tracked.id),
-            _ => Some(tracked.clone()),
+        let planned = self.by_repository.get(repository).map_or(&[][..], Vec::as_slice);
+        let Some(live) = live else { return planned.to_vec() };
+        let latest = |tracked: &Arc<TrackedApp>| {
+            if live.is_unchanged(tracked) { Some(tracked.clone()) } else { live.latest(tracked) }
         };
-        self.by_repository.get(repository).into_iter().flatten().filter_map(latest).collect()
+        let mut members: Vec<_> = planned.iter().filter_map(latest).collect();
+        let mut changed = live.changes_after(0);
+        changed.retain(|tracked| repositories(tracked).any(|used| used == repository));
+        if !changed.is_empty() {
+            let mut known: HashSet<_> = members.iter().map(|tracked| tracked.key()).collect();
+            members.extend(changed.iter().filter_map(latest).filter(|tracked| known.insert(tracked.key())));
+        }
+        members
     }
 
     /// The branches of a repository that some Application deploys from. `None` stands for the default branch.

@@ -7,8 +7,10 @@ use jiff::Timestamp;
 
 use super::agreed::Agreed;
 use super::groups::planned_together;
-use super::guard::{LiveState, WriteGuard};
+use super::guard::WriteGuard;
 use super::index::PlaceIndex;
+use super::live::LiveState;
+use super::newcomers::Newcomers;
 use super::readers::{Readers, WrittenFiles};
 use crate::decide::{Intent, Lane, Located};
 use crate::locate::PlaceId;
@@ -20,6 +22,7 @@ pub struct Neighbours {
     readers: Option<Readers>,
     /// The writers too. An Application that has changed since it was planned is there in both forms.
     concerned: Vec<Arc<TrackedApp>>,
+    newcomers: Option<Newcomers>,
     live: Option<Arc<dyn LiveState>>,
 }
 
@@ -35,8 +38,14 @@ fn updates(intents: &[Intent]) -> impl Iterator<Item = &Intent> {
 impl Neighbours {
     pub fn of(intents: &[Intent], lane: &Lane, index: &PlaceIndex, live: Option<Arc<dyn LiveState>>) -> Self {
         let mut concerned: Vec<_> = updates(intents).map(|intent| intent.subject().tracked.clone()).collect();
-        let mut readers = None;
+        let (mut readers, mut newcomers) = (None, None);
         if let Some(branch) = updates(intents).find_map(Intent::checkout) {
+            newcomers = live.as_ref().map(|live| Newcomers {
+                known_changes: live.change_count(),
+                branch: branch.clone(),
+                written: updates(intents).filter_map(Intent::binding).cloned().collect(),
+                argocd_namespace: index.argocd_namespace.clone(),
+            });
             let files = WrittenFiles::of(updates(intents).filter_map(|intent| intent.binding().map(Arc::as_ref)));
             let (found, other_writers) = index.look_up(&files, branch, live.as_deref());
             concerned.extend(found.all().cloned().chain(other_writers));
@@ -44,7 +53,7 @@ impl Neighbours {
         }
         let mut seen = HashSet::new();
         concerned.retain(|tracked| seen.insert(form(tracked)));
-        Self { lane: lane.clone(), readers, concerned, live }
+        Self { lane: lane.clone(), readers, concerned, newcomers, live }
     }
 
     /// Each Application's positions in `image-list` that are not among `intents`.
@@ -90,7 +99,7 @@ impl Neighbours {
 
     /// `others` are the intents of the relevant subjects. `now` is when `intents` were last found to be wanted.
     pub fn judge(self, intents: Vec<Intent>, others: Vec<Intent>, now: Timestamp) -> Agreed {
-        let guard = WriteGuard::new(self.concerned.into(), now, self.live);
+        let guard = WriteGuard::new(self.concerned.into(), self.newcomers, now, self.live);
         Agreed::new(intents, others, self.lane, self.readers, guard)
     }
 }

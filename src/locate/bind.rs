@@ -130,7 +130,7 @@ fn binding_in(
     binding.source = source.resolved.index;
     // A values file is a layer, whose holds are known.
     if binding.hold.is_none() && binding.places.iter().any(|place| !matches!(place.effect, Effect::Values(_))) {
-        binding.hold = hold::on_places(&binding, &source.resolved)?;
+        binding.hold = hold::on_places(app, &binding, &source.resolved)?;
     }
     if binding.current.is_empty()
         && let Some(running) = rule.policy.most_relevant(live.iter())

@@ -48,6 +48,9 @@ impl Helm<'_> {
         keys.extend(name);
         let hold = keys.iter().find_map(|moving| {
             let layer = &stack.layers[stack.winner(&moving.key)?.0];
+            if let Some(hold) = hold::in_spec(wanted_image.app, resolved.index, layer, &moving.key) {
+                return Some(hold);
+            }
             let Body::Yaml(file, document) = &layer.body else { return None };
             hold::at(file, *document, &*layer.own_key(&moving.key)?, &layer.label)
         });

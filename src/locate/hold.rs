@@ -1,8 +1,8 @@
 //! The comment `# tagwright: hold`, with which a person makes a tag in git stay.
 
 use super::binding::{Binding, Setter};
-use crate::model::{Code, Problem, RepoPath};
-use crate::source::ResolvedSource;
+use crate::model::{Application, Code, Problem, RepoPath};
+use crate::source::{Layer, Rank, ResolvedSource, SettingsOrigin};
 use crate::yaml::{Document, KeyPath};
 
 fn is_hold(comment: &str) -> bool {
@@ -20,14 +20,40 @@ pub(super) fn at(file: &Document, document: usize, key: &KeyPath, name: impl std
     })
 }
 
+/// Under `--file`, the hold at `key` of the Application's own manifest.
+fn in_manifest(app: &Application, key: &KeyPath) -> Option<Problem> {
+    let own = app.in_file.as_ref()?;
+    at(&own.file, own.document, &own.prefix.then(key.steps()), &own.name)
+}
+
+/// Likewise for a layer of this source that the spec gives. It was read as JSON, and so has no comments itself.
+pub(super) fn in_spec(app: &Application, source: usize, layer: &Layer, key: &KeyPath) -> Option<Problem> {
+    app.in_file.as_ref()?;
+    let helm = app.source_path(source).key("helm");
+    let path = match layer.rank {
+        Rank::ValuesObject(SettingsOrigin::Spec) => helm.key("valuesObject").then(layer.own_key(key)?.steps()),
+        Rank::Parameter(SettingsOrigin::Spec, index) => helm.key("parameters").index(index).key("value"),
+        _ => return None,
+    };
+    in_manifest(app, &path)
+}
+
 /// A hold on a line that the binding would write, or whose list it would copy from another override file.
-pub(super) fn on_places(binding: &Binding, resolved: &ResolvedSource<'_>) -> Result<Option<Problem>, Problem> {
-    let Some(checkout) = &binding.checkout else { return Ok(None) };
-    for (place, path) in binding.places.iter().filter_map(|place| Some((place, place.file.as_ref()?))) {
+pub(super) fn on_places(
+    app: &Application,
+    binding: &Binding,
+    resolved: &ResolvedSource<'_>,
+) -> Result<Option<Problem>, Problem> {
+    for place in &binding.places {
         let (Setter::Key(key) | Setter::InText(key, _) | Setter::Parameter { value: key, .. }) = &place.setter else {
             continue;
         };
-        let mut hold = at(&*checkout.find(&RepoPath::root(), path.as_str())?.read()?, place.document, key, path);
+        let mut hold = match binding.checkout.as_ref().zip(place.file.as_ref()) {
+            Some((checkout, path)) => {
+                at(&*checkout.find(&RepoPath::root(), path.as_str())?.read()?, place.document, key, path)
+            }
+            None => in_manifest(app, key),
+        };
         if hold.is_none() && place.seed.is_some() {
             hold = resolved.overrides.iter().find_map(|known| at(&known.document, 0, key, &known.file.path));
         }

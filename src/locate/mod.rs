@@ -31,7 +31,7 @@ mod trace;
 mod value_index;
 
 pub use bind::{Context, with_sources};
-pub use binding::{Binding, Effect, Place, PlaceId};
+pub use binding::{Binding, Effect, Place, PlaceId, Setter};
 pub use lint::{lint, lint_rule};
 pub use trace::{Notes, Trace};
 

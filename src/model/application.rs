@@ -107,6 +107,17 @@ pub struct Application {
     pub hydrated_branch: Option<Box<str>>,
     /// Absent in a manifest file, and until Argo CD has seen the Application.
     pub status: Option<Status>,
+    /// Under `--file`.
+    pub in_file: Option<Box<InFile>>,
+}
+
+/// A manifest file as it was read, and where an Application stands in it.
+#[derive(Debug)]
+pub struct InFile {
+    pub name: String,
+    pub file: Arc<Document>,
+    pub document: usize,
+    pub prefix: KeyPath,
 }
 
 #[derive(Debug, Clone, Hash)]
@@ -237,6 +248,7 @@ impl Application {
             generate_paths,
             hydrated_branch,
             status,
+            in_file: None,
         })
     }
 
@@ -270,6 +282,7 @@ impl Application {
             generate_paths: self.generate_paths.clone(),
             hydrated_branch: self.hydrated_branch.clone(),
             status: self.status.clone(),
+            in_file: None,
         })
     }
 

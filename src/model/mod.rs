@@ -29,7 +29,7 @@ mod source;
 mod template;
 mod version;
 
-pub use application::{ANNOTATION_PREFIX, Annotations, AppId, Application, Metadata, Shape, objects_in};
+pub use application::{ANNOTATION_PREFIX, Annotations, AppId, Application, InFile, Metadata, Shape, objects_in};
 pub use blob::{Blob, BlobContent, Difference, deflate, object_id, sha1};
 pub use chart::ChartAddress;
 pub use chart_archive::ChartArchive;

@@ -2,6 +2,7 @@
 
 mod client;
 mod error;
+mod lost_answer;
 mod memo;
 mod no_proxy;
 mod pauses;
@@ -14,6 +15,7 @@ mod tls;
 
 pub use client::{Http, Profile, host_and_port};
 pub use error::{Error, Failure};
+pub use lost_answer::LOOK_AGAIN_AFTER;
 pub use memo::{Memo, lock};
 pub use pauses::{IsWanted, NotSent, Pauses, wait_a_moment};
 pub use program::{ProgramLimits, run_program, run_program_with};

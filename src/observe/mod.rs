@@ -14,4 +14,4 @@ pub use latest::LatestResults;
 pub use log::{application_span, log_counts, log_result};
 pub use metrics::{Metrics, Readings};
 pub use report::Report;
-pub use status::update_status;
+pub use status::{StatusInput, update_status};

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
+use std::time::Instant;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use quick_cache::sync::Cache;
 use url::Url;
 
+use super::answers::Answers;
 use super::artifacts::Artifacts;
 use super::config::{Config, Endpoint};
 use super::cosign::PublicKeys;
@@ -22,6 +23,7 @@ use crate::model::{
     Variant, Version,
 };
 use crate::net::{Http, Memo, Profile};
+use crate::runtime::Cache;
 
 /// Manifests of one image that are read at once.
 const BUILDS_AT_ONCE: usize = 8;
@@ -42,24 +44,16 @@ pub struct Registries {
     hosts: Cache<(Url, Pace), Arc<Host>>,
     tokens: Cache<TokenKey, TokenSlot>,
     contents: Contents,
-    /// Digests that were read in an earlier epoch are read again.
-    epoch: AtomicU64,
 }
 
 impl Registries {
     pub fn new(http: Arc<Http>) -> Self {
-        Self {
-            http,
-            hosts: Cache::new(1024),
-            tokens: Cache::new(20_000),
-            contents: Contents::default(),
-            epoch: AtomicU64::new(0),
-        }
+        Self { http, hosts: Cache::new(1024), tokens: Cache::new(20_000), contents: Contents::default() }
     }
 
     /// For each registry's URL, the requests and failures since the last call.
     pub fn take_counts(&self) -> Vec<(String, (u64, u64))> {
-        self.hosts.iter().map(|((api, _), host)| (api.origin().ascii_serialization(), host.tally.take())).collect()
+        self.hosts.entries().map(|((api, _), host)| (api.origin().ascii_serialization(), host.tally.take())).collect()
     }
 
     /// A repository of charts. It shares its tokens and its pace with the images of that registry.
@@ -100,12 +94,12 @@ impl Registries {
 /// One repository under one login, with all that this cycle has learnt of it.
 struct Known {
     repository: Repository,
-    tags: Memo<(), Result<Arc<TagList>, Problem>>,
-    digests: Memo<(Tag, u64), Answer<Digest>>,
+    tags: Answers<(), Result<Arc<TagList>, Problem>>,
+    digests: Answers<Tag, Answer<Digest>>,
     builds: Memo<(Digest, Vec<Platform>), Answer<Arc<Build>>>,
     labels: Memo<Digest, Result<BTreeMap<String, String>, Problem>>,
     /// By the image's digest and the keys.
-    signatures: Memo<(Digest, Digest), Result<bool, Problem>>,
+    signatures: Answers<(Digest, Digest), Result<bool, Problem>>,
 }
 
 /// How one image is looked up.
@@ -117,6 +111,8 @@ pub struct ImageLookup<'a> {
     keys: Option<Box<PublicKeys>>,
     /// The registry has refused its login once.
     refused: bool,
+    /// What was asked for before this is asked again.
+    since: Option<Instant>,
 }
 
 impl<'a> ImageLookup<'a> {
@@ -126,7 +122,12 @@ impl<'a> ImageLookup<'a> {
         platforms: Vec<Platform>,
         keys: Option<PublicKeys>,
     ) -> Self {
-        Self { image, credentials, platforms, keys: keys.map(Box::new), refused: false }
+        Self { image, credentials, platforms, keys: keys.map(Box::new), refused: false, since: None }
+    }
+
+    #[must_use]
+    pub fn asked_since(self, since: Option<Instant>) -> Self {
+        Self { since, ..self }
     }
 }
 
@@ -146,11 +147,6 @@ impl Session {
     /// One that has learnt nothing yet.
     pub fn renewed(&self) -> Self {
         Self::new(self.registries.clone(), self.config.clone(), self.keyring.clone())
-    }
-
-    /// Someone may have written a newer digest than a running cycle has seen. It must not write the older one over that.
-    pub fn expire_digests(&self) {
-        self.registries.epoch.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Adds what is needed to `facts`, unless the login must be renewed first. Then the same need comes up again.
@@ -173,22 +169,22 @@ impl Session {
         need: Need,
         facts: &mut Facts,
     ) -> Result<(), Problem> {
-        let ImageLookup { platforms, keys, .. } = lookup;
+        let ImageLookup { keys, since, .. } = lookup;
         match need {
             Need::Tags => known
                 .tags
-                .get((), || async { known.repository.tags().await.map(Arc::new) })
+                .get((), *since, || async { known.repository.tags().await.map(Arc::new) })
                 .await
                 .map(|tags| facts.tags = Some(tags)),
-            Need::Digest(tag) => {
-                known.digest(&tag, &self.registries).await.map(|digest| drop(facts.digests.insert(tag, digest)))
-            }
+            Need::Digest(tag) => known.digest(&tag, *since).await.map(|digest| drop(facts.digests.insert(tag, digest))),
             Need::Signature(digest) => {
                 let signed = match keys {
                     Some(keys) => {
                         known
                             .signatures
-                            .get((digest.clone(), keys.id.clone()), || known.repository.is_signed(&digest, keys))
+                            .get((digest.clone(), keys.id.clone()), *since, || {
+                                known.repository.is_signed(&digest, keys)
+                            })
                             .await?
                     }
                     None => false,
@@ -198,7 +194,7 @@ impl Session {
             }
             Need::Builds(tags) => {
                 let builds = stream::iter(tags)
-                    .map(|tag| known.build(tag, platforms, &self.registries))
+                    .map(|tag| known.build(tag, lookup, &self.registries))
                     .buffer_unordered(BUILDS_AT_ONCE);
                 builds.try_collect::<Vec<_>>().await.map(|builds| facts.builds.extend(builds))
             }
@@ -214,7 +210,7 @@ impl Session {
     ) -> Result<Details, Problem> {
         let known = self.known(lookup).await?;
         let digest = async |version: Option<&Version>| match version {
-            Some(Version { digest: None, tag: Some(tag) }) => known.digest(tag, &self.registries).await.map(Result::ok),
+            Some(Version { digest: None, tag: Some(tag) }) => known.digest(tag, lookup.since).await.map(Result::ok),
             other => Ok(other.and_then(|version| version.digest.clone())),
         };
         let mut details =
@@ -264,18 +260,18 @@ impl Session {
 }
 
 impl Known {
-    async fn digest(&self, tag: &Tag, registries: &Registries) -> Answer<Digest> {
-        self.digests.get((tag.clone(), registries.epoch.load(Ordering::Relaxed)), || self.repository.digest(tag)).await
+    async fn digest(&self, tag: &Tag, since: Option<Instant>) -> Answer<Digest> {
+        self.digests.get(tag.clone(), since, || self.repository.digest(tag)).await
     }
 
     async fn build(
         &self,
         tag: Tag,
-        platforms: &[Platform],
+        lookup: &ImageLookup<'_>,
         registries: &Registries,
     ) -> Result<(Tag, Pulled<Arc<Build>>), Problem> {
-        match self.digest(&tag, registries).await? {
-            Ok(digest) => Ok((tag, self.build_of(digest, platforms, registries).await?)),
+        match self.digest(&tag, lookup.since).await? {
+            Ok(digest) => Ok((tag, self.build_of(digest, &lookup.platforms, registries).await?)),
             Err(why) => Ok((tag, Err(why))),
         }
     }

@@ -33,7 +33,7 @@ pub use holds::Holds;
 pub use idle::{Idle, IdleKind, Survey, selecting_nothing};
 pub use keys::path as annotation_path;
 pub use manifest_origin::ManifestOrigin;
-pub use resource::{GROUP as RESOURCE_GROUP, Resource, Status};
+pub use resource::{GROUP as RESOURCE_GROUP, Resource, Shard, Status};
 pub use review::Review;
 pub use rule::{GitRule, Keys, Method, Rule};
 pub use subject::{Subject, SubjectKey};

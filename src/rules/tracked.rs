@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::resource::ReferenceId;
 use super::{Finding, Holds, ManifestOrigin, Resource, RuleEntry, Rules, annotations, resource};
-use crate::model::{Annotations, AppId, Application, Metadata, Problem, fingerprint};
+use crate::model::{Annotations, AppId, Application, InFile, Metadata, Problem, fingerprint};
+use crate::yaml::Document;
 
 /// An Application as it was found, whether or not it asks for updates.
 #[derive(Debug)]
@@ -65,8 +66,16 @@ impl TrackedApp {
     }
 
     #[must_use]
-    pub fn standing_at(self, origin: ManifestOrigin) -> Self {
+    pub fn standing_at(mut self, origin: ManifestOrigin, file: &Arc<Document>) -> Self {
+        if let Some(app) = self.app.as_mut().ok().and_then(Arc::get_mut) {
+            let (name, prefix) = (origin.file.display().to_string(), origin.prefix.clone());
+            app.in_file = Some(Box::new(InFile { name, file: file.clone(), document: origin.document, prefix }));
+        }
         Self { origin: Some(Arc::new(origin)), ..self }
+    }
+
+    pub fn in_file(&self) -> Option<&InFile> {
+        self.app.as_ref().ok()?.in_file.as_deref()
     }
 
     /// The same Application with the rules that `resources` give it, and no others.

@@ -94,6 +94,11 @@ where
         self.0.len()
     }
 
+    /// This does not count as a use.
+    pub fn entries(&self) -> impl Iterator<Item = (K, V)> {
+        self.0.iter().map(|(key, entry)| (key, entry.value.clone()))
+    }
+
     pub fn get(&self, key: &K) -> Option<V> {
         self.0.get(key).map(|entry| entry.use_now())
     }

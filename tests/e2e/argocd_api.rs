@@ -17,6 +17,8 @@ struct State {
     refreshed: Vec<String>,
     /// Applied by someone else just before the next patch.
     rival: Option<Value>,
+    /// A proxy's answer to the next patch, and whether it passes the patch on.
+    proxy: Option<(Response, bool)>,
 }
 
 fn error(status: u16, message: &str) -> Response {
@@ -26,6 +28,12 @@ fn error(status: u16, message: &str) -> Response {
 fn answer(state: &mut State, request: &Request) -> Response {
     if request.header("authorization") != format!("Bearer {PLANTED}") {
         return error(401, &format!("invalid session: {}", request.header("authorization")));
+    }
+    if let Some((response, passes_it_on)) = state.proxy.take_if(|_| request.method == "PATCH") {
+        if passes_it_on {
+            answer(state, request);
+        }
+        return response;
     }
     let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
     let name = match request.path.split('?').next().unwrap().strip_prefix("/argocd/api/v1/") {
@@ -89,6 +97,43 @@ fn a_patch_keeps_what_another_has_just_changed() {
 
     w.image("web", &["1.3.0"]);
     w.daemon(&["--interval", "100ms"]).wait_until_it_says("from 1.2.0 to 1.3.0");
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_patch_that_loses_to_a_newer_digest_leaves_it() {
+    let (w, state, _server) = job();
+    let web = w.image("web", &["stable"]);
+    let newer = w.push("web", &["next"], "2024-02-01T00:00:00Z", &[]);
+    let pinned = |tag: &str| json!({"parameters": [{"name": "image.tag", "value": tag}]});
+    let list = format!("web={web}:stable");
+    let rules = [("write-back-method", "argocd"), ("image-list", &list), ("update-strategy", "digest")];
+    state.lock().unwrap().applications.push(w.manifest("shop", &chart(&pinned("stable")), &web, &rules));
+    state.lock().unwrap().rival = Some(json!({"spec": {"source": {"helm": pinned(&format!("stable@{newer}"))}}}));
+    let seen = state.clone();
+    // `stable` is pushed anew just before the rival's patch.
+    w.registry.intercept(move |request| {
+        let moved = Request { path: request.path.replace("/stable", "/next"), ..request.clone() };
+        seen.lock().unwrap().rival.is_none().then(|| crate::lab::Registry::forward(&moved))
+    });
+    w.once(&[]).ends("shop current up-to-date");
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_patch_counts_if_it_was_made_and_by_this_run() {
+    let (w, state, _server) = job();
+    let web = w.image("web", &["1.0.0", "1.2.0"]);
+    let source = chart(&json!({"parameters": [{"name": "image.tag", "value": "1.0.0"}]}));
+    for (proxy, ending) in [
+        ((Response::new(200, r#"{"login": "/start"}"#), false), "shop failed cluster"),
+        ((Response::new(504, ""), true), "shop updated newer-tag"),
+        ((error(500, "testing value failed"), true), "shop current up-to-date"),
+    ] {
+        let applications = vec![w.manifest("shop", &source, &web, &[("write-back-method", "argocd")])];
+        *state.lock().unwrap() = State { applications, proxy: Some(proxy), ..State::default() };
+        w.once(&[]).ends(ending);
+    }
 }
 
 #[test]

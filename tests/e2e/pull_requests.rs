@@ -229,7 +229,7 @@ fn a_graphql_rate_limit_is_heeded_though_its_status_is_200() {
 }
 
 /// Argo CD's Secret for `repo` becomes a GitHub App's.
-fn as_an_app(w: &World, repo: &Repo) -> Forge {
+pub fn as_an_app(w: &World, repo: &Repo) -> Forge {
     let key = sh(std::process::Command::new("openssl").args(["genrsa", "2048"]));
     let api = format!("https://{}/api/v3", repo.url.split('/').nth(2).unwrap());
     w.delete("Secret", "config");

@@ -180,3 +180,31 @@ fn check_lists_only_the_differences_that_apply() {
     );
     assert_eq!(problems, [""; 0]);
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn shards_add_up_their_results_and_a_former_shard_is_forgotten() {
+    let w = World::new();
+    let (repo, web) = two_applications(&w);
+    repo.commit("main", &[("wiki.yaml", "[")]);
+    w.ref_app("wiki", &repo, &web, &[]);
+    w.create("ImageUpdater", "all", &json!({"spec": spec("*", &web)}));
+    let shard = |names: &str| w.once(&[&RESOURCES[..], &["--match-application-name", names]].concat());
+    std::thread::scope(|scope| {
+        for names in ["wiki", "shop", "blog"] {
+            scope.spawn(move || shard(names));
+        }
+    });
+    shard("none").ends("");
+    assert_eq!(status(&w, "all"), "3 3 ReconcileCompletedWithErrors PartialErrors Idle Checked Checked Checked");
+    let written = w.get("ImageUpdater", "all")["status"].take();
+    assert!(written["conditions"][1]["message"].as_str().unwrap().starts_with("1 failed. wiki web: "));
+    assert_eq!(written["recentUpdates"][0]["applicationsUpdated"], 2);
+
+    repo.commit("main", &[("wiki.yaml", &values(&web, "1.2.0"))]);
+    shard("wiki,shop");
+    shard("b*");
+    assert_eq!(status(&w, "all"), "3 3 ReconcileSucceeded NoErrors Idle Checked Checked");
+    w.once(&RESOURCES);
+    assert_eq!(status(&w, "all"), "3 3 ReconcileSucceeded NoErrors Idle");
+}

@@ -53,7 +53,7 @@ pub(super) struct Mistakes<'a> {
 impl<'a> Mistakes<'a> {
     /// It starts with the files that cannot be read.
     pub(super) fn in_files(files: &'a Files) -> Self {
-        let documents = files.documents.iter().map(|(file, document)| (file, (document, document.line_index())));
+        let documents = files.documents.iter().map(|(file, document)| (file, (&**document, document.line_index())));
         let mut mistakes = Self { documents: documents.collect(), found: Vec::new() };
         for bad in &files.unreadable {
             mistakes.push(Some(&bad.file), bad.line, None, Level::Error, &bad.problem);

@@ -5,6 +5,7 @@ mod faults;
 mod fields;
 mod object;
 mod select;
+mod shard;
 mod spec;
 mod status;
 #[cfg(test)]
@@ -14,4 +15,5 @@ pub(super) use entries::rules_for;
 pub use object::{GROUP, Resource};
 pub(super) use object::{ReferenceId, reference_path};
 pub(super) use select::Matcher;
+pub use shard::Shard;
 pub use status::Status;

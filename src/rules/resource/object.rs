@@ -9,8 +9,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::select::Matcher;
+use super::shard::Shard;
 use super::spec::{ApplicationRef, Spec};
-use super::status::Status;
+use super::status::{Findings, Status};
 use crate::model::{Annotations, AppId, Code, Metadata, Problem, SubjectResult, fingerprint};
 use crate::rules::keys::LIST;
 use crate::rules::manifest_origin::ManifestOrigin;
@@ -132,6 +133,12 @@ impl Resource {
         self.is_deleted
     }
 
+    /// The spec stays the one that the results are of.
+    #[must_use]
+    pub fn with_status_of(&self, later: Self) -> Self {
+        Self { version: later.version, last_status: later.last_status, ..self.clone() }
+    }
+
     /// Whether its status is about an earlier spec.
     pub fn is_unobserved(&self) -> bool {
         self.last_status.observed_generation != self.generation
@@ -178,11 +185,14 @@ impl Resource {
         latest: impl Iterator<Item = &'a SubjectResult>,
         just_now: impl Iterator<Item = &'a SubjectResult>,
         idle: &[&Problem],
+        shard: Option<&Shard>,
         now: Timestamp,
     ) -> Status {
         let is_ours = |result: &&SubjectResult| result.resource.as_deref() == Some(&self.id);
         let latest: Vec<_> = latest.filter(is_ours).collect();
         let written: Vec<_> = just_now.filter(is_ours).filter(|result| result.is_write()).collect();
-        self.last_status.next(self.generation, self.problem(), idle, &latest, &written, now)
+        let shard = shard.map(|shard| (shard, shard.selected_by(&self.id)));
+        let (generation, problem) = (self.generation, self.problem());
+        self.last_status.next(&Findings { generation, problem, idle, latest: &latest, written: &written, shard }, now)
     }
 }

@@ -86,6 +86,24 @@ impl Repo {
         *self.middle.lock().unwrap() = Some(Arc::new(middle));
     }
 
+    /// From now on `outer` stands before whatever has answered so far. Without that, no password is asked for.
+    pub fn around_each_request(
+        &self,
+        outer: impl Fn(&Request, &dyn Fn() -> Response) -> Response + Send + Sync + 'static,
+    ) {
+        let inner = self.middle.lock().unwrap().clone();
+        self.intercept(move |kind, request, git| {
+            outer(request, &|| inner.as_ref().map_or_else(git, |inner| inner(kind, request, git)))
+        });
+    }
+
+    pub fn before_each_request(&self, act: impl Fn(&Request) + Send + Sync + 'static) {
+        self.around_each_request(move |request, answer| {
+            act(request);
+            answer()
+        });
+    }
+
     pub fn count(&self, kind: &str) -> usize {
         self.requests.lock().unwrap().iter().filter(|known| **known == kind).count()
     }
