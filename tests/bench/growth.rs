@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::lab::{PASSWORD, Repo, USER, World, chart, reference, values};
+use crate::lab::{PASSWORD, PREFIX, Repo, USER, World, chart, reference, values};
 
 const RUNS: usize = 3;
 
@@ -36,8 +36,16 @@ fn image_list(w: &World, size: usize) -> String {
     (0..size).map(|number| format!("web{number}={}", image(w, number))).collect::<Vec<_>>().join(",")
 }
 
+/// With a status in which each listed image runs.
+fn running(mut manifest: Value) -> Value {
+    let list = manifest["metadata"]["annotations"][format!("{PREFIX}image-list")].as_str().unwrap();
+    let images: Vec<_> = list.split(',').map(|entry| format!("{}:1.0.0", entry.split_once('=').unwrap().1)).collect();
+    manifest["status"] = json!({"summary": {"images": images}});
+    manifest
+}
+
 fn save(w: &World, manifests: impl IntoIterator<Item = Value>) -> String {
-    let documents = manifests.into_iter().map(|manifest| serde_saphyr::to_string(&manifest).unwrap());
+    let documents = manifests.into_iter().map(|manifest| serde_saphyr::to_string(&running(manifest)).unwrap());
     let text = documents.collect::<Vec<_>>().join("---\n");
     w.file("apps.yaml", &text);
     text
