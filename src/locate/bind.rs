@@ -1,5 +1,7 @@
 //! From a rule to its binding, with the checks that hold for every kind of source.
 
+use std::collections::HashSet;
+
 use super::binding::{Binding, Effect};
 use super::hold;
 use super::keys::WantedImage;
@@ -226,16 +228,16 @@ fn check_one_commit(view: &View<'_>) -> Result<(), Halt> {
 }
 
 fn hidden_parameters(resolved: &ResolvedSource<'_>) -> Option<Problem> {
-    let (origin, in_force) = resolved.pairs(|settings| settings.helm.as_ref()?.parameters.as_ref());
-    if origin == SettingsOrigin::Spec {
+    let (origin, in_force) = resolved.parameters();
+    if *origin == SettingsOrigin::Spec {
         return None;
     }
     let spec = resolved.source.settings.helm.as_ref()?.parameters.as_ref()?;
-    let hidden =
-        spec.iter().filter(|own| !in_force.iter().any(|other| (&other.name, &other.value) == (&own.name, &own.value)));
+    let in_force: HashSet<_> = in_force.iter().map(|parameter| (&parameter.name, &parameter.value)).collect();
+    let hidden = spec.iter().filter(|own| !in_force.contains(&(&own.name, &own.value)));
     let names: Vec<_> = hidden.filter_map(|parameter| Some(format!("`{}`", parameter.name.as_ref()?))).collect();
     let cause =
-        format!("{} hides these parameters of the Application: {}", resolved.origin_label(origin), names.join(", "));
+        format!("{} hides these parameters of the Application: {}", resolved.origin_label(*origin), names.join(", "));
     (!names.is_empty()).then(|| Code::Masked.problem(cause, "copy them into that file, or remove them from the spec"))
 }
 

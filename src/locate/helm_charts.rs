@@ -3,7 +3,7 @@
 use super::helm_names::name_keys_beside;
 use super::helm_version::VersionReader;
 use super::keys::{Mentions, VersionKey, WantedImage};
-use super::value_index::{self, Word};
+use super::value_index::LoneTags;
 use crate::source::{Body, Halt, Rank, ResolvedSource, Stack, Unread, View};
 use crate::yaml::KeyPath;
 
@@ -23,6 +23,7 @@ pub(super) struct ChartReader<'a> {
     /// The layers that are known without a chart, and where they name the image.
     pub stack: &'a Stack,
     pub mentions: &'a Mentions,
+    pub lone_tags: &'a LoneTags,
 }
 
 impl ChartReader<'_> {
@@ -63,14 +64,9 @@ impl ChartReader<'_> {
             return Need::Keys(keys.iter().map(|key| key.key().clone()).collect());
         }
         // A first write may have gone to several keys, of which the own layers name the image at only some.
-        let tag = keys[0].text(self.stack);
-        let is_another = |lone: KeyPath| {
-            self.stack.text(&lone) == Some(tag)
-                && name_keys_beside(&lone).all(|name_key| self.stack.text(&name_key).is_none())
-                && keys.iter().all(|key| *key.key() != lone)
-        };
-        let may_have_more_keys =
-            annotated.is_none() && value_index::any_key(self.stack, Word::LoneTag(tag), is_another);
+        let is_another = |lone: &KeyPath| keys.iter().all(|key| key.key() != lone);
+        let may_have_more_keys = annotated.is_none()
+            && self.lone_tags.with_text(self.stack, keys[0].text(self.stack)).iter().any(is_another);
         if may_have_more_keys || keys.iter().any(|key| key.text(self.stack).is_empty()) {
             return Need::IfPossible;
         }

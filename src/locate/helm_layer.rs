@@ -195,9 +195,10 @@ impl LayerChoice<'_> {
 
     fn parameter(&self, settings_file: &SettingsFile, moving: &MovingKey) -> Result<(Place, usize), Problem> {
         let (layers, key) = (&self.stack.layers, &moving.key);
-        let (origin, parameters) = self.resolved.pairs(|settings| settings.helm.as_ref()?.parameters.as_ref());
-        let list = settings_file.list(self.resolved, ["helm", "parameters"], origin, pair_values(&parameters, true))?;
-        let existing = layers.iter().rev().find_map(|layer| match (layer.rank, &layer.body) {
+        let (origin, parameters) = self.resolved.parameters();
+        let list =
+            settings_file.list(self.resolved, ["helm", "parameters"], *origin, || pair_values(parameters, true))?;
+        let existing = self.stack.near(key).rev().find_map(|layer| match (layer.rank, &layer.body) {
             (Rank::Parameter(_, index), Body::Assignment(path, _)) if path == key => Some(index),
             _ => None,
         });

@@ -130,5 +130,5 @@ impl Spelling<'_> {
 /// Whether some layer has this tag at `key`, alone or after a name.
 fn gives(stack: &Stack, key: &KeyPath, tag: &str) -> bool {
     let is_it = |text: &str| text == tag || split_reference(text).1 == tag;
-    stack.layers.iter().any(|layer| matches!(layer.value_at(key), LayerValue::Text(text) if is_it(text)))
+    stack.near(key).any(|layer| matches!(layer.value_at(key), LayerValue::Text(text) if is_it(text)))
 }

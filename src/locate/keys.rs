@@ -153,7 +153,7 @@ fn tag_beside(stack: &Stack, name_key: &KeyPath, surely_an_image: bool) -> Optio
             tags.extend(known.iter().map(|tag| format!("{stem}{tag}")));
         }
     }
-    let is_written = |key: &KeyPath| stack.layers.iter().any(|layer| layer.has(key));
+    let is_written = |key: &KeyPath| stack.near(key).any(|layer| layer.has(key));
     let present = tags.iter().filter_map(|tag| name_key.sibling(tag)).find(is_written);
     if present.is_none() && name == "repository" && surely_an_image { name_key.sibling("tag") } else { present }
 }

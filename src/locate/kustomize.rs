@@ -132,11 +132,17 @@ impl Kustomize<'_> {
     }
 
     /// The binding, if its write is seen to work: by what runs, or else by trying it out on the files.
-    fn tried(&self, binding: Binding, trial: &Trial, names: &[&str], notes: &mut Notes) -> Result<Binding, Problem> {
+    fn tried(
+        &self,
+        binding: Binding,
+        trial: impl FnOnce() -> Trial,
+        names: &[&str],
+        notes: &mut Notes,
+    ) -> Result<Binding, Problem> {
         if binding.proof == Proof::Live {
             return Ok(binding);
         }
-        Tryout { wanted_image: self.wanted_image, overlay: self.overlay }.entries(binding, trial, names, notes)
+        Tryout { wanted_image: self.wanted_image, overlay: self.overlay }.entries(binding, &trial(), names, notes)
     }
 
     /// Writes the kustomization at `position`.
@@ -146,7 +152,7 @@ impl Kustomize<'_> {
         };
         let (image_chains, current) = self.image_chains(notes)?;
         let (list, mut places, mut written) = (ImageEntry::list_key(document), Vec::new(), Vec::new());
-        let (mut entries, mut new_names) = (self.overlay.kustomizations[position].entries.clone(), Vec::new());
+        let (mut on_trial, mut new_names) = (Vec::new(), Vec::new());
         for chain in &image_chains {
             let steps = &chain.entries.steps;
             let own =
@@ -159,7 +165,7 @@ impl Kustomize<'_> {
             }
             written.push(entry.map(|entry| (position, entry)));
             new_names.extend(entry.is_none().then_some(name));
-            set_trial_tag(&mut entries, entry, name, chain.rename.as_ref());
+            on_trial.push((entry, name, chain.rename.as_ref()));
             let place = |field: &'static str, form, now: Option<&String>| {
                 let key = entry.map(|entry| entry.key(document, field));
                 let scalar = key.as_ref().zip(document.root(0)).map(|(key, root)| root.scalar_id(key));
@@ -192,7 +198,14 @@ impl Kustomize<'_> {
             return Err(self.no_use(position, &image_chains));
         }
         let binding = self.binding(Some(file), &image_chains, current, places, &written);
-        self.tried(binding, &Trial { entries: Some((position, entries)), ..Trial::default() }, &new_names, notes)
+        let trial = || {
+            let mut entries = self.overlay.kustomizations[position].entries.clone();
+            for (entry, name, rename) in on_trial {
+                set_trial_tag(&mut entries, entry, name, rename);
+            }
+            Trial { entries: Some((position, entries)), ..Trial::default() }
+        };
+        self.tried(binding, trial, &new_names, notes)
     }
 
     fn check_unmasked(
@@ -234,12 +247,8 @@ impl Kustomize<'_> {
     pub(super) fn in_overrides(&self, settings_file: &SettingsFile, notes: &mut Notes) -> Result<Binding, Problem> {
         let (image_chains, current) = self.image_chains(notes)?;
         let (origin, overrides) = &self.overlay.overrides;
-        let list = settings_file.list(
-            self.resolved,
-            ["kustomize", "images"],
-            *origin,
-            overrides.iter().map(Value::text).collect(),
-        )?;
+        let list = settings_file
+            .list(self.resolved, ["kustomize", "images"], *origin, || overrides.iter().map(Value::text).collect())?;
         let (top, mut places, mut written) = (self.overlay.top(), Vec::new(), Vec::new());
         let (mut on_trial, mut new_names) = (overrides.clone(), Vec::new());
         for chain in &image_chains {
@@ -272,7 +281,7 @@ impl Kustomize<'_> {
         if let Tree::Unread(Unread::Opaque(why)) = self.resolved.tree {
             binding.unchecked = Some(format!("the kustomization is {why}, so an entry of its own may be replaced"));
         }
-        self.tried(binding, &Trial { overrides: Some(on_trial), ..Trial::default() }, &new_names, notes)
+        self.tried(binding, || Trial { overrides: Some(on_trial), ..Trial::default() }, &new_names, notes)
     }
 
     /// An override that gives this chain the new tag and changes no other image: the name that it acts on,
@@ -292,11 +301,12 @@ impl Kustomize<'_> {
         let origin = |chain: &EntryChain| {
             chain.steps.first().map_or_else(|| (top, chain.name.clone()), |(at, entry)| (*at, entry.name.clone()))
         };
-        let others: Vec<_> = overlay
-            .chains()
-            .into_iter()
-            .filter(|chain| image_chains.iter().all(|ours| origin(&ours.entries) != origin(chain)))
-            .collect();
+        let is_other = |chain: &&EntryChain| image_chains.iter().all(|ours| origin(&ours.entries) != origin(chain));
+        // Only the first override changes the order, which matters only to a chain of several entries or with a new name.
+        let may_be_reordered = |chain: &EntryChain| {
+            overlay.overrides.1.is_empty()
+                && (chain.steps.len() > 1 || chain.steps.iter().any(|(_, step)| step.new_name.is_some()))
+        };
         let mut broken = None;
         for entry in at_top.chain([&entering]) {
             let index = entry.is_override.then_some(entry.index);
@@ -305,14 +315,20 @@ impl Kustomize<'_> {
                 if entry.name == *wanted && !spelt_out { wanted.clone() } else { format!("{}={wanted}", entry.name) };
             let mut trial = overlay.overrides.1.clone();
             trial.push(format!("{spelling}:{TRIAL_TAG}"));
+            let entries = overlay.top_entries(&trial);
             let after = |chain: &EntryChain| {
                 let (start, name) = origin(chain);
-                overlay.follow(start, &name, &trial)
+                overlay.follow_through(start, &name, &entries)
             };
             if after(&chain.entries).result() != (wanted, TRIAL_TAG.to_owned()) {
                 continue;
             }
-            broken = others.iter().find(|other| after(other).result() != other.result() && overlay.may_act(other));
+            let has_the_name = |chain: &EntryChain| {
+                chain.name == entry.name || chain.steps.iter().any(|(_, step)| step.name == entry.name)
+            };
+            let mut others =
+                overlay.chains().iter().filter(|chain| has_the_name(chain) || may_be_reordered(chain)).filter(is_other);
+            broken = others.find(|other| after(other).result() != other.result() && overlay.may_act(other));
             // A later step may set that other image anyway.
             if broken.is_none() || are_harmless(overlay, &trial) {
                 return Ok((entry.name.clone(), spelling, index));

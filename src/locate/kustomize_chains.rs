@@ -69,12 +69,10 @@ fn is_anothers(wanted_image: &WantedImage<'_>, chain: &EntryChain) -> bool {
 /// Whether some container has the image under its own name, at a tag that the rule admits, and no entry acts on it.
 fn is_used_directly(wanted_image: &WantedImage<'_>, overlay: &Overlay) -> bool {
     let rule = wanted_image.rule;
-    overlay.inputs().uses.iter().any(|used| {
+    overlay.traced_uses().any(|(used, chain)| {
         let (name, version) = split_reference(&used.reference);
-        let tag = version.parse::<Version>().ok().and_then(|version| version.tag);
-        rule.image.is(name)
-            && tag.is_some_and(|tag| rule.policy.admits(&tag))
-            && overlay.trace_use(used).steps.is_empty()
+        let tag = || version.parse::<Version>().ok().and_then(|version| version.tag);
+        rule.image.is(name) && tag().is_some_and(|tag| rule.policy.admits(&tag)) && chain.steps.is_empty()
     })
 }
 

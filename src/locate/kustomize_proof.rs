@@ -35,10 +35,9 @@ fn is_live(app: &Application, overlay: &Overlay, (position, entry): Written<'_>,
                 .all(|(at, step)| !step.is_pattern() && step.tag_suffix.is_none() && !is_in_other_component(*at))
     };
     let mut is_used = !overlay.knows_all_images(position);
-    for used in &inputs.uses {
-        let chain = overlay.trace_use(used);
+    for (used, chain) in overlay.traced_uses() {
         if image.is(&chain.name) {
-            if !is_set_by_us(&chain) || (used.is_patch && is_in_other_component(used.position)) {
+            if !is_set_by_us(chain) || (used.is_patch && is_in_other_component(used.position)) {
                 return false;
             }
             is_used = true;

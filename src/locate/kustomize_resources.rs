@@ -4,7 +4,7 @@ use super::kustomize::entry_label;
 use super::references::Reference;
 use crate::model::{Code, Problem, split_reference};
 use crate::rules::Rule;
-use crate::source::{File, ImageUse, Overlay, ResolvedSource, Tree, image_fields, patch_files};
+use crate::source::{EntryChain, File, ImageUse, Overlay, ResolvedSource, Tree, image_fields, patch_files};
 
 /// Those in the source's folder, or under `path`. Fails if Kustomize would undo a write to one.
 pub(super) fn references(
@@ -34,7 +34,9 @@ pub(super) fn references(
             }
         }
     }
-    for patch in uses_of(rule, overlay).filter(|used| used.is_patch && !is_among(used.file.as_ref(), &references)) {
+    for (patch, _) in
+        uses_of(rule, overlay).filter(|(used, _)| used.is_patch && !is_among(used.file.as_ref(), &references))
+    {
         let is_earlier = |&(position, is_patch): &(usize, bool)| {
             overlay.covers(patch.position, position) && (position != patch.position || !is_patch)
         };
@@ -74,10 +76,10 @@ fn check_entries(
     ))
 }
 
-fn uses_of<'a>(rule: &'a Rule, overlay: &'a Overlay) -> impl Iterator<Item = &'a ImageUse> {
-    overlay.inputs().uses.iter().filter(|used| {
-        rule.image.is(split_reference(&used.reference).0) || rule.image.is(&overlay.trace_use(used).name)
-    })
+fn uses_of<'a>(rule: &'a Rule, overlay: &'a Overlay) -> impl Iterator<Item = (&'a ImageUse, &'a EntryChain)> {
+    overlay
+        .traced_uses()
+        .filter(|(used, chain)| rule.image.is(split_reference(&used.reference).0) || rule.image.is(&chain.name))
 }
 
 fn is_among(file: Option<&File>, references: &[Reference]) -> bool {
@@ -88,8 +90,8 @@ fn is_among(file: Option<&File>, references: &[Reference]) -> bool {
 pub(super) fn are_the_only_origin(rule: &Rule, overlay: &Overlay, references: &[Reference]) -> bool {
     overlay.knows_all_images(overlay.top())
         && overlay.inputs().rewriters.is_empty()
-        && uses_of(rule, overlay).all(|used| {
-            let has_suffix = overlay.trace_use(used).steps.iter().any(|(_, entry)| entry.tag_suffix.is_some());
+        && uses_of(rule, overlay).all(|(used, chain)| {
+            let has_suffix = chain.steps.iter().any(|(_, entry)| entry.tag_suffix.is_some());
             is_among(used.file.as_ref(), references) && !has_suffix
         })
 }

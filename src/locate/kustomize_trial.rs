@@ -142,8 +142,8 @@ impl Tryout<'_> {
     fn assumed(&self, new_names: &[&str]) -> Vec<String> {
         let WantedImage { app, rule, live, .. } = self.wanted_image;
         let mut references: BTreeSet<_> = new_names.iter().map(|&name| name.to_owned()).collect();
-        let first_entries = self.overlay.chains().into_iter().filter_map(|chain| chain.steps.into_iter().next());
-        references.extend(first_entries.filter(|(_, entry)| !entry.is_pattern()).map(|(_, entry)| entry.name));
+        let first_entries = self.overlay.chains().iter().filter_map(|chain| chain.steps.first());
+        references.extend(first_entries.filter(|(_, entry)| !entry.is_pattern()).map(|(_, entry)| entry.name.clone()));
         // With several sources, another version that runs may be another source's.
         let is_only_source = app.sources.iter().filter(|source| source.renders()).count() == 1;
         let relevant = rule.policy.most_relevant(live.iter());

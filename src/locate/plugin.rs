@@ -62,7 +62,7 @@ pub(super) fn binding(
         };
         trace.tables = vec![Table { key: variable.clone(), key_origin: "named by an annotation", rows: vec![row] }];
     }
-    let list = settings_file.list(resolved, ["plugin", "env"], origin, pair_values(&variables, false))?;
+    let list = settings_file.list(resolved, ["plugin", "env"], origin, || pair_values(&variables, false))?;
     let place = |name: &str, form| {
         let setter =
             position(name).map_or_else(|| list.new_pair(name, false), |index| Setter::Key(list.field(index, "value")));

@@ -98,9 +98,14 @@ impl<'a> Search<'a> {
         for candidate @ Candidate { source, mentions, .. } in &self.candidates {
             let fits = fitting.iter().any(|fitting| std::ptr::eq(*fitting, candidate));
             let with_charts = match source.stack() {
-                Some(stack) if fits && source.unchecked.is_none() && !stack.has_charts() => {
-                    ChartReader { wanted_image, resolved: &source.resolved, stack, mentions }.read(sources.view)?
+                Some(stack) if fits && source.unchecked.is_none() && !stack.has_charts() => ChartReader {
+                    wanted_image,
+                    resolved: &source.resolved,
+                    stack,
+                    mentions,
+                    lone_tags: &source.lone_tags,
                 }
+                .read(sources.view)?,
                 _ => None,
             };
             let mentions = with_charts.as_ref().map_or_else(|| mentions.clone(), |stack| wanted_image.mentions(stack));

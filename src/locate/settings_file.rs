@@ -54,7 +54,7 @@ impl SettingsFile {
         resolved: &ResolvedSource<'_>,
         keys: [&str; 2],
         origin: SettingsOrigin,
-        items: Vec<Value>,
+        items: impl FnOnce() -> Vec<Value>,
     ) -> Result<List<'_>, Problem> {
         if origin > self.origin {
             let (file, field) = (resolved.origin_label(origin), keys.join("."));
@@ -70,7 +70,11 @@ impl SettingsFile {
             ));
         }
         let path = self.path(&self.base, &keys);
-        let seed = (origin < self.origin && !items.is_empty()).then(|| Op::Seed(path.clone(), Value::List(items)));
+        let mut seed = None;
+        if origin < self.origin {
+            let list = resolved.list_as_written.get_or_init(|| Arc::new(Value::List(items())));
+            seed = (**list != Value::List(Vec::new())).then(|| Op::Seed(path.clone(), list.clone()));
+        }
         Ok(List { settings_file: self, path, seed })
     }
 }

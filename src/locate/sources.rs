@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use super::plugin;
 use super::settings_file::SettingsFile;
+use super::value_index::LoneTags;
 use crate::model::{Code, Problem, SourceType};
 use crate::rules::WriteBackTarget;
 use crate::source::{
@@ -32,6 +33,7 @@ pub(super) struct LoadedSource<'a> {
     pub later_entries: Vec<EntryChain>,
     /// A directory source's manifests, once an image has been looked for in them.
     pub directory: OnceCell<Option<Contents>>,
+    pub lone_tags: LoneTags,
 }
 
 impl LoadedSource<'_> {
@@ -111,6 +113,7 @@ impl<'a> Sources<'a> {
                 unchecked: None,
                 later_entries: Vec::new(),
                 directory: OnceCell::new(),
+                lone_tags: LoneTags::default(),
             });
         }
         if let Some(WriteBackTarget::HelmValues(Some(path))) = sources.target() {
@@ -174,7 +177,7 @@ impl<'a> Sources<'a> {
             if let Tool::Kustomize(overlay) = &source.tool
                 && self.view.other_repository().is_none()
             {
-                source.later_entries = overlay.chains();
+                source.later_entries = overlay.chains().to_vec();
             }
             let stack = Stack::of_named_file(file, &source.resolved)?;
             source.named = (0..stack.layers.len()).filter(|&at| stack.layers[at].file.is_some()).collect();

@@ -1,5 +1,9 @@
 //! Finds the values of a source's layers that may be about one image, without a walk through all of them for each image.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
 use super::helm_names::name_keys_beside;
 use crate::model::{last_segment, split_reference};
 use crate::source::{Body, Layer, Stack};
@@ -61,6 +65,20 @@ pub(super) fn keys(stack: &Stack, word: Word<'_>) -> Vec<KeyPath> {
         false
     });
     keys
+}
+
+/// The keys of one source that look like a tag's and have no name beside them, by their text. Its images share them.
+#[derive(Default)]
+pub(super) struct LoneTags(RefCell<HashMap<String, Rc<[KeyPath]>>>);
+
+impl LoneTags {
+    pub(super) fn with_text(&self, stack: &Stack, text: &str) -> Rc<[KeyPath]> {
+        let is_lone = |key: &KeyPath| {
+            stack.text(key) == Some(text) && name_keys_beside(key).all(|name_key| stack.text(&name_key).is_none())
+        };
+        let find = || keys(stack, Word::LoneTag(text)).into_iter().filter(is_lone).collect();
+        self.0.borrow_mut().entry(text.to_owned()).or_insert_with(find).clone()
+    }
 }
 
 fn any_key_in(layer: &Layer, word: Word<'_>, test: &mut impl FnMut(KeyPath) -> bool) -> bool {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::files::{File, is_sealed};
+use super::layer_list::LayerList;
 use super::refs::shown_part;
 use super::resolved::{ResolvedSource, SettingsOrigin};
 use super::value_files::{self, Content};
@@ -215,7 +216,7 @@ impl Layer {
 
 #[derive(Default)]
 pub struct Stack {
-    pub layers: Vec<Layer>,
+    pub layers: LayerList,
     /// Parents come before their subcharts. Empty unless the charts were read.
     pub(super) charts: Vec<StackedChart>,
     /// Where the values of disabled subcharts stand.
@@ -258,14 +259,14 @@ impl Stack {
             Content::File { file, absence } => (file, absence),
             Content::Broken(problem) => return Err(problem),
             Content::Unread(body) => {
-                self.layers.push(Layer::new(rank, hide_logins(entry), Body::Unread(body)));
+                self.layers.edit().push(Layer::new(rank, hide_logins(entry), Body::Unread(body)));
                 return Ok(());
             }
         };
         let first = self.layers.len();
         let label = if file.exists() { file.path.to_string() } else { shown_part(entry, &file.path) };
         self.add_yaml(rank, &label, &file.read()?).map_err(|why| file.unusable(why))?;
-        for layer in &mut self.layers[first..] {
+        for layer in &mut self.layers.edit()[first..] {
             layer.file = Some(file.clone());
             layer.absence.clone_from(&absence);
         }
@@ -286,7 +287,7 @@ impl Stack {
         }
         for index in filled {
             let label = if several { format!("{label} (document {})", index + 1) } else { label.to_owned() };
-            self.layers.push(Layer::new(rank, label, Body::Yaml(document.clone(), index)));
+            self.layers.edit().push(Layer::new(rank, label, Body::Yaml(document.clone(), index)));
         }
         Ok(())
     }
@@ -327,18 +328,18 @@ impl Stack {
         {
             self.add_inline(Rank::Values(origin), &format!("`values` of {}", resolved.origin_label(origin)), text)?;
         }
-        let (origin, parameters) = resolved.pairs(|settings| settings.helm.as_ref()?.parameters.as_ref());
+        let (origin, parameters) = resolved.parameters().clone();
         let mut ordered: Vec<_> = parameters.into_iter().enumerate().collect();
         // `--set-string` beats `--set`, whatever their order.
         ordered.sort_by_key(|(_, parameter)| parameter.force_string == Some(true));
         for (index, Parameter { name, value, force_string, .. }) in ordered {
             let (rank, value) = (Rank::Parameter(origin, index), Some(value.unwrap_or_default()));
             let layer = assignment(rank, "parameter", name, value, &resolved.origin_label(origin));
-            self.layers.extend(layer.map(|layer| Layer { is_string: force_string == Some(true), ..layer }));
+            self.layers.edit().extend(layer.map(|layer| Layer { is_string: force_string == Some(true), ..layer }));
         }
         let (origin, files) = resolved.pairs(|settings| settings.helm.as_ref()?.file_parameters.as_ref());
         for Parameter { name, .. } in files {
-            self.layers.extend(assignment(
+            self.layers.edit().extend(assignment(
                 Rank::FileParameter,
                 "file parameter",
                 name,
@@ -354,12 +355,17 @@ impl Stack {
         // A null in the place of a whole subchart leaves its defaults.
         let spares_subchart =
             |layer: &Layer| self.subcharts_above(key).any(|chart| chart.path.steps().len() == layer.reach(key));
-        let values = self.layers.iter().map(|layer| layer.value_at(key));
-        values.enumerate().rfind(|(position, value)| match value {
+        let mut values = self.layers.near(key).map(|position| (position, self.layers[position].value_at(key)));
+        values.rfind(|(position, value)| match value {
             LayerValue::Nothing => false,
             LayerValue::Unset => !spares_subchart(&self.layers[*position]),
             _ => true,
         })
+    }
+
+    /// The layers that could have something at `key`, weakest first.
+    pub fn near(&self, key: &KeyPath) -> impl DoubleEndedIterator<Item = &Layer> + use<'_> {
+        self.layers.near(key).map(|position| &self.layers[position])
     }
 
     /// Whether the charts' layers are among them already.

@@ -7,6 +7,7 @@ mod chart_yaml;
 mod directory;
 mod files;
 mod image_fields;
+mod layer_list;
 mod layers;
 pub mod named;
 mod overlay;

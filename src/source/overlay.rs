@@ -1,12 +1,13 @@
 //! A Kustomize source's kustomizations and overrides, and what their `images` entries do to a name.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::files::File;
-use super::overlay_entries::{ImageEntry, acts_on};
+use super::overlay_entries::{EntryId, ImageEntry, acts_on};
 use super::overlay_fields::{list, text};
 use super::overlay_inputs::{ImageUse, OverlayInputs};
 use super::resolved::{ResolvedSource, SettingsOrigin};
@@ -19,6 +20,8 @@ const MAX_KUSTOMIZATIONS: usize = 1000;
 const MAX_NESTING: usize = 32;
 /// Of all of them together.
 const MAX_BYTES: usize = 8 << 20;
+/// Each is tried on each image of the resources.
+const MAX_ENTRIES: usize = 5000;
 /// The fields of a source's `kustomize` block, besides `images`, that bear on which container gets which image.
 const ADDED_FIELDS: [&str; 7] =
     ["components", "patches", "nameprefix", "namesuffix", "namespace", "commonlabels", "commonannotations"];
@@ -74,6 +77,11 @@ pub struct Overlay {
     /// The source's own entries, after its overrides.
     in_force: Vec<ImageEntry>,
     inputs: OnceCell<OverlayInputs>,
+    chains: OnceCell<Vec<EntryChain>>,
+    /// One for each of the inputs' uses.
+    traces: OnceCell<Vec<EntryChain>>,
+    /// The steps of those.
+    acting: OnceCell<HashSet<(usize, EntryId)>>,
     /// Of the kustomizations.
     bytes: usize,
 }
@@ -110,6 +118,9 @@ impl Overlay {
             added: added_settings(resolved),
             in_force: Vec::new(),
             inputs: OnceCell::new(),
+            chains: OnceCell::new(),
+            traces: OnceCell::new(),
+            acting: OnceCell::new(),
             bytes: 0,
         }
     }
@@ -144,6 +155,12 @@ impl Overlay {
         match own {
             Some(file) => self.add(file, 0, 0)?,
             None => self.kustomizations.push(Kustomization::default()),
+        }
+        let entries =
+            self.kustomizations.iter().map(|known| known.entries.len()).sum::<usize>() + self.overrides.1.len();
+        if entries > MAX_ENTRIES {
+            let cause = format!("the source and its kustomizations have more than {MAX_ENTRIES} `images` entries");
+            return Err(Code::CannotRender.problem(cause, "split the source"));
         }
         self.in_force = self.top_entries(&self.overrides.1);
         Ok(self)
@@ -212,7 +229,7 @@ impl Overlay {
     }
 
     /// The source's own entries under these overrides.
-    fn top_entries(&self, overrides: &[String]) -> Vec<ImageEntry> {
+    pub fn top_entries(&self, overrides: &[String]) -> Vec<ImageEntry> {
         ImageEntry::overridden(&self.kustomizations[self.top()].entries, overrides)
     }
 
@@ -221,7 +238,8 @@ impl Overlay {
         self.follow_through(start, name, &self.top_entries(overrides))
     }
 
-    fn follow_through(&self, start: usize, name: &str, top: &[ImageEntry]) -> EntryChain {
+    /// The same, where the source's own kustomization has the entries `top`.
+    pub fn follow_through(&self, start: usize, name: &str, top: &[ImageEntry]) -> EntryChain {
         let mut chain = EntryChain { steps: Vec::new(), name: name.to_owned() };
         for position in (start..=self.top()).filter(|&position| self.covers(position, start)) {
             for entry in if position == self.top() { top } else { &self.kustomizations[position].entries } {
@@ -261,8 +279,11 @@ impl Overlay {
         EntryChain { steps, name: split_reference(&reference).0.to_owned() }
     }
 
-    pub fn trace_use(&self, used: &ImageUse) -> EntryChain {
-        self.trace(used.position, used.is_patch, &used.reference)
+    /// Each image of the resources and patches, and what becomes of it.
+    pub fn traced_uses(&self) -> impl Iterator<Item = (&ImageUse, &EntryChain)> {
+        let uses = &self.inputs().uses;
+        let trace = |used: &ImageUse| self.trace(used.position, used.is_patch, &used.reference);
+        uses.iter().zip(self.traces.get_or_init(|| uses.iter().map(trace).collect()))
     }
 
     /// The resources and patches, which are read when they are first asked for.
@@ -299,37 +320,48 @@ impl Overlay {
 
     /// Whether an entry called `entry` in the kustomization at `position` would act on some resource or patch.
     pub fn is_used(&self, position: usize, entry: &str) -> bool {
-        let reaches = |used: &&ImageUse| self.acting_on(used.position, used.is_patch).contains(&position);
-        self.inputs().uses.iter().filter(reaches).any(|used| {
+        let reaches = |used: &ImageUse| self.acting_on(used.position, used.is_patch).contains(&position);
+        self.traced_uses().any(|(used, chain)| {
             let mut reference = used.reference.clone();
-            for (at, step) in self.trace_use(used).steps {
-                if at > position || (at == position && acts_on(entry, &reference)) {
+            for (at, step) in &chain.steps {
+                if *at > position || (*at == position && acts_on(entry, &reference)) {
                     break;
                 }
                 reference = step.apply(&reference).unwrap_or(reference);
             }
-            acts_on(entry, &reference)
+            acts_on(entry, &reference) && reaches(used)
         })
     }
 
     /// Whether one of the chain's entries could act on some container.
     pub fn may_act(&self, chain: &EntryChain) -> bool {
-        let uses = &self.inputs().uses;
-        let passes = |used| self.trace_use(used).steps.iter().any(|step| chain.steps.contains(step));
-        uses.is_empty() || !self.knows_all_images(self.top()) || uses.iter().any(passes)
+        let acting = || {
+            self.acting
+                .get_or_init(|| self.traced_uses().flat_map(|(_, chain)| chain.steps.iter().map(step_id)).collect())
+        };
+        self.inputs().uses.is_empty()
+            || !self.knows_all_images(self.top())
+            || chain.steps.iter().any(|step| acting().contains(&step_id(step)))
     }
 
     /// One chain for each entry that no earlier chain passes through.
-    pub fn chains(&self) -> Vec<EntryChain> {
-        let top = &self.in_force;
-        let mut chains: Vec<EntryChain> = Vec::new();
-        for position in 0..=self.top() {
-            for entry in if position == self.top() { top } else { &self.kustomizations[position].entries } {
-                if !chains.iter().flat_map(|chain| &chain.steps).any(|(at, step)| *at == position && step == entry) {
-                    chains.push(self.follow_through(position, &entry.name, top));
+    pub fn chains(&self) -> &[EntryChain] {
+        self.chains.get_or_init(|| {
+            let (top, mut chains, mut passed) = (&self.in_force, Vec::new(), HashSet::new());
+            for position in 0..=self.top() {
+                for entry in if position == self.top() { top } else { &self.kustomizations[position].entries } {
+                    if !passed.contains(&(position, entry.id())) {
+                        let chain = self.follow_through(position, &entry.name, top);
+                        passed.extend(chain.steps.iter().map(step_id));
+                        chains.push(chain);
+                    }
                 }
             }
-        }
-        chains
+            chains
+        })
     }
+}
+
+fn step_id((position, entry): &(usize, ImageEntry)) -> (usize, EntryId) {
+    (*position, entry.id())
 }

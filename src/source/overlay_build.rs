@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::files::File;
 use super::overlay::{Overlay, kustomization_in};
 use super::overlay_edits::{FieldOptions, directive, merge, operate, scalar_text, source_field, steps, target_fields};
-use super::overlay_entries::ImageEntry;
+use super::overlay_entries::{ImageEntry, acts_as_plain_name};
 use super::overlay_fields::{PathOrText, beside, field, list, text, without_key};
 use super::overlay_inputs::{images_in_patch, leads_to_image, may_set_image};
 use super::overlay_objects::{ImagePath, MetadataChange, Names, Object, Selector};
@@ -411,12 +411,16 @@ impl Builder<'_> {
         step: &dyn Fn(&ImageEntry) -> String,
         objects: &mut [Object],
     ) -> Option<()> {
+        let are_patterns: Vec<_> = entries.iter().map(ImageEntry::is_pattern).collect();
         for object in objects.iter_mut().filter(|_| !entries.is_empty()) {
             self.spend(Size::of(&object.json).bytes + paths.len() * WORK_PER_VALUE)?;
             object.for_each_image(paths, &mut |reference| {
-                for entry in entries {
+                for (entry, &is_pattern) in entries.iter().zip(&are_patterns) {
                     if self.spend(1).is_none() {
                         return;
+                    }
+                    if !is_pattern && !acts_as_plain_name(&entry.name, reference) {
+                        continue;
                     }
                     let Some(new) = entry.apply(reference) else { continue };
                     if reference.ends_with(TRIAL_TAG) && !new.ends_with(TRIAL_TAG) {

@@ -23,7 +23,14 @@ pub struct ImageEntry {
     pub is_override: bool,
 }
 
+/// Tells an entry from the others of its kustomization.
+pub(super) type EntryId = (bool, bool, usize);
+
 impl ImageEntry {
+    pub(super) fn id(&self) -> EntryId {
+        (self.is_override, self.is_in_image_tags, self.index)
+    }
+
     pub(super) fn read(item: Node<'_>) -> Option<Self> {
         let field = |name| text(item, name).map(str::to_owned);
         Some(Self {
@@ -48,12 +55,12 @@ impl ImageEntry {
     }
 
     /// Reads `[name=]newName[:tag][@digest]`. A `*` keeps that part of the committed entry.
-    fn of_override(text: &str, index: usize, committed: &[Self]) -> Self {
+    fn of_override(text: &str, index: usize, committed: &BTreeMap<&str, &Self>) -> Self {
         let (left, right) = text.split_once('=').map_or((None, text), |(left, right)| (Some(left), right));
         let (name, version) = split_reference(right);
         let (tag, digest) = version.split_once('@').unwrap_or((version, ""));
         let own = left.unwrap_or(name);
-        let old = committed.iter().find(|entry| entry.name == own).cloned().unwrap_or_default();
+        let old = committed.get(own).copied().cloned().unwrap_or_default();
         let part =
             |new: &str, old: Option<String>| if new == "*" { old } else { (!new.is_empty()).then(|| new.to_owned()) };
         Self {
@@ -73,10 +80,10 @@ impl ImageEntry {
         if overrides.is_empty() {
             return committed.to_vec();
         }
-        let given = overrides.iter().enumerate().map(|(index, text)| Self::of_override(text, index, committed));
-        let by_name: BTreeMap<_, _> =
-            committed.iter().rev().cloned().chain(given).map(|entry| (entry.name.clone(), entry)).collect();
-        by_name.into_values().collect()
+        let first: BTreeMap<_, _> = committed.iter().rev().map(|entry| (&*entry.name, entry)).collect();
+        let given: Vec<_> = (0..).zip(overrides).map(|(index, text)| Self::of_override(text, index, &first)).collect();
+        let by_name: BTreeMap<_, _> = first.into_values().chain(&given).map(|entry| (&entry.name, entry)).collect();
+        by_name.into_values().cloned().collect()
     }
 
     /// The key of the list that gets new entries, as `document` spells it.
@@ -132,7 +139,7 @@ fn key_in(document: &Document, map: &KeyPath, name: &str) -> KeyPath {
 }
 
 fn is_pattern(name: &str) -> bool {
-    name.contains(['*', '+', '?', '[', '(', '|', '\\', '^', '$'])
+    name.bytes().any(|byte| matches!(byte, b'*' | b'+' | b'?' | b'[' | b'(' | b'|' | b'\\' | b'^' | b'$'))
 }
 
 /// Whether an entry called `name` acts on a reference.
@@ -140,10 +147,14 @@ pub(super) fn acts_on(name: &str, reference: &str) -> bool {
     if is_pattern(name) {
         return format!("^{name}{AFTER_THE_NAME}").parse::<Pattern>().is_ok_and(|pattern| pattern.matches(reference));
     }
-    // The usual name, without the cost of compiling it.
+    acts_as_plain_name(name, reference)
+}
+
+/// For the usual name, without the cost of compiling it. Names mostly differ at their ends.
+pub(super) fn acts_as_plain_name(name: &str, reference: &str) -> bool {
     let Some((start, rest)) = reference.split_at_checked(name.len()) else { return false };
     let is_version = |byte: u8| byte.is_ascii_alphanumeric() || b"_.{}-:@+".contains(&byte);
-    name.bytes().zip(start.bytes()).all(|(own, other)| own == other || own == b'.')
+    name.bytes().rev().zip(start.bytes().rev()).all(|(own, other)| own == other || own == b'.')
         && (rest.is_empty() || (rest.starts_with([':', '@']) && rest.bytes().all(is_version)))
 }
 

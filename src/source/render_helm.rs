@@ -59,7 +59,7 @@ pub(super) fn job(
         call.push(format!("--namespace={namespace}"));
     }
     call.extend(cluster_flags(block, settings, "--"));
-    for parameter in source.pairs(|settings| settings.helm.as_ref()?.parameters.as_ref()).1 {
+    for parameter in source.parameters().1.clone() {
         let flag = if parameter.force_string == Some(true) { "set-string" } else { "set" };
         let value = escape_commas(&variables.substitute(&parameter.value.unwrap_or_default()));
         call.push(format!("--{flag}={}={value}", parameter.name.unwrap_or_default()));

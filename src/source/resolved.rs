@@ -1,7 +1,7 @@
 //! One source as Argo CD renders it: its folder, its type, and its settings after the override files.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -10,7 +10,7 @@ use super::files::File;
 use super::view::{Halt, Tree, Unread, View};
 use crate::model::{Application, Code, Entry, Parameter, Problem, RepoPath, Source, SourceSettings, SourceType};
 use crate::rules::is_kustomization_name;
-use crate::yaml::{Document, Node};
+use crate::yaml::{self, Document, Node};
 
 /// Where a setting comes from. Later ones beat earlier ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +39,9 @@ pub struct ResolvedSource<'a> {
     pub kind: Option<SourceType>,
     /// Both files, present or not, for a source in git.
     pub overrides: Vec<Override>,
+    parameters: OnceLock<(SettingsOrigin, Vec<Parameter>)>,
+    /// Of parameters, images or variables: the list in force as it would be written. All places share it.
+    pub list_as_written: OnceLock<Arc<yaml::Value>>,
 }
 
 impl<'a> ResolvedSource<'a> {
@@ -67,6 +70,8 @@ impl<'a> ResolvedSource<'a> {
             folder: RepoPath::root().join(source.path.as_deref().unwrap_or_default()).unwrap_or_default(),
             kind: source.declared_type(),
             overrides: Vec::new(),
+            parameters: OnceLock::new(),
+            list_as_written: OnceLock::new(),
         };
         let is_needed = with_files || view.git.is_some_and(|git| git.target.is_named_by_path());
         if resolved.kind == Some(SourceType::Directory) && !is_needed {
@@ -153,6 +158,11 @@ impl<'a> ResolvedSource<'a> {
         })
     }
 
+    /// Helm's.
+    pub fn parameters(&self) -> &(SettingsOrigin, Vec<Parameter>) {
+        self.parameters.get_or_init(|| self.pairs(|settings| settings.helm.as_ref()?.parameters.as_ref()))
+    }
+
     /// Each `valuesObject`, as JSON. An override file's is a merge patch: its null takes a key out of those before it.
     pub(super) fn values_objects(&self) -> Vec<(SettingsOrigin, Cow<'_, str>)> {
         let mut objects: Vec<(_, Cow<'_, str>)> = Vec::new();
@@ -200,7 +210,16 @@ impl<'a> ResolvedSource<'a> {
     /// A source whose files are not in git, and so has no override files, with these in their place.
     pub(super) fn in_tree(&self, tree: Tree, folder: &RepoPath) -> Self {
         let Self { index, source, kind, .. } = *self;
-        Self { index, source, tree, folder: folder.clone(), kind, overrides: Vec::new() }
+        Self {
+            index,
+            source,
+            tree,
+            folder: folder.clone(),
+            kind,
+            overrides: Vec::new(),
+            parameters: OnceLock::new(),
+            list_as_written: OnceLock::new(),
+        }
     }
 
     /// Refuses to give the source its first `helm` or `kustomize` block while nothing can show a discovered plugin.

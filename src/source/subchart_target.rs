@@ -36,6 +36,6 @@ impl Stack {
             layers.extend(whole.layers.iter().filter_map(|layer| layer.moved(&parents, &global)));
         }
         let own = StackedChart { path: top, app_version: chart.app_version.clone(), values: None };
-        Ok(Some(Self { layers, charts: vec![own], ..Self::default() }))
+        Ok(Some(Self { layers: layers.into(), charts: vec![own], ..Self::default() }))
     }
 }

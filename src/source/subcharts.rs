@@ -27,7 +27,7 @@ impl Stack {
         let mut stack = if resolved.source.is_from_chart_repository() {
             let tree = Tree::Git(chart.checkout.clone());
             let mut stack = Self::load(view, &resolved.in_tree(tree, &chart.folder))?;
-            for layer in &mut stack.layers {
+            for layer in stack.layers.edit() {
                 if layer.file.take_if(|file| file.checkout.source.is_none()).is_some() {
                     layer.label = format!("the chart's {}", layer.label);
                     layer.is_from_chart = true;
@@ -107,7 +107,7 @@ impl Subcharts<'_> {
             let (from, to) = (child.then(import.child.steps()), path.then(import.parent.steps()));
             let defaults = self.stack.layers.iter().filter(|layer| layer.rank.is_defaults());
             let copies: Vec<_> = defaults.filter_map(|layer| imported(layer, &from, &to)).collect();
-            self.stack.layers.splice(position..position, copies);
+            self.stack.layers.edit().splice(position..position, copies);
             self.check_limits(yaml, path)?;
         }
         Ok(())
@@ -144,7 +144,8 @@ impl Subcharts<'_> {
         let before = self.stack.layers.len();
         let read = chart.and_then(|chart| self.add_defaults(chart, path).map_err(Unread::Failed));
         if !dependency.is_none_or(|dependency| self.is_enabled(dependency, parent_path)) {
-            self.stack.layers.drain(..self.stack.layers.len() - before);
+            let added = self.stack.layers.len() - before;
+            self.stack.layers.edit().drain(..added);
             self.stack.disabled.push(path.clone());
             return Ok(false);
         }
@@ -162,12 +163,15 @@ impl Subcharts<'_> {
         let (yaml, file) = (chart.yaml()?, chart.values()?);
         let mut own = Stack::default();
         own.add_yaml(Rank::Subchart, &label(path), &file.read()?).map_err(|why| file.unusable(why))?;
-        self.stack.layers.splice(..0, own.layers.into_iter().map(|layer| mounted(layer, path)));
+        self.stack.layers.edit().splice(..0, own.layers.iter().cloned().map(|layer| mounted(layer, path)));
         Ok((chart, yaml))
     }
 
     fn add_unread(&mut self, path: &KeyPath, unread: Unread) {
-        self.stack.layers.insert(0, mounted(Layer::new(Rank::Subchart, label(path), Body::Unread(unread)), path));
+        self.stack
+            .layers
+            .edit()
+            .insert(0, mounted(Layer::new(Rank::Subchart, label(path), Body::Unread(unread)), path));
     }
 
     /// The first condition that holds a boolean decides. Else it is off if one of its tags is false and none true.

@@ -49,7 +49,7 @@ fn parameter(list: &str, name: &str) -> [Op; 2] {
 
 fn seed(list: &str) -> Op {
     let item = Value::map([("name", Value::text("old")), ("value", Value::text("1.0"))]);
-    Op::Seed(path(list), Value::List(vec![item]))
+    Op::Seed(path(list), Value::List(vec![item]).into())
 }
 
 fn in_first(ops: impl IntoIterator<Item = Op>) -> EditStep {
@@ -309,7 +309,7 @@ fn op(file: &Document, [document, kind, scalar, up, below, value]: Draw) -> (usi
             field: pick(&["a", "b", "c"], below),
             value,
         },
-        7 => Op::Seed(above.key("f"), Value::List(vec![Value::map([("name", Value::text("x")), ("a", value)])])),
+        7 => Op::Seed(above.key("f"), Value::List(vec![Value::map([("name", Value::text("x")), ("a", value)])]).into()),
         _ => Op::SetInText(at, key, value),
     };
     (document, op)

@@ -54,7 +54,8 @@ pub(super) fn design<'a>(
     let change = match op {
         Op::Set(path, value) if at(path).is_some_and(|node| holds(node, value)) => return Ok(Design::Unchanged),
         Op::Seed(path, _) if at(path).is_some() => return Ok(Design::Unchanged),
-        Op::Set(path, value) | Op::Seed(path, value) => set(path, value),
+        Op::Set(path, value) => set(path, value),
+        Op::Seed(path, value) => set(path, value),
         Op::Push(path, item) if at(path).is_some_and(|list| list.items().any(|present| holds(present, item))) => {
             return Ok(Design::Unchanged);
         }

@@ -1,5 +1,7 @@
 //! The changes that can be asked for.
 
+use std::sync::Arc;
+
 use super::{KeyPath, Value};
 
 /// One change to a document. Applying it a second time changes nothing.
@@ -12,7 +14,7 @@ pub enum Op {
     /// Sets `field` in the last item of `list` that has this `name`, or in a new one.
     SetField { list: KeyPath, name: String, field: &'static str, value: Value },
     /// Sets a key that is missing or null.
-    Seed(KeyPath, Value),
+    Seed(KeyPath, Arc<Value>),
     /// Sets a scalar in the YAML text that the string at the first path holds.
     SetInText(KeyPath, KeyPath, Value),
 }

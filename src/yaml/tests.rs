@@ -111,7 +111,7 @@ fn lists_grow_in_the_files_own_indentation() {
         check(case, &field);
     }
     check("l:\n- &a x\n- *a\n«→- z\n»", &Op::Push(path("l"), Value::text("z")));
-    check("l: [x]\n", &Op::Seed(path("l"), Value::List(vec![Value::text("z")])));
+    check("l: [x]\n", &Op::Seed(path("l"), Value::List(vec![Value::text("z")]).into()));
 }
 
 #[test]

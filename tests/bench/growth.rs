@@ -4,20 +4,23 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::lab::{PASSWORD, PREFIX, Repo, USER, World, chart, reference, values};
+use crate::lab::{PASSWORD, PREFIX, Repo, USER, World, chart, folder, reference, values};
 
 const RUNS: usize = 3;
 
 /// Makes the files and the manifests for this many edits. Gives the file that is edited, and its repository if it has one.
 type Layout = fn(&World, usize) -> (Option<Repo>, &'static str);
 
-const LAYOUTS: [(&str, Layout); 8] = [
+const LAYOUTS: [(&str, Layout); 11] = [
     ("Applications that share a values file", shared_values),
     ("an app of apps in one file", app_of_apps),
     ("a `--file` manifest", one_manifest),
     ("the images of one Application", many_images),
     ("the same, as parameters", many_parameters),
-    ("the same, in a kustomization", many_entries),
+    ("the same, as new parameters in an override file", many_new_parameters),
+    ("the same, in a kustomization", |w, size| many_entries(w, size, true)),
+    ("the same, as new entries of a kustomization", |w, size| many_entries(w, size, false)),
+    ("the same, in plain manifests", many_pods),
     ("the places of one image", many_places),
     ("Applications below common values files", common_values),
 ];
@@ -100,20 +103,35 @@ fn many_parameters(w: &World, size: usize) -> (Option<Repo>, &'static str) {
     (None, "apps.yaml")
 }
 
-fn many_entries(w: &World, size: usize) -> (Option<Repo>, &'static str) {
-    let each =
-        |line: fn(usize, &str) -> String| (0..size).map(|number| line(number, &image(w, number))).collect::<String>();
-    let pods = each(|number, image| {
-        format!(
-            "---\napiVersion: v1\nkind: Pod\nmetadata: {{name: p{number}}}\nspec:\n  containers:\n  - image: {image}\n"
-        )
-    });
-    let entries = each(|_, image| format!("- name: {image}\n  newTag: 1.0.0\n"));
-    let kustomization = format!("resources: [pods.yaml]\nimages:\n{entries}");
-    let repo = w.repo("config", &[("shop/pods.yaml", &pods), ("shop/kustomization.yaml", &kustomization)]);
+fn many_new_parameters(w: &World, size: usize) -> (Option<Repo>, &'static str) {
+    let values = blocks((0..size).map(|number| image(w, number)));
+    let repo = w.repo("config", &[("shop/Chart.yaml", "name: shop\n"), ("shop/values.yaml", &values)]);
+    save(w, [w.manifest("shop", &folder(&repo, "shop"), "", &[("image-list", &image_list(w, size))])]);
+    (Some(repo), "shop/.argocd-source-shop.yaml")
+}
+
+fn pods(w: &World, size: usize) -> String {
+    let pod = |number| {
+        let spec = format!("spec:\n  containers:\n  - image: {}:1.0.0\n", image(w, number));
+        format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: p{number}}}\n{spec}")
+    };
+    (0..size).map(pod).collect::<Vec<_>>().join("---\n")
+}
+
+fn many_entries(w: &World, size: usize, exist: bool) -> (Option<Repo>, &'static str) {
+    let entries = (0..size).filter(|_| exist).map(|number| format!("- name: {}\n  newTag: 1.0.0\n", image(w, number)));
+    let kustomization = format!("resources: [pods.yaml]\nimages:\n{}", entries.collect::<Vec<_>>().concat());
+    let repo = w.repo("config", &[("shop/pods.yaml", &pods(w, size)), ("shop/kustomization.yaml", &kustomization)]);
     let annotations = [("image-list", &*image_list(w, size)), ("write-back-target", "kustomization")];
-    save(w, [w.manifest("shop", &crate::lab::folder(&repo, "shop"), "", &annotations)]);
+    save(w, [w.manifest("shop", &folder(&repo, "shop"), "", &annotations)]);
     (Some(repo), "shop/kustomization.yaml")
+}
+
+fn many_pods(w: &World, size: usize) -> (Option<Repo>, &'static str) {
+    let repo = w.repo("config", &[("shop/pods.yaml", &pods(w, size))]);
+    let annotations = [("image-list", &*image_list(w, size)), ("write-back-target", "manifests")];
+    save(w, [w.manifest("shop", &folder(&repo, "shop"), "", &annotations)]);
+    (Some(repo), "shop/pods.yaml")
 }
 
 fn many_places(w: &World, size: usize) -> (Option<Repo>, &'static str) {
