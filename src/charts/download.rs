@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{AUTHORIZATION, CONTENT_TYPE, ETAG, LOCATION};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, ETAG};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use tempfile::{NamedTempFile, TempPath};
 use url::{Origin, Url};
 
@@ -14,9 +14,8 @@ use super::hosts::{Answer, Hosts, MAX_SILENCE};
 use super::miss::Miss;
 use crate::credentials::{ChartAccess, Keyring, RegistryLogin};
 use crate::model::{Code, ProblemKind};
-use crate::net::{self, Profile, host_and_port};
+use crate::net::{self, MAX_REDIRECTS, Profile, host_and_port, redirect_target};
 
-const MAX_REDIRECTS: usize = 10;
 /// For a whole body.
 const MAX_TIME: Duration = Duration::from_mins(2);
 
@@ -54,8 +53,7 @@ impl Downloader {
         for redirects in 0..=MAX_REDIRECTS {
             let answer = self.send(download, &url).await?;
             let (status, headers) = (answer.response.status(), answer.response.headers());
-            let location = headers.get(LOCATION).and_then(|location| url.join(location.to_str().ok()?).ok());
-            match (status, location) {
+            match (status, redirect_target(&Method::GET, &url, status, headers)) {
                 (StatusCode::NOT_MODIFIED, _) => return Ok(None),
                 (StatusCode::OK, _) => {
                     let etag = headers.get(ETAG).cloned();
@@ -66,7 +64,7 @@ impl Downloader {
                     })??;
                     return Ok(Some(Downloaded { file, etag, is_other_page: is_page && redirects > 0 }));
                 }
-                (_, Some(next)) if status.is_redirection() && matches!(next.scheme(), "http" | "https") => url = next,
+                (_, Some(next)) => url = next,
                 _ => return Err(refusal(what, &url, status)),
             }
         }

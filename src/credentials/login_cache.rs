@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use quick_cache::sync::Cache;
-
 use super::login::{Fingerprint, Login};
 use crate::net::Http;
+use crate::runtime::Cache;
 
 /// A login is kept for no longer than this, whatever its issuer says.
 const MAX_LIFETIME: Duration = Duration::from_hours(24 * 30);

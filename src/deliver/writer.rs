@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use quick_cache::sync::Cache;
 use tokio::sync::{OwnedMutexGuard, RwLock};
 
 use super::backoff::Backoff;
@@ -16,6 +15,7 @@ use crate::git::{Author, Mirrors};
 use crate::model::RepoId;
 use crate::net::{Http, lock};
 use crate::rules::TrackedApp;
+use crate::runtime::Cache;
 
 const MAX_DECLINED: usize = 20_000;
 

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, Identity, Proxy};
 use rustls::pki_types::CertificateDer;
 
 use super::error::Error;
 use super::proxy::Proxies;
+use super::redirect::within_one_host;
 use super::tls;
 use crate::runtime::Cache;
 
@@ -30,7 +32,7 @@ pub struct Profile {
     pub quick: bool,
     /// Redirects are not followed, and a compressed body is not unpacked.
     pub verbatim: bool,
-    /// Redirects are not followed.
+    /// Redirects are not followed. By default they are, as far as a login may go.
     pub no_redirects: bool,
 }
 
@@ -65,9 +67,7 @@ impl Profile {
             .user_agent(concat!("tagwright/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(if self.quick { QUICK_CONNECT_TIMEOUT } else { CONNECT_TIMEOUT })
             .referer(false);
-        if self.verbatim || self.no_redirects {
-            builder = builder.redirect(reqwest::redirect::Policy::none());
-        }
+        builder = builder.redirect(if self.verbatim || self.no_redirects { Policy::none() } else { within_one_host() });
         if self.verbatim {
             builder = builder.no_gzip();
         }

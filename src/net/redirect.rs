@@ -1,8 +1,9 @@
-//! Redirects, for callers that follow them by themselves. The client would drop the login on the way to HTTPS, and
-//! would turn a write into a `GET`.
+//! Where a redirect may lead. Most callers follow it by themselves: the client would drop the login on the way to HTTPS,
+//! and would turn a write into a `GET`.
 
 use http::header::LOCATION;
 use http::{HeaderMap, Method, StatusCode};
+use reqwest::redirect::Policy;
 use url::Url;
 
 pub const MAX_REDIRECTS: usize = 10;
@@ -27,6 +28,14 @@ pub fn redirect_target(method: &Method, from: &Url, status: StatusCode, headers:
 pub fn shares_login(home: &Url, url: &Url) -> bool {
     let is_upgrade = home.scheme() == "http" && url.scheme() == "https" && home.host() == url.host();
     is_upgrade || home.origin() == url.origin()
+}
+
+/// For a request that may have a secret in any header or in its body. A redirect to another host is its answer.
+pub(super) fn within_one_host() -> Policy {
+    Policy::custom(|attempt| match attempt.previous() {
+        earlier @ [home, ..] if earlier.len() <= MAX_REDIRECTS && shares_login(home, attempt.url()) => attempt.follow(),
+        _ => attempt.stop(),
+    })
 }
 
 #[cfg(test)]

@@ -15,9 +15,8 @@ use super::scope::Scope;
 use super::tokens::{RequestKind, TokenSlot};
 use crate::credentials::RegistryLogin;
 use crate::model::Problem;
-use crate::net::{Reply, host_and_port, lock};
+use crate::net::{self, MAX_REDIRECTS, Reply, host_and_port, lock};
 
-const MAX_REDIRECTS: usize = 10;
 const MAX_TOKEN_BYTES: usize = 1 << 20;
 
 /// What an answer should be.
@@ -59,11 +58,7 @@ impl Hop<'_> {
 }
 
 pub(super) fn redirect_target(reply: &Reply) -> Option<Url> {
-    if !matches!(reply.status.as_u16(), 301..=303 | 307 | 308) {
-        return None;
-    }
-    let location = std::str::from_utf8(reply.headers.get("location")?.as_bytes()).ok()?;
-    reply.url.join(location).ok().filter(|target| matches!(target.scheme(), "http" | "https"))
+    net::redirect_target(&Method::GET, &reply.url, reply.status, &reply.headers)
 }
 
 /// The repository that a URL of the API is about.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use crate::lab::{PASSWORD, PLANTED, Response, Server, TLS, USER, World, basic, chart};
+use crate::lab::{PASSWORD, PLANTED, Request, Response, Server, TLS, USER, World, basic, chart, values};
 
 const UPDATED: &str = "shop updated newer-tag";
 
@@ -99,6 +99,30 @@ fn a_write_secret_comes_first_and_its_settings_are_never_ignored() {
         w.patch("Secret", "writer", &json!({"stringData": fields}));
         w.once(&[]).ends(ending).says(words);
         w.delete("Secret", "writer");
+    }
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_git_host_that_asks_for_a_client_certificate_gets_it() {
+    for insecure in ["false", "true"] {
+        let w = World::new();
+        let web = w.image("web", &["1.0.0", "1.2.0"]);
+        let repo = w.repo("config", &[("shop.yaml", &values(&web, "1.0.0"))]);
+        let behind = url::Url::parse(&repo.url).unwrap();
+        let origin = behind.origin().ascii_serialization();
+        let front = Server::for_known_clients(move |request| {
+            Request { path: origin.clone() + &request.path, ..request }.send()
+        });
+        let url = format!("https://{}{}", front.host, behind.path());
+        let sources = json!([chart(&json!({"valueFiles": ["$values/shop.yaml"]})), {"repoURL": url, "ref": "values"}]);
+        w.app("shop", &sources, &web, &[]);
+        let login = json!({"url": url, "username": USER, "password": PASSWORD, "insecure": insecure});
+        w.secret("front", Some("repository"), &login);
+        w.once(&[]).ends("shop failed git");
+        let identity = json!({"tlsClientCertData": TLS.certificate, "tlsClientCertKey": TLS.key});
+        w.patch("Secret", "front", &json!({"stringData": identity}));
+        w.once(&[]).ends(UPDATED);
     }
 }
 

@@ -105,6 +105,36 @@ fn ecr_takes_keys_irsa_and_pod_identity() {
     }
 }
 
+#[test]
+#[ignore = "needs the servers"]
+fn a_token_service_may_redirect_only_to_its_own_host() {
+    let asked = Arc::new(AtomicUsize::new(0));
+    let count = asked.clone();
+    let other = Server::without_tls(move |request| {
+        count.fetch_add(1, Ordering::Relaxed);
+        amazon(&request)
+    });
+    let elsewhere = format!("http://{}/v1/credentials", other.host);
+    let server = Server::without_tls(move |request| match &*request.path {
+        "/moved" => Response::new(307, "").with("location", "/v1/credentials"),
+        "/away" => Response::new(307, "").with("location", &elsewhere),
+        _ => amazon(&request),
+    });
+    let (mut w, url) = (world("aws"), format!("http://{}", server.host));
+    w.registry.require("AWS", PLANTED);
+    w.file("token", PLANTED);
+    w.set(&[
+        ("AWS_ENDPOINT_URL_ECR", &url),
+        ("AWS_REGION", "eu-west-1"),
+        ("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", "token"),
+        ("AWS_CONTAINER_CREDENTIALS_FULL_URI", &format!("{url}/moved")),
+    ]);
+    w.dry().ends(UPDATED);
+    w.set(&[("AWS_CONTAINER_CREDENTIALS_FULL_URI", &format!("{url}/away"))]);
+    w.dry().ends("shop failed credentials").says("307");
+    assert_eq!(asked.load(Ordering::Relaxed), 0);
+}
+
 /// An RSA key as `PEM` (PKCS #1) or `PKCS8`.
 fn rsa_key(w: &World, format: &str) -> String {
     sh(Command::new("ssh-keygen")

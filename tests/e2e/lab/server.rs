@@ -5,6 +5,9 @@ use std::sync::{Arc, LazyLock};
 
 use axum_server::tls_rustls::RustlsConfig;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
 use serde_json::Value;
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
@@ -146,14 +149,30 @@ impl Server {
         key: &str,
         respond: impl Fn(Request) -> Response + Send + Sync + 'static,
     ) -> Self {
-        Self::serve(Some((certificate.into(), key.into())), respond)
+        let tls = RUNTIME.block_on(RustlsConfig::from_pem(certificate.into(), key.into()));
+        Self::serve(Some(tls.unwrap()), respond)
+    }
+
+    /// It answers only clients with a certificate of our CA.
+    pub fn for_known_clients(respond: impl Fn(Request) -> Response + Send + Sync + 'static) -> Self {
+        let der = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(der(&TLS.ca)).unwrap();
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap();
+        let config = rustls::ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_client_cert_verifier(clients)
+            .with_single_cert(vec![der(&TLS.certificate)], PrivateKeyDer::from_pem_slice(TLS.key.as_bytes()).unwrap());
+        Self::serve(Some(RustlsConfig::from_config(config.unwrap().into())), respond)
     }
 
     pub fn without_tls(respond: impl Fn(Request) -> Response + Send + Sync + 'static) -> Self {
         Self::serve(None, respond)
     }
 
-    fn serve(tls: Option<(Vec<u8>, Vec<u8>)>, respond: impl Fn(Request) -> Response + Send + Sync + 'static) -> Self {
+    fn serve(tls: Option<RustlsConfig>, respond: impl Fn(Request) -> Response + Send + Sync + 'static) -> Self {
         let respond = Arc::new(respond);
         let routes = axum::Router::new().fallback(|request: axum::extract::Request| async move {
             let (head, body) = request.into_parts();
@@ -174,10 +193,9 @@ impl Server {
         listener.set_nonblocking(true).unwrap();
         let host = listener.local_addr().unwrap().to_string();
         let task = RUNTIME.spawn(async move {
-            let Some((certificate, key)) = tls else {
+            let Some(tls) = tls else {
                 return axum_server::from_tcp(listener).unwrap().serve(routes.into_make_service()).await.unwrap();
             };
-            let tls = RustlsConfig::from_pem(certificate, key).await.unwrap();
             axum_server::from_tcp_rustls(listener, tls).unwrap().serve(routes.into_make_service()).await.unwrap();
         });
         Self { host, task: task.abort_handle() }
