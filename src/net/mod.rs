@@ -2,6 +2,7 @@
 
 mod client;
 mod error;
+mod large_answers;
 mod lost_answer;
 mod memo;
 mod no_proxy;

@@ -6,6 +6,7 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use reqwest::RequestBuilder;
 
 use super::error::Error;
+use super::large_answers::{LARGE_ANSWERS, MAX_MEBIBYTES, Share};
 
 pub struct Reply {
     /// After redirects.
@@ -56,10 +57,14 @@ pub async fn exchange(request: RequestBuilder, timeout: Duration, max_bytes: usi
     let request = request?;
     let sent = request.headers().get(http::header::AUTHORIZATION).cloned();
     let mut response = client.execute(request).await?;
-    let mut body = Vec::new();
+    let (mut body, mut share) = (Vec::new(), Share::of(&LARGE_ANSWERS));
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > max_bytes {
             return Err(Error::TooLarge(max_bytes));
+        }
+        // Argo CD's own list of Applications may be larger than all others together, and does not count.
+        if max_bytes <= MAX_MEBIBYTES << 20 {
+            share.grow_to(body.len() + chunk.len())?;
         }
         body.extend_from_slice(&chunk);
     }
