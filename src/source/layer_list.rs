@@ -5,7 +5,7 @@ use std::ops::Bound::{Included, Unbounded};
 use std::ops::Deref;
 use std::sync::OnceLock;
 
-use super::layers::{Body, Layer};
+use super::layer::{Body, Layer};
 use crate::yaml::{KeyPath, Step};
 
 /// With fewer layers, to ask each is as quick as to search.
@@ -86,7 +86,7 @@ impl Index {
 #[cfg(test)]
 #[test]
 fn only_layers_with_nothing_at_a_key_are_passed_over() {
-    use super::layers::{LayerValue, Rank};
+    use super::layer::{LayerValue, Rank};
     let keys = ["a", "a.b", "a.b.c", "a.bb", "a[0]", "a[0].b", "b.a", "ab"].map(|key| key.parse::<KeyPath>().unwrap());
     let layer =
         |key: &KeyPath| Layer::new(Rank::FileParameter, String::new(), Body::Assignment(key.clone(), Some("x".into())));

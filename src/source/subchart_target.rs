@@ -1,7 +1,8 @@
 //! A Helm source's layers as one of its subcharts sees them, for a target that is that subchart's own `values.yaml`.
 
 use super::files::File;
-use super::layers::{Body, Layer, Rank, Stack, StackedChart};
+use super::layer::{Body, Layer, Rank};
+use super::layers::{Stack, StackedChart};
 use super::resolved::ResolvedSource;
 use super::view::{Halt, View};
 use crate::yaml::KeyPath;

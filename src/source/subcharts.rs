@@ -2,7 +2,8 @@
 
 use super::chart::{self, ChartFolder};
 use super::chart_yaml::{ChartYaml, Dependency};
-use super::layers::{Body, Layer, LayerValue, Mount, Rank, Stack, StackedChart};
+use super::layer::{Body, Layer, LayerValue, Mount, Rank};
+use super::layers::{Stack, StackedChart};
 use super::resolved::ResolvedSource;
 use super::view::{Halt, Tree, Unread, View};
 use crate::model::{Code, Problem};
