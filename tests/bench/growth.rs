@@ -107,7 +107,7 @@ fn many_new_parameters(w: &World, size: usize) -> (Option<Repo>, &'static str) {
     let values = blocks((0..size).map(|number| image(w, number)));
     let repo = w.repo("config", &[("shop/Chart.yaml", "name: shop\n"), ("shop/values.yaml", &values)]);
     save(w, [w.manifest("shop", &folder(&repo, "shop"), "", &[("image-list", &image_list(w, size))])]);
-    (Some(repo), "shop/.argocd-source-shop.yaml")
+    (Some(repo), "shop/.argocd-source-*.yaml")
 }
 
 fn pods(w: &World, size: usize) -> String {
