@@ -10,6 +10,7 @@ use super::files::File;
 use super::overlay_entries::{EntryId, ImageEntry, acts_on};
 use super::overlay_fields::{list, text};
 use super::overlay_inputs::{ImageUse, OverlayInputs};
+use super::overlay_last_step::LastStep;
 use super::resolved::{ResolvedSource, SettingsOrigin};
 use super::view::Tree;
 use crate::model::{Code, Entry, Problem, split_reference};
@@ -82,6 +83,8 @@ pub struct Overlay {
     traces: OnceCell<Vec<EntryChain>>,
     /// The steps of those.
     acting: OnceCell<HashSet<(usize, EntryId)>>,
+    /// What the trials of its images share.
+    pub(super) last_step: OnceCell<Option<LastStep>>,
     /// Of the kustomizations.
     bytes: usize,
 }
@@ -121,6 +124,7 @@ impl Overlay {
             chains: OnceCell::new(),
             traces: OnceCell::new(),
             acting: OnceCell::new(),
+            last_step: OnceCell::new(),
             bytes: 0,
         }
     }

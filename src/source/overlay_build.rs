@@ -53,6 +53,29 @@ impl Trial {
         }
         trial
     }
+
+    /// The entries that the kustomization at `position` then has, with the overrides among them.
+    pub(super) fn entries_at(&self, overlay: &Overlay, position: usize) -> Vec<ImageEntry> {
+        let committed = match &self.entries {
+            Some((at, entries)) if *at == position => entries,
+            _ => &overlay.kustomizations[position].entries,
+        };
+        let overrides = self.overrides.as_ref().unwrap_or(&overlay.overrides.1);
+        ImageEntry::overridden(committed, if position == overlay.top() { overrides } else { &[] })
+    }
+}
+
+/// Whether a step that makes `after` of `before` takes the trial's tag away, or adds to it.
+pub(super) fn undoes(before: &str, after: &str) -> bool {
+    before.ends_with(TRIAL_TAG) && !after.ends_with(TRIAL_TAG)
+}
+
+/// An entry of the kustomization at `position`, for messages.
+pub(super) fn entry_step(overlay: &Overlay, position: usize, entry: &ImageEntry) -> String {
+    match &overlay.kustomizations[position].file {
+        Some((file, _)) if !entry.is_override => format!("the entry `{}` in {}", entry.name, file.path),
+        _ => format!("the entry `{}` in `kustomize.images`", entry.name),
+    }
 }
 
 pub struct Built {
@@ -73,7 +96,7 @@ pub struct BuiltImage {
 }
 
 /// What Kustomize would build. Each input that cannot be read is taken to have the `assumed` references.
-pub fn build(overlay: &Overlay, trial: &Trial, assumed: &[String]) -> Option<Built> {
+pub(super) fn build_all(overlay: &Overlay, trial: &Trial, assumed: &[String]) -> Option<Built> {
     let mut builder = Builder { overlay, trial, assumed, work: 0, undone_by: None };
     let mut gathered = Gathered::new();
     builder.kustomization(overlay.top(), &mut gathered)?;
@@ -390,17 +413,9 @@ impl Builder<'_> {
     }
 
     fn entries(&mut self, position: usize, gathered: &mut Gathered) -> Option<()> {
-        let known = &self.overlay.kustomizations[position];
-        let committed = match &self.trial.entries {
-            Some((at, entries)) if *at == position => entries,
-            _ => &known.entries,
-        };
-        let overrides = self.trial.overrides.as_ref().unwrap_or(&self.overlay.overrides.1);
-        let entries = ImageEntry::overridden(committed, if position == self.overlay.top() { overrides } else { &[] });
-        let step = |entry: &ImageEntry| match &known.file {
-            Some((file, _)) if !entry.is_override => format!("the entry `{}` in {}", entry.name, file.path),
-            _ => format!("the entry `{}` in `kustomize.images`", entry.name),
-        };
+        let overlay = self.overlay;
+        let entries = self.trial.entries_at(overlay, position);
+        let step = |entry: &ImageEntry| entry_step(overlay, position, entry);
         self.apply_entries(&entries, &gathered.paths, &step, &mut gathered.objects)
     }
 
@@ -423,7 +438,7 @@ impl Builder<'_> {
                         continue;
                     }
                     let Some(new) = entry.apply(reference) else { continue };
-                    if reference.ends_with(TRIAL_TAG) && !new.ends_with(TRIAL_TAG) {
+                    if undoes(reference, &new) {
                         self.undone_by = Some(step(entry));
                     }
                     self.work += new.len();

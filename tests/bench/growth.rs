@@ -11,7 +11,7 @@ const RUNS: usize = 3;
 /// Makes the files and the manifests for this many edits. Gives the file that is edited, and its repository if it has one.
 type Layout = fn(&World, usize) -> (Option<Repo>, &'static str);
 
-const LAYOUTS: [(&str, Layout); 11] = [
+const LAYOUTS: [(&str, Layout); 13] = [
     ("Applications that share a values file", shared_values),
     ("an app of apps in one file", app_of_apps),
     ("a `--file` manifest", one_manifest),
@@ -19,7 +19,9 @@ const LAYOUTS: [(&str, Layout); 11] = [
     ("the same, as parameters", many_parameters),
     ("the same, as new parameters in an override file", many_new_parameters),
     ("the same, in a kustomization", |w, size| many_entries(w, size, true)),
+    ("the same, in a kustomization that has not run yet", many_entries_without_status),
     ("the same, as new entries of a kustomization", |w, size| many_entries(w, size, false)),
+    ("the same, as new entries of an override file", many_new_overrides),
     ("the same, in plain manifests", many_pods),
     ("the places of one image", many_places),
     ("Applications below common values files", common_values),
@@ -125,6 +127,19 @@ fn many_entries(w: &World, size: usize, exist: bool) -> (Option<Repo>, &'static 
     let annotations = [("image-list", &*image_list(w, size)), ("write-back-target", "kustomization")];
     save(w, [w.manifest("shop", &folder(&repo, "shop"), "", &annotations)]);
     (Some(repo), "shop/kustomization.yaml")
+}
+
+fn many_entries_without_status(w: &World, size: usize) -> (Option<Repo>, &'static str) {
+    let layout = many_entries(w, size, true);
+    w.file("apps.yaml", w.read("apps.yaml").split_once("\nstatus:").unwrap().0);
+    layout
+}
+
+fn many_new_overrides(w: &World, size: usize) -> (Option<Repo>, &'static str) {
+    let repo = w
+        .repo("config", &[("shop/pods.yaml", &pods(w, size)), ("shop/kustomization.yaml", "resources: [pods.yaml]\n")]);
+    save(w, [w.manifest("shop", &folder(&repo, "shop"), "", &[("image-list", &image_list(w, size))])]);
+    (Some(repo), "shop/.argocd-source-*.yaml")
 }
 
 fn many_pods(w: &World, size: usize) -> (Option<Repo>, &'static str) {
