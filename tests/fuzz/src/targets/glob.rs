@@ -4,7 +4,7 @@ use std::iter::Peekable;
 use std::ops::RangeInclusive;
 use std::str::Chars;
 
-use crate::model::Glob;
+use crate::model::{Glob, PatternBudget};
 use crate::select::Ignore;
 
 /// A longer glob may be past a limit.
@@ -21,7 +21,7 @@ enum Part {
 
 pub fn check(input: &str) {
     let [pattern, text] = crate::fields(input);
-    if let Ok(ignore) = pattern.parse::<Ignore>() {
+    if let Ok(ignore) = Ignore::new(pattern, &mut PatternBudget::default()) {
         ignore.impossible_character();
     }
     match (pattern.parse::<Glob>(), parts(pattern)) {

@@ -1,6 +1,6 @@
 //! An input is a line with an expression of Go's, a line with a template for `extract`, and then a text.
 
-use crate::model::Pattern;
+use crate::model::{Pattern, PatternBudget};
 use crate::select::Extract;
 
 pub fn check(input: &str) {
@@ -13,7 +13,7 @@ pub fn check(input: &str) {
     let Ok(pattern) = expression.parse::<Pattern>() else { return };
     assert_eq!(pattern.to_string(), expression);
     let _ = Extract::new(&pattern, template);
-    if let Ok(for_tags) = Pattern::for_tags(expression)
+    if let Ok(for_tags) = PatternBudget::default().expression_for_tags(expression)
         && text.is_ascii()
     {
         assert_eq!(span(&for_tags), span(&pattern), "a tag is matched otherwise than any text");

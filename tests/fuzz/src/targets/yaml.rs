@@ -44,7 +44,7 @@ fn op(edit: &str) -> Option<Op> {
     let path: KeyPath = path.parse().ok()?;
     Some(match value.split_at_checked(1) {
         Some(("+", value)) => Op::Push(path, Value::text(value)),
-        Some(("?", value)) => Op::Seed(path, Value::text(value)),
+        Some(("?", value)) => Op::Seed(path, Value::text(value).into()),
         Some(("@", name)) => {
             Op::SetField { list: path, name: name.into(), field: "newTag", value: Value::text("1.10") }
         }
