@@ -95,7 +95,7 @@ spec:
                             type: object
                             properties:
                               updateStrategy:
-                                description: "`semver`, `newest-build`, `alphabetical`, `numeric` or `digest`."
+                                description: "`semver`, `compatible`, `newest-build`, `alphabetical`, `numeric` or `digest`."
                                 type: string
                               forceUpdate:
                                 type: boolean
@@ -173,7 +173,7 @@ spec:
                       type: object
                       properties:
                         updateStrategy:
-                          description: "`semver`, `newest-build`, `alphabetical`, `numeric` or `digest`."
+                          description: "`semver`, `compatible`, `newest-build`, `alphabetical`, `numeric` or `digest`."
                           type: string
                         forceUpdate:
                           type: boolean
@@ -250,7 +250,7 @@ spec:
                 properties:
                   updateStrategy:
                     type: string
-                    description: "`semver`, `newest-build`, `alphabetical`, `numeric` or `digest`."
+                    description: "`semver`, `compatible`, `newest-build`, `alphabetical`, `numeric` or `digest`."
                   forceUpdate:
                     type: boolean
                   allowTags:

@@ -12,6 +12,10 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [applications]
     verbs: [get, list, watch, patch]
+  # An ApplicationSet's annotation names the Application whose files hold its template.
+  - apiGroups: [argoproj.io]
+    resources: [applicationsets]
+    verbs: [list]
   # Patches write the status, and remove Argo CD Image Updater's finalizer.
   - apiGroups: [argocd-image-updater.argoproj.io]
     resources: [imageupdaters, imageupdaters/status]

@@ -4,7 +4,7 @@ use kube::api::{Patch, PatchParams, PostParams};
 use serde_json::json;
 
 use super::cluster::{CORE, Cluster, applications, collection};
-use crate::model::{Change, Problem, Shape};
+use crate::model::{Change, Kind, Problem, Shape};
 use crate::rules::TrackedApp;
 
 /// The API server's limit is on the whole object; this keeps a message readable.
@@ -23,12 +23,30 @@ impl Cluster {
         self.call(request).await.map(drop).map_err(|error| error.problem("ask Argo CD for a refresh"))
     }
 
+    /// One event for the images, and one for the charts.
+    pub async fn announce_update(&self, tracked: &TrackedApp, changes: Vec<Change>) -> Result<(), Problem> {
+        let (charts, images): (Vec<_>, Vec<_>) =
+            changes.into_iter().partition(|change| change.name.kind() == Kind::Chart);
+        if !images.is_empty() {
+            self.announce_images(tracked, &images).await?;
+        }
+        if charts.is_empty() {
+            return Ok(());
+        }
+        let moves: Vec<_> = charts
+            .iter()
+            .map(|change| format!("chart {} from {} to {}", change.name, change.from, change.to))
+            .collect();
+        let message = format!("Successfully updated application '{}': {}", tracked.id.name, moves.join(", "));
+        self.event(tracked, "Normal", "ChartsUpdated", &message, &json!({})).await
+    }
+
     /// The incumbent's event, with its annotations.
-    pub async fn announce_update(&self, tracked: &TrackedApp, changes: &[Change]) -> Result<(), Problem> {
+    async fn announce_images(&self, tracked: &TrackedApp, changes: &[Change]) -> Result<(), Problem> {
         let details = changes.iter().enumerate().flat_map(|(index, change)| {
             let fields = [
-                ("full-image-name", change.image.as_str()),
-                ("image-name", change.image.path()),
+                ("full-image-name", change.name.as_str()),
+                ("image-name", change.name.path()),
                 ("old-tag", change.from.brief()),
                 ("new-tag", change.to.brief()),
             ];
@@ -38,8 +56,14 @@ impl Cluster {
         self.event(tracked, "Normal", "ImagesUpdated", &message, &details.collect()).await
     }
 
-    pub async fn announce_failure(&self, tracked: &TrackedApp, message: &str) -> Result<(), Problem> {
-        self.event(tracked, "Warning", "ImageUpdateFailed", message, &json!({})).await
+    pub async fn announce_failure(
+        &self,
+        tracked: &TrackedApp,
+        kind: Option<Kind>,
+        message: &str,
+    ) -> Result<(), Problem> {
+        let reason = if kind == Some(Kind::Chart) { "ChartUpdateFailed" } else { "ImageUpdateFailed" };
+        self.event(tracked, "Warning", reason, message, &json!({})).await
     }
 
     async fn event(

@@ -12,6 +12,7 @@ mod lease;
 mod live_files;
 mod manifest;
 mod manifest_file;
+mod parents;
 mod patch;
 mod permissions;
 mod project;

@@ -7,7 +7,7 @@ use json_patch::jsonptr::{Pointer, PointerBuf};
 use json_patch::{AddOperation, PatchOperation, TestOperation};
 use serde_json::Value;
 
-use crate::model::Problem;
+use crate::model::{Problem, escape_like_go};
 use crate::yaml::{KeyPath, Step};
 
 const SOURCE_IDENTITY: [&str; 6] = ["repoURL", "path", "chart", "targetRevision", "ref", "name"];
@@ -113,15 +113,6 @@ fn pointer(path: &KeyPath) -> PointerBuf {
         Step::Key(key) => key.clone(),
         Step::Index(index) => index.to_string(),
     }))
-}
-
-/// In JSON these characters stand only inside strings.
-fn escape_like_go(json: &str) -> String {
-    let mut escaped = json.to_owned();
-    for character in ['&', '<', '>', '\u{2028}', '\u{2029}'] {
-        escaped = escaped.replace(character, &format!("\\u{:04x}", u32::from(character)));
-    }
-    escaped
 }
 
 #[cfg(test)]

@@ -25,6 +25,11 @@ pub(super) struct ChartVersion {
     pub version: String,
     /// The first of `urls`, since Helm tries no other.
     pub url: Option<String>,
+    /// In seconds since 1970.
+    pub created: Option<i64>,
+    pub app_version: Option<String>,
+    pub is_deprecated: bool,
+    pub is_removed: bool,
 }
 
 /// Every chart is kept, since it is not known who will ask next. Each one's versions are compressed until then.
@@ -93,7 +98,14 @@ impl Reader {
     fn scalar(&mut self, text: &str) {
         let text = if text.len() > MAX_FIELD_BYTES { "" } else { text };
         match Self::in_chart(&self.open).map(|(_, way)| way) {
-            Some([Open::List, Open::Map(Some(key))]) if key == "version" => text.clone_into(&mut self.entry.version),
+            Some([Open::List, Open::Map(Some(key))]) => match key.as_str() {
+                "version" => text.clone_into(&mut self.entry.version),
+                "created" => self.entry.created = text.parse().ok().map(jiff::Timestamp::as_second),
+                "appVersion" => self.entry.app_version = Some(text.to_owned()),
+                "deprecated" => self.entry.is_deprecated = text.eq_ignore_ascii_case("true"),
+                "removed" => self.entry.is_removed = text.eq_ignore_ascii_case("true"),
+                _ => {}
+            },
             Some([Open::List, Open::Map(Some(key)), Open::List]) if key == "urls" => {
                 self.entry.url.get_or_insert_with(|| text.to_owned());
             }
@@ -117,7 +129,8 @@ impl Reader {
                 // Helm too drops an invalid entry and keeps the rest.
                 let entry = std::mem::take(&mut self.entry);
                 if SemVer::parse(&entry.version).is_some() {
-                    self.kept_bytes += entry.version.len() + entry.url.as_ref().map_or(0, String::len);
+                    self.kept_bytes += entry.version.len()
+                        + entry.url.iter().chain(&entry.app_version).map(String::len).sum::<usize>();
                     self.versions.push(entry);
                 }
             }
@@ -262,13 +275,14 @@ serverInfo: {db: [{version: 3.0.0}]}
         let json = r#"{"entries": {"db": [{"annotations": {"version": "7.0.0"}, "deprecated": true, "size": -1.5,
             "urls": ["db-1.tgz", "mirror.tgz"], "version": "1.0.0"}, null, {"version": "v2.0.0", "urls": null}]}}"#;
         let flow = "{entries: {db: [{version: 1.0.0, urls: [db-1.tgz]}, {version: v2.0.0}]}}";
-        let wanted = [
-            ChartVersion { version: "1.0.0".into(), url: Some("db-1.tgz".into()) },
-            ChartVersion { version: "v2.0.0".into(), url: None },
-        ];
+        let wanted = [("1.0.0".to_owned(), Some("db-1.tgz".to_owned())), ("v2.0.0".to_owned(), None)];
         for text in [yaml, json, flow] {
             let index = read(text).unwrap();
-            assert_eq!(index.versions("db"), wanted, "{text}");
+            assert_eq!(
+                index.versions("db").into_iter().map(|entry| (entry.version, entry.url)).collect::<Vec<_>>(),
+                wanted,
+                "{text}"
+            );
             assert_eq!(index.versions("other"), []);
         }
     }

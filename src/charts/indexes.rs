@@ -1,9 +1,10 @@
 //! The indexes that have been read, each asked for again with its `ETag`.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use flate2::bufread::GzDecoder;
 use http::header::{ACCEPT_ENCODING, IF_NONE_MATCH};
@@ -12,10 +13,12 @@ use quick_cache::Weighter;
 use url::Url;
 
 use super::download::{Download, Downloader};
+use super::feed;
 use super::index::Index;
 use super::miss::Miss;
 use crate::credentials::{ChartAccess, Fingerprint};
-use crate::model::{Code, ProblemKind};
+use crate::model::{Code, ProblemKind, TagList};
+use crate::net::lock;
 use crate::runtime::{Cache, compute};
 
 /// As it is sent, and once it is unpacked.
@@ -26,7 +29,22 @@ const CACHE_BYTES: u64 = 8 << 20;
 /// A repository as one login sees it.
 pub(super) type IndexKey = (Url, Fingerprint);
 
-type Tagged = (HeaderValue, Arc<Index>);
+type Tagged = (HeaderValue, Arc<KnownIndex>);
+
+pub(super) struct KnownIndex {
+    pub index: Index,
+    /// Of the charts that rules have asked for. Their rankings last for as long as the index stays the same.
+    feeds: Mutex<HashMap<String, Arc<TagList>>>,
+}
+
+impl KnownIndex {
+    pub(super) fn feed(&self, chart: &str) -> Arc<TagList> {
+        lock(&self.feeds)
+            .entry(chart.to_owned())
+            .or_insert_with(|| Arc::new(feed::of_entries(self.index.versions(chart))))
+            .clone()
+    }
+}
 
 #[derive(Clone)]
 struct ByWeight;
@@ -34,7 +52,7 @@ struct ByWeight;
 impl Weighter<IndexKey, Tagged> for ByWeight {
     fn weight(&self, _: &IndexKey, (_, index): &Tagged) -> u64 {
         const PER_INDEX: u64 = 512;
-        index.weight() as u64 + PER_INDEX
+        index.index.weight() as u64 + PER_INDEX
     }
 }
 
@@ -53,7 +71,7 @@ impl Indexes {
         downloader: &Downloader,
         repository: &Url,
         access: &ChartAccess,
-    ) -> Result<Arc<Index>, Miss> {
+    ) -> Result<Arc<KnownIndex>, Miss> {
         let key = (repository.clone(), access.fingerprint);
         let known = self.0.get(&key);
         let mut headers = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("gzip"))]);
@@ -73,7 +91,7 @@ impl Indexes {
             return known.map(|(_, index)| index).ok_or_else(|| Miss::unavailable("its index was not sent"));
         };
         let index = match compute(|| read(&downloaded.file)).await {
-            Ok(index) => Arc::new(index),
+            Ok(index) => Arc::new(KnownIndex { index, feeds: Mutex::default() }),
             Err(_) if downloaded.is_other_page => return Err(Miss::denied("its index is redirected to a web page")),
             Err(why) => {
                 let problem =

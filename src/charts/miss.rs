@@ -45,6 +45,12 @@ impl Miss {
         Self::Failed(Code::Chart.problem(cause, "make room in TMPDIR").of_kind(ProblemKind::Unavailable))
     }
 
+    /// `subject` says whose problem it is.
+    pub fn about(self, subject: impl Display) -> Problem {
+        let (Self::Opaque(problem) | Self::Failed(problem)) = self;
+        Problem { cause: format!("{subject}: {}", problem.cause).into(), ..problem }
+    }
+
     pub(super) fn is_no_route(&self) -> bool {
         matches!(self, Self::Opaque(problem) if problem.kind == ProblemKind::Unreachable)
     }

@@ -3,6 +3,7 @@
 //! `Charts` lasts from cycle to cycle, and a `Session` asks each question once in one cycle.
 
 mod download;
+mod feed;
 mod hosts;
 mod index;
 mod indexes;

@@ -1,9 +1,11 @@
 //! A chart in a registry: from a pin to a tag, and from a tag to the layer that is its archive.
 
+use super::feed::app_version;
 use super::miss::Miss;
-use super::version::{as_range, is_exact, pick};
-use crate::model::{ChartArchive, Digest, Problem, ProblemKind, Tag};
+use super::version::{as_range, pick};
+use crate::model::{ChartArchive, Digest, Problem, ProblemKind, RawJson, Release, Tag};
 use crate::registry::Artifacts;
+use crate::select::SemVer;
 
 /// The second is that of Helm before 3.7.
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
@@ -30,7 +32,7 @@ pub(super) fn miss(problem: &Problem) -> Miss {
 
 /// Whether a pin always means the same archive.
 pub(super) fn is_fixed(pin: &str) -> bool {
-    is_exact(&pin.replace('_', "+")) || pin.parse::<Digest>().is_ok()
+    SemVer::is_exact(&pin.replace('_', "+")) || pin.parse::<Digest>().is_ok()
 }
 
 /// Whether the list of tags is needed to know what a pin means.
@@ -41,8 +43,25 @@ pub(super) fn is_range(pin: &str) -> bool {
 /// The version that a range means, with `+` where its tag has `_`.
 pub(super) fn resolve<'a>(pin: &str, tags: impl Iterator<Item = &'a Tag>, resolver: Resolver) -> Option<String> {
     let versions = tags.map(|tag| tag.as_str().replace('_', "+"));
-    let counts = |version: &String| resolver == Resolver::ArgoCd || (is_exact(version) && !version.starts_with('v'));
+    let counts =
+        |version: &String| resolver == Resolver::ArgoCd || (SemVer::is_exact(version) && !version.starts_with('v'));
     pick(pin, &versions.filter(counts).collect::<Vec<_>>(), String::as_str).cloned()
+}
+
+/// What the manifest and the configuration say of a version. `None` if no chart is there.
+pub(super) async fn release(registry: &Artifacts, version: &Tag) -> Result<Option<Release>, Miss> {
+    let artifact = registry.artifact(&version.as_str().replace('+', "_")).await.map_err(|problem| miss(&problem))?;
+    let Some(artifact) = artifact else { return Ok(None) };
+    let is_a_chart = artifact.layers.iter().any(|layer| CHART_LAYERS.contains(&&*layer.media_type));
+    let (true, Some(config)) = (is_a_chart, artifact.config) else { return Ok(None) };
+    let config = registry.blob(&config).await.map_err(|problem| miss(&problem))?;
+    let config = RawJson::new(&config);
+    Ok(Some(Release {
+        created: artifact.created,
+        app_version: config.get("appVersion").text().as_deref().and_then(app_version),
+        is_deprecated: config.get("deprecated").is_true(),
+        ..Release::default()
+    }))
 }
 
 /// The digest of the archive of a version, a tag or a manifest's digest.
@@ -51,8 +70,8 @@ pub(super) async fn chart_layer(registry: &Artifacts, version: &str) -> Result<D
     if reference.parse::<Tag>().is_err() && reference.parse::<Digest>().is_err() {
         return Err(Miss::no_such_version());
     }
-    let layers = registry.layers(&reference).await.map_err(|problem| miss(&problem))?;
-    let layers = layers.ok_or_else(Miss::no_such_version)?;
+    let artifact = registry.artifact(&reference).await.map_err(|problem| miss(&problem))?;
+    let layers = artifact.ok_or_else(Miss::no_such_version)?.layers;
     let layer = CHART_LAYERS.iter().find_map(|kind| layers.iter().find(|layer| layer.media_type == *kind));
     let layer = layer.ok_or_else(|| Miss::opaque("that tag is not a Helm chart", "publish it with `helm push`"))?;
     if layer.size > ChartArchive::MAX_BYTES as u64 {

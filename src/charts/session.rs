@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use http::HeaderMap;
 use tempfile::TempPath;
@@ -11,21 +12,22 @@ use tracing::Instrument;
 use url::Url;
 
 use super::download::{Download, Downloader};
+use super::feed;
 use super::hosts::Hosts;
-use super::index::Index;
-use super::indexes::{IndexKey, Indexes};
+use super::indexes::{IndexKey, Indexes, KnownIndex};
 use super::location::{ArchiveUrl, Location, OciName};
 use super::miss::Miss;
 use super::oci::{self, Resolver};
 use super::store::{ArchiveKey, Store, StoredChart};
-use super::version::{is_exact, pick};
+use super::version::pick;
 use crate::credentials::{ChartAccess, Fingerprint, Keyring};
-use crate::model::{ChartAddress, ChartArchive, Digest, RepoUrl, Snapshot, TagList};
-use crate::net::{Http, Memo, host_and_port};
+use crate::model::{ChartAddress, ChartArchive, Digest, Release, RepoUrl, Snapshot, Tag, TagList};
+use crate::net::{Answers, Http, Memo, host_and_port};
 use crate::registry::{self, Artifacts, Registries};
 use crate::runtime::{Cache, Warned, compute};
+use crate::select::SemVer;
 
-/// Of charts that could not be reached.
+/// Of charts that could not be reached, and of versions in registries.
 const MAX_REMEMBERED: usize = 10_000;
 
 type Found = Result<Arc<StoredChart>, Miss>;
@@ -44,6 +46,8 @@ pub struct Charts {
     store: Store,
     indexes: Indexes,
     unreached: Cache<ArchiveKey, Arc<Unreached>>,
+    /// Of charts in registries. A version is not published twice.
+    releases: Cache<ArchiveKey, Release>,
     warned_of: Warned,
 }
 
@@ -67,6 +71,7 @@ impl Charts {
             indexes: Indexes::default(),
             unreached: Cache::new(MAX_REMEMBERED),
             warned_of: Warned::default(),
+            releases: Cache::new(MAX_REMEMBERED),
         }
     }
 
@@ -86,7 +91,7 @@ struct Request {
 impl Request {
     fn is_fixed(&self) -> bool {
         match self.key.location {
-            Location::Http { .. } => is_exact(&self.key.version),
+            Location::Http { .. } => SemVer::is_exact(&self.key.version),
             Location::Oci(_) => oci::is_fixed(&self.key.version),
         }
     }
@@ -94,6 +99,13 @@ impl Request {
     fn key_of(&self, version: &str) -> ArchiveKey {
         ArchiveKey { version: version.to_owned(), ..self.key.clone() }
     }
+}
+
+/// A registry's tags, and the versions among them.
+#[derive(Clone)]
+struct Listed {
+    tags: Arc<TagList>,
+    versions: Arc<TagList>,
 }
 
 pub struct Session {
@@ -104,20 +116,62 @@ pub struct Session {
     answers: Memo<(ArchiveKey, Resolver), Found>,
     /// By what a pin has turned out to mean.
     archives: Memo<ArchiveKey, Found>,
-    indexes: Memo<IndexKey, Result<Arc<Index>, Miss>>,
-    tags: Memo<(OciName, Fingerprint), Result<Arc<TagList>, Miss>>,
+    indexes: Answers<IndexKey, Result<Arc<KnownIndex>, Miss>>,
+    tags: Answers<(OciName, Fingerprint), Result<Listed, Miss>>,
+    releases: Memo<ArchiveKey, Result<Option<Release>, Miss>>,
 }
 
 impl Session {
     pub fn new(charts: Arc<Charts>, config: Arc<registry::Config>, keyring: Arc<Keyring>) -> Self {
         let downloader = Downloader { hosts: Hosts::new(charts.http.clone()), keyring, folder: charts.folder.clone() };
-        let (answers, archives, indexes, tags) = Default::default();
-        Self { charts, config, downloader, answers, archives, indexes, tags }
+        let (answers, archives, indexes, tags, releases) = Default::default();
+        Self { charts, config, downloader, answers, archives, indexes, tags, releases }
     }
 
     /// True only the first time, for as long as the repository keeps coming up.
     pub fn is_first_warning(&self, repository: &RepoUrl) -> bool {
         self.charts.warned_of.is_new(repository.expose())
+    }
+
+    /// The versions on offer. What was asked for before `since` is asked for again.
+    pub async fn feed(
+        &self,
+        address: &ChartAddress,
+        access: &ChartAccess,
+        since: Option<Instant>,
+    ) -> Result<Arc<TagList>, Miss> {
+        let feed = match Location::of(&access.url, address.name.as_deref())? {
+            Location::Http { repository, name } => self.index(&repository, access, since).await?.feed(&name),
+            Location::Oci(name) => self.tags(&name, access, since).await?.versions,
+        };
+        if feed.count() == 0 {
+            return Err(Miss::opaque(
+                "the repository has no version of this chart",
+                "check its name and repository; it may have moved",
+            ));
+        }
+        Ok(feed)
+    }
+
+    /// For a version whose feed does not tell. `None` if no chart is there.
+    pub async fn release(
+        &self,
+        address: &ChartAddress,
+        access: &ChartAccess,
+        version: &Tag,
+    ) -> Result<Option<Release>, Miss> {
+        let location = Location::of(&access.url, address.name.as_deref())?;
+        let Location::Oci(name) = location.clone() else { return Ok(None) };
+        let key =
+            ArchiveKey { location, version: version.to_string(), access: access.fingerprint, pass_credentials: false };
+        if let Some(release) = self.charts.releases.get(&key) {
+            return Ok(Some(release));
+        }
+        let release = self
+            .releases
+            .get(key.clone(), || async { oci::release(&self.registry(&name, access).await?, version).await })
+            .await?;
+        Ok(release.inspect(|release| self.charts.releases.insert(key, release.clone())))
     }
 
     /// The same snapshot is given for as long as the pin means the same archive.
@@ -202,13 +256,26 @@ impl Session {
         self.archives.get(key.clone(), find).await
     }
 
-    async fn index(&self, repository: &Url, access: &ChartAccess) -> Result<Arc<Index>, Miss> {
+    async fn index(
+        &self,
+        repository: &Url,
+        access: &ChartAccess,
+        since: Option<Instant>,
+    ) -> Result<Arc<KnownIndex>, Miss> {
         let fetch = || self.charts.indexes.fetch(&self.downloader, repository, access);
-        self.indexes.get((repository.clone(), access.fingerprint), fetch).await
+        self.indexes.get((repository.clone(), access.fingerprint), since, fetch).await
+    }
+
+    async fn tags(&self, name: &OciName, access: &ChartAccess, since: Option<Instant>) -> Result<Listed, Miss> {
+        let list = || async {
+            let tags = self.registry(name, access).await?.tags().await.map_err(|problem| oci::miss(&problem))?;
+            Ok(Listed { versions: Arc::new(feed::of_tags(&tags)), tags: Arc::new(tags) })
+        };
+        self.tags.get((name.clone(), access.fingerprint), since, list).await
     }
 
     async fn find_in_index(&self, request: &Request, repository: &Url, name: &str) -> Found {
-        let versions = self.index(repository, &request.access).await?.versions(name);
+        let versions = self.index(repository, &request.access, None).await?.index.versions(name);
         let entry = pick(&request.key.version, &versions, |entry| &entry.version).ok_or_else(Miss::no_such_version)?;
         let download = async {
             match ArchiveUrl::of(repository, entry.url.as_deref().unwrap_or_default())? {
@@ -265,8 +332,7 @@ impl Session {
         let registry = self.registry(name, &request.access).await?;
         let mut version = request.key.version.clone();
         if oci::is_range(&version) {
-            let list = || async { registry.tags().await.map(Arc::new).map_err(|problem| oci::miss(&problem)) };
-            let tags = self.tags.get((name.clone(), request.key.access), list).await?;
+            let tags = self.tags(name, &request.access, None).await?.tags;
             version = oci::resolve(&version, tags.descending(), request.resolver).ok_or_else(Miss::no_such_version)?;
         }
         if oci::is_fixed(&version) {

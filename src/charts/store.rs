@@ -14,7 +14,7 @@ use tempfile::TempPath;
 use super::location::Location;
 use super::miss::Miss;
 use crate::credentials::Fingerprint;
-use crate::model::{ChartArchive, Code, Entry, Problem, RepoPath, Snapshot};
+use crate::model::{ChartArchive, Code, Digest, Entry, Problem, RepoPath, Snapshot};
 use crate::net::lock;
 use crate::runtime::lifetime;
 use crate::yaml::{self, Document};
@@ -120,11 +120,13 @@ impl StoredChart {
     fn archive(&self) -> Result<Arc<ChartArchive>, Problem> {
         self.unpacked.get_or_insert_with(&self.sha256, || {
             let archive = std::fs::read(&self.file).ok().and_then(|bytes| ChartArchive::read(&bytes).ok());
-            archive.filter(|archive| archive.commit() == self.sha256).map(Arc::new).ok_or_else(|| {
-                self.is_lost.store(true, Ordering::Relaxed);
-                Code::Chart.unavailable("a chart's archive is gone from the temporary folder")
-            })
+            archive.filter(|archive| archive.commit() == self.sha256).map(Arc::new).ok_or_else(|| self.lost())
         })
+    }
+
+    fn lost(&self) -> Problem {
+        self.is_lost.store(true, Ordering::Relaxed);
+        Code::Chart.unavailable("a chart's archive is gone from the temporary folder")
     }
 }
 
@@ -151,6 +153,11 @@ impl Snapshot for StoredChart {
 
     fn bytes(&self, file: &RepoPath, limit: usize) -> Result<Option<Vec<u8>>, Problem> {
         self.archive()?.bytes(file, limit)
+    }
+
+    fn archive_bytes(&self) -> Result<Option<Vec<u8>>, Problem> {
+        let bytes = std::fs::read(&self.file).ok().filter(|bytes| Digest::of(bytes).hex() == self.sha256);
+        bytes.map(Some).ok_or_else(|| self.lost())
     }
 
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem> {

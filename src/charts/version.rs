@@ -2,12 +2,6 @@
 
 use crate::select::{Range, SemVer};
 
-/// Whether it names one version for good. `1.2` does not, since it also acts as `1.2.x`.
-pub(super) fn is_exact(pin: &str) -> bool {
-    let numbers = pin.split(['-', '+']).next().unwrap_or_default();
-    SemVer::parse(pin).is_some() && numbers.split('.').count() == 3
-}
-
 /// No pin at all is any version.
 pub(super) fn as_range(pin: &str) -> Option<Range> {
     if pin.is_empty() { "*" } else { pin }.parse().ok()
@@ -39,6 +33,6 @@ fn the_same_text_wins_and_else_a_pin_is_a_range() {
         ("", Some("v1.3.0"), false),
         ("HEAD", None, false),
     ] {
-        assert_eq!((pick(pin, &versions, |text| text).copied(), is_exact(pin)), (wanted, exact), "{pin}");
+        assert_eq!((pick(pin, &versions, |text| text).copied(), SemVer::is_exact(pin)), (wanted, exact), "{pin}");
     }
 }

@@ -13,10 +13,10 @@ use super::run::{self, Output};
 use super::terminal::{self, printable};
 use crate::cycle::{CycleSettings, Engine, Progress, cycle_span};
 use crate::decide::{Explanation, Finished};
-use crate::model::{ANNOTATION_PREFIX, Application, Code, Outcome, Proof, Tag, hide_logins, near_miss};
+use crate::model::{ANNOTATION_PREFIX, Application, Code, Kind, Outcome, Proof, Tag, hide_logins, near_miss};
 use crate::observe::Report;
 use crate::rules::{Review, Rule, TrackedApp, WriteBackTarget};
-use crate::select::{Rejection, Strategy};
+use crate::select::{Range, Rejection, Strategy};
 
 /// Tags that are spelt out for one reason.
 const TAGS_PER_REASON: usize = 8;
@@ -125,7 +125,7 @@ pub(super) fn render(tracked: &TrackedApp, report: &Report) -> Result<String, fm
     if tracked.rules.is_none() {
         writeln!(
             page.0,
-            "\nIt has no rules, so nothing is updated. They come from the annotation {ANNOTATION_PREFIX}image-list or, with `--rules-from resources`, from an ImageUpdater."
+            "\nIt has no rules, so nothing is updated. They come from the annotation {ANNOTATION_PREFIX}image-list or chart-list or, with `--rules-from resources`, from an ImageUpdater."
         )?;
         tracked.warnings.iter().try_for_each(|warning| page.section("Warning", &warning.problem))?;
     }
@@ -144,18 +144,26 @@ fn sources(page: &mut Page, app: &Application) -> fmt::Result {
 
 fn image(page: &mut Page, finished: &Finished, dry_run: bool) -> fmt::Result {
     let result = &finished.result;
-    let title =
-        [result.alias.as_deref(), result.image.as_deref()].into_iter().flatten().collect::<Vec<_>>().join(" = ");
+    let title = [result.alias.as_deref(), result.name()].into_iter().flatten().collect::<Vec<_>>().join(" = ");
     writeln!(
         page.0,
         "\n{BOLD}{}{BOLD:#}",
-        if title.is_empty() { "All images".to_owned() } else { format!("Image {}", printable(&title)) }
+        if title.is_empty() {
+            "All images".to_owned()
+        } else {
+            format!("{} {}", if result.is_chart() { "Chart" } else { "Image" }, printable(&title))
+        }
     )?;
+    if let Some(wildcard) = finished.subject.listed().filter(|_| finished.subject.matched.is_some()) {
+        page.section("Matched by", &wildcard.spelled)?;
+    }
     result.resource.iter().try_for_each(|id| page.section("From", format!("the ImageUpdater {id}")))?;
-    if let Some((rule, app)) = finished.subject.rule().zip(finished.subject.tracked.app.as_ref().ok()) {
-        rules(page, rule, finished.subject.group())?;
+    finished.subject.rule().iter().try_for_each(|rule| rules(page, rule, finished.subject.group()))?;
+    if let Some((rule, app)) =
+        finished.subject.rule().and_then(Rule::for_image).zip(finished.subject.tracked.app.as_ref().ok())
+    {
         let live: Vec<_> = app
-            .live(&rule.image)
+            .live(rule.image)
             .iter()
             .map(|version| if version.is_empty() { "latest".into() } else { version.to_string() })
             .collect();
@@ -164,8 +172,9 @@ fn image(page: &mut Page, finished: &Finished, dry_run: bool) -> fmt::Result {
     }
     if let Some(explanation) = &finished.explanation {
         layers(page, explanation)?;
-        tags(page, explanation)?;
+        tags(page, explanation, result.kind)?;
     }
+    result.latest.iter().try_for_each(|latest| page.section("Latest", format!("{latest}, with no range or level")))?;
     let (colour, headline) = match result.outcome {
         _ if result.is_write() => (
             AnsiColor::Green,
@@ -207,11 +216,20 @@ fn image(page: &mut Page, finished: &Finished, dry_run: bool) -> fmt::Result {
 
 fn rules(page: &mut Page, rule: &Rule, group: Option<&str>) -> fmt::Result {
     let (policy, list) = (&rule.policy, |items: Vec<String>| items.join(", "));
+    let limit = |range: Option<&Range>| match (range, policy.level) {
+        (Some(range), _) => format!(" in {range}"),
+        (None, Some(_)) => String::new(),
+        (None, None) => ", within ^current".to_owned(),
+    };
     page.section(
         "Rules",
         match &policy.strategy {
             Strategy::Semver(None) => "take the highest version (semver)".to_owned(),
             Strategy::Semver(Some(range)) => format!("take the highest version in {range} (semver)"),
+            Strategy::Compatible(range) => {
+                format!("take the highest tag of the current one's form{} (compatible)", limit(range.as_ref()))
+            }
+            Strategy::Chart(range) => format!("take the highest version{}", limit(range.as_ref())),
             Strategy::NewestBuild => "take the image that was built last (newest-build)".to_owned(),
             Strategy::Alphabetical => "take the tag that sorts last (alphabetical)".to_owned(),
             Strategy::Numeric => "take the tag that sorts last, with digits read as numbers (numeric)".to_owned(),
@@ -219,6 +237,8 @@ fn rules(page: &mut Page, rule: &Rule, group: Option<&str>) -> fmt::Result {
         },
     )?;
     let lines = [
+        policy.level.map(|level| format!("at most a {level} step (update-level)")),
+        rule.chart_key.as_ref().map(|key| format!("the version is at `{key}` (helm.chart-version)")),
         policy.allow.as_ref().map(|pattern| format!("only tags that match `{pattern}` (allow-tags)")),
         (!policy.ignore.is_empty()).then(|| {
             format!("never {} (ignore-tags)", list(policy.ignore.iter().map(|glob| format!("`{glob}`")).collect()))
@@ -227,7 +247,9 @@ fn rules(page: &mut Page, rule: &Rule, group: Option<&str>) -> fmt::Result {
             format!("only images for {} (platforms)", list(policy.platforms.iter().map(ToString::to_string).collect()))
         }),
         policy.extract.as_ref().map(|part| format!("ordered by `{part}` of that match (extract)")),
-        policy.min_age.map(|age| format!("only images older than {} (min-age)", humantime::format_duration(age))),
+        policy
+            .min_age
+            .map(|age| format!("only {}s older than {} (min-age)", rule.kind(), humantime::format_duration(age))),
         rule.cosign_key.as_ref().map(|source| format!("only images signed by {source} (verify.cosign-key)")),
         policy.pins().then(|| "write the digest too, and follow a new push of the tag".to_owned()),
         group.map(|name| format!("move together with the others of `{name}` (group)")),
@@ -238,6 +260,7 @@ fn rules(page: &mut Page, rule: &Rule, group: Option<&str>) -> fmt::Result {
         Some(match rule.target() {
             None => "write to the Application's spec (method argocd)".to_owned(),
             Some(WriteBackTarget::Inferred) => "commit to git, in the file that the source's kind calls for".to_owned(),
+            Some(_) if rule.is_matched => "commit to git, where the version stands".to_owned(),
             Some(target) => format!("commit to git, with the target {target}"),
         }),
         rule.review().map(|review| match review {
@@ -259,12 +282,13 @@ fn layers(page: &mut Page, explanation: &Explanation) -> fmt::Result {
     Ok(())
 }
 
-fn tags(page: &mut Page, explanation: &Explanation) -> fmt::Result {
+fn tags(page: &mut Page, explanation: &Explanation, kind: Option<Kind>) -> fmt::Result {
     let Some(listed) = explanation.tags_listed else { return Ok(()) };
+    let (label, host) = if kind == Some(Kind::Chart) { ("Versions", "repository") } else { ("Tags", "registry") };
     if explanation.rejections.is_empty() {
-        return page.section("Tags", format!("{listed} in the registry; none looks better"));
+        return page.section(label, format!("{listed} in the {host}; none looks better"));
     }
-    page.section("Tags", format!("{listed} in the registry; these look better, but lost"))?;
+    page.section(label, format!("{listed} in the {host}; these look better, but lost"))?;
     let mut groups: Vec<(Vec<&Tag>, String)> = Vec::new();
     for (tag, rejection) in &explanation.rejections {
         // Each earlier build has a time of its own; past the first few, that is noise.

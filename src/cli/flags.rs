@@ -105,6 +105,7 @@ impl Access {
             registries: Arc::new(configuration(&self.registries_conf_path, registry::Config::parse)?),
             live: None,
             repeats: false,
+            pushed: None,
         })
     }
 }

@@ -2,15 +2,15 @@
 
 use serde::Serialize;
 
-use crate::model::{Application, CredentialSource, SecretName, SourceType};
-use crate::rules::{Review, Rule, RuleEntry, TrackedApp, WriteBackTarget};
+use crate::model::{Application, CredentialSource, Kind, SecretName, SourceType};
+use crate::rules::{ImageRule, Review, RuleEntry, TrackedApp, WriteBackTarget};
 use crate::select::Strategy;
 
 /// One image of one Application.
 struct Subject<'a> {
     app: &'a Application,
     listed: &'a RuleEntry,
-    rule: &'a Rule,
+    rule: ImageRule<'a>,
     argocd_namespace: &'a str,
 }
 
@@ -70,9 +70,9 @@ const DIFFERENCES: &[Difference] = &[
     difference("build-time-tie", "Different images with one build time are `held`", "One of them wins",
         Images(|it| matches!(it.rule.policy.strategy, Strategy::NewestBuild))),
     difference("pins", "A digest beside the tag is kept up", "A tag strategy drops it",
-        Images(|it| it.rule.policy.strategy.goes_by_text() && it.app.live(&it.rule.image).iter().any(|live| live.digest.is_some()))),
+        Images(|it| it.rule.policy.strategy.goes_by_text() && it.app.live(it.rule.image).iter().any(|live| live.digest.is_some()))),
     difference("not-live", "An image that the values name is updated even if no Pod runs it", "It is skipped without `force-update`",
-        Images(|it| !it.rule.force && it.app.status.is_some() && it.app.live(&it.rule.image).is_empty())),
+        Images(|it| !it.rule.force && it.app.status.is_some() && it.app.live(it.rule.image).is_empty())),
     difference("names", "`redis` and `docker.io/library/redis` are one image", "Only the same spelling matches",
         Images(|it| it.app.live_images().any(|(name, _)| it.rule.image.is(name) && name != it.rule.image.as_str()))),
     difference("ref-values", "The values file behind `$ref` is written, in that source's repository and branch", "`$ref` is not followed",
@@ -139,13 +139,15 @@ pub(super) fn applying(everyone: &[std::sync::Arc<TrackedApp>], argocd_namespace
         &listed.rule,
     ) {
         (Mistakes, _, Err(_)) | (Everyone, ..) => true,
-        (Images(test), Ok(app), Ok(rule)) => test(&Subject { app, listed, rule, argocd_namespace }),
+        (Images(test), Ok(app), Ok(rule)) => {
+            rule.for_image().is_some_and(|rule| test(&Subject { app, listed, rule, argocd_namespace }))
+        }
         _ => false,
     };
     let applying = |difference: &Difference| {
-        let concerned = everyone
-            .iter()
-            .filter(|tracked| tracked.images().iter().any(|listed| concerns(difference, tracked, listed)));
+        let concerned = everyone.iter().filter(|tracked| {
+            tracked.entries().iter().any(|listed| listed.kind == Kind::Image && concerns(difference, tracked, listed))
+        });
         let (applications, &Difference { name, here, there, .. }): (Vec<_>, _) =
             (concerned.map(|tracked| tracked.id.to_string()).collect(), difference);
         (!applications.is_empty()).then_some(Applying { name, here, there, applications })

@@ -94,7 +94,7 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let cycle = async {
         let (Listing { everyone, resources, live }, idle) = setup.list_with_idle().await?;
         IdleLog::default().record(&idle);
-        let members = everyone.iter().map(|tracked| (tracked.images(), (setup.scope)(tracked, None)));
+        let members = everyone.iter().map(|tracked| (tracked.entries(), (setup.scope)(tracked, None)));
         let shard = setup.shard.as_ref().map(|name| Shard::new(name, members));
         let mut report =
             engine.cycle(CycleSettings { live, ..settings }, everyone, setup.scope.clone(), progress.clone()).await;

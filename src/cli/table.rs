@@ -40,7 +40,8 @@ fn row(result: &SubjectResult, dry_run: bool) -> [Cell; 5] {
     for warning in result.warnings.iter().filter(|warning| warning.code != Code::NotLive) {
         let _ = write!(why, "\nwarning: {}", printable(&warning.to_string()));
     }
-    let image = printable(result.label().unwrap_or("-"));
+    let image =
+        printable(&format!("{}{}", if result.is_chart() { "chart " } else { "" }, result.label().unwrap_or("-")));
     [
         Cell::new(printable(&result.application.to_string())),
         Cell::new(image),
@@ -67,7 +68,7 @@ pub(super) fn render(report: &Report) -> String {
         ContentArrangement::Disabled
     });
     table
-        .set_header(["APPLICATION", "IMAGE", "OUTCOME", "TAG", "WHY"])
+        .set_header(["APPLICATION", "NAME", "OUTCOME", "VERSION", "WHY"])
         .add_rows(rows.iter().map(|result| row(result, report.dry_run)));
     let outcomes =
         [Outcome::Updated, Outcome::Current, Outcome::Pending, Outcome::Held, Outcome::Skipped, Outcome::Failed];
@@ -76,7 +77,9 @@ pub(super) fn render(report: &Report) -> String {
     let tally: Vec<_> =
         tally.filter(|(count, _)| *count > 0).map(|(count, outcome)| format!("{count} {outcome}")).collect();
     let footer = match (total, report.dry_run) {
-        (0, _) => "No Application has the annotation argocd-image-updater.argoproj.io/image-list.".to_owned(),
+        (0, _) => {
+            "No Application has the annotation argocd-image-updater.argoproj.io/image-list or chart-list.".to_owned()
+        }
         (_, true) => format!("{} (a dry run: nothing was written)", tally.join(", ")),
         (_, false) => tally.join(", "),
     };

@@ -11,7 +11,7 @@ use crate::credentials::{Keyring, LoginCache, Store};
 use crate::cycle::{Question, choose};
 use crate::model::{CredentialSource, Version, split_reference};
 use crate::registry::{Config, Registries, Session};
-use crate::rules::RuleFlags;
+use crate::rules::{ImageRule, RuleFlags};
 use crate::select::{self, Decision};
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub(super) struct Args {
     /// The version range or, for the strategy digest, the tag to follow
     #[arg(long, value_name = "RANGE")]
     semver_constraint: Option<String>,
-    /// semver, newest-build, alphabetical, numeric or digest
+    /// semver, compatible, newest-build, alphabetical, numeric or digest
     #[arg(long, value_name = "NAME", default_value = "semver")]
     update_strategy: String,
     /// `regexp:` and the expression that tags must match
@@ -79,10 +79,13 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         credentials: args.credentials.as_deref(),
     };
     let rule = flags.rule().map_err(|problem| Stop::Failed(problem.to_string()))?;
+    let Some(ImageRule { image, .. }) = rule.for_image() else {
+        return Err(Stop::Usage("`test` takes one image, and no wildcard".into()));
+    };
     let config = super::flags::configuration(&args.registries_conf_path, Config::parse)
         .map_err(Stop::Usage)?
         .with_limit(args.rate_limit);
-    let source = rule.pull_secret.as_deref().cloned().or_else(|| config.credentials(&rule.image));
+    let source = rule.pull_secret.as_deref().cloned().or_else(|| config.credentials(image));
     let store = match source {
         Some(CredentialSource::Secret(..) | CredentialSource::PullSecret(_)) if !args.disable_kubernetes => {
             Some(Arc::new(Cluster::connect(args.kubeconfig.as_deref(), None).await.map_err(Stop::Failed)?)
@@ -93,7 +96,7 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let http = Arc::<crate::net::Http>::default();
     let keyring = Keyring::new(store, Arc::new(LoginCache::new(http.clone())));
     let session = Session::new(Arc::new(Registries::new(http)), Arc::new(config), Arc::new(keyring));
-    let (mut questions, now) = ([Question::new(name, &rule, &current, None)], jiff::Timestamp::now());
+    let (mut questions, now) = ([Question::of_image(&rule, image, &current)], jiff::Timestamp::now());
     let Some(choice) = choose(&session, &mut questions, now).await.pop().transpose()? else {
         return Ok(ExitCode::FAILURE);
     };

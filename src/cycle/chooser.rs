@@ -1,4 +1,4 @@
-//! Chooses the versions of located images, fetching each fact that `select` asks for.
+//! Chooses the versions of located images and charts, fetching each fact that `select` asks for.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,34 +7,48 @@ use std::time::Instant;
 use futures::future::join_all;
 use jiff::Timestamp;
 
+use super::chart_chooser::{ChartChooser, ChartLookup};
 use crate::credentials::{Keyring, Trust};
 use crate::decide::{Explanation, Intent, Located, decide};
 use crate::judge::with_groups_kept;
-use crate::model::{Code, CredentialSource, Details, Digest, Facts, ImageName, Need, Problem, Version};
+use crate::locate::Binding;
+use crate::model::{Code, CredentialSource, Details, Digest, Facts, ImageName, Need, Problem, Version, hide_logins};
 use crate::registry::{self, ImageLookup, PublicKeys, Registries};
-use crate::rules::{Rule, Subject};
-use crate::select::{self, Choice, Query};
+use crate::rules::{ImageRule, Rule, Subject};
+use crate::select::{self, Choice, Decision, Policy, Query, Range};
 
-/// One image that is to be chosen for, and what has been learnt of it.
+/// One image or chart that is to be chosen for, and what has been learnt of it.
 pub struct Question<'a> {
     name: &'a str,
-    rule: &'a Rule,
+    policy: &'a Policy,
     current: &'a Version,
-    lookup: ImageLookup<'a>,
+    within: Option<&'a Range>,
+    lookup: Lookup<'a>,
     facts: Facts,
 }
 
-fn lookup(rule: &Rule, keys: Option<PublicKeys>) -> ImageLookup<'_> {
-    ImageLookup::new(&rule.image, rule.pull_secret.as_deref(), rule.policy.wanted_platforms(), keys)
+enum Lookup<'a> {
+    Image(Box<ImageLookup<'a>>),
+    Chart(ChartLookup<'a>),
+}
+
+fn lookup<'a>(rule: &'a Rule, image: &'a ImageName, keys: Option<PublicKeys>) -> ImageLookup<'a> {
+    ImageLookup::new(image, rule.pull_secret.as_deref(), rule.policy.wanted_platforms(), keys)
 }
 
 impl<'a> Question<'a> {
-    pub fn new(name: &'a str, rule: &'a Rule, current: &'a Version, keys: Option<PublicKeys>) -> Self {
-        Self { name, rule, current, lookup: lookup(rule, keys), facts: Facts::default() }
+    fn new(name: &'a str, rule: &'a Rule, current: &'a Version, lookup: Lookup<'a>) -> Self {
+        Self { name, policy: &rule.policy, current, within: None, lookup, facts: Facts::default() }
+    }
+
+    /// With no signature to check.
+    pub fn of_image(rule: &'a Rule, image: &'a ImageName, current: &'a Version) -> Self {
+        Self::new(image.as_str(), rule, current, Lookup::Image(Box::new(lookup(rule, image, None))))
     }
 
     pub fn query(&self, now: Timestamp) -> Query<'_> {
-        Query { name: self.name, policy: &self.rule.policy, current: self.current, facts: &self.facts, now }
+        let Self { name, policy, current, within, .. } = *self;
+        Query { name, policy, current, within, facts: &self.facts, now }
     }
 }
 
@@ -53,7 +67,11 @@ pub async fn choose(
             Ok(choices) => break choices.into_iter(),
             Err((position, need)) => {
                 let Question { lookup, facts, .. } = &mut group[members[position]];
-                failures[members[position]] = Box::pin(session.supply(lookup, need, facts)).await.err();
+                let supplied = match lookup {
+                    Lookup::Image(image) => Box::pin(session.supply(image, need, facts)).await,
+                    Lookup::Chart(chart) => Box::pin(chart.supply(need, facts)).await,
+                };
+                failures[members[position]] = supplied.err();
             }
         }
     };
@@ -64,17 +82,25 @@ pub async fn choose(
     failures.into_iter().filter_map(answer).collect()
 }
 
+/// A chart's pin that is a range needs no repository.
+fn floating(binding: &Binding) -> Option<Choice> {
+    let chart = binding.chart.as_ref().filter(|_| binding.current.is_empty())?;
+    let pin = hide_logins(&chart.address.version);
+    Some(
+        Decision::Floating
+            .because(format!("its pin `{}` is a range, which takes new versions by itself", pin.escape_debug())),
+    )
+}
+
 #[derive(Clone)]
 pub(super) struct Chooser {
     session: Arc<registry::Session>,
     keyring: Arc<Keyring>,
     trust: Arc<Trust>,
+    charts: ChartChooser,
     /// What a registry was asked before this, it is asked again.
     since: Option<Instant>,
 }
-
-/// What the registry's facts came to for one subject.
-type Answer = Result<(Choice, Option<Explanation>), Problem>;
 
 impl Chooser {
     pub(super) fn new(
@@ -82,70 +108,105 @@ impl Chooser {
         config: Arc<registry::Config>,
         keyring: Arc<Keyring>,
         trust: Trust,
+        charts: ChartChooser,
     ) -> Self {
         Self {
             session: Arc::new(registry::Session::new(registries, config, keyring.clone())),
             keyring,
             trust: Arc::new(trust),
+            charts,
             since: None,
         }
     }
 
     /// One that asks the registries anew.
     pub(super) fn renewed(&self) -> Self {
-        Self { session: Arc::new(self.session.renewed()), ..self.clone() }
+        let charts = ChartChooser { since: Some(Instant::now()), ..self.charts.clone() };
+        Self { session: Arc::new(self.session.renewed()), charts, ..self.clone() }
     }
 
     /// One that takes only the answers that were asked for at `since` or later.
     pub(super) fn asking_since(&self, since: Instant) -> Self {
-        Self { since: Some(since), ..self.clone() }
+        let charts = ChartChooser { since: self.charts.since.max(Some(since)), ..self.charts.clone() };
+        Self { since: Some(since), charts, ..self.clone() }
     }
 
     /// One intent for each subject, in order. They are of one Application, with every group whole.
     pub(super) async fn decide(&self, subjects: Vec<Located>) -> Vec<Intent> {
         let now = Timestamp::now();
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for (position, located) in subjects.iter().enumerate().filter(|(_, located)| located.binding().is_some()) {
-            groups.entry(located.subject.group().ok_or(position)).or_default().push(position);
+        let (mut groups, mut intents) = (BTreeMap::<_, Vec<_>>::new(), Vec::with_capacity(subjects.len()));
+        for (position, located) in subjects.into_iter().enumerate() {
+            match located.binding().map(|binding| floating(binding)) {
+                None => intents.push((position, Intent::without_choice(located))),
+                Some(Some(choice)) => intents.push((position, decide(located, choice, None, now))),
+                Some(None) => groups
+                    .entry(located.subject.group().map(str::to_owned).ok_or(position))
+                    .or_default()
+                    .push((position, located)),
+            }
         }
-        let groups: Vec<_> = groups.into_values().map(|members| self.answer_group(&subjects, members, now)).collect();
-        let mut answers: BTreeMap<_, _> = join_all(groups).await.into_iter().flatten().collect();
-        let intent = |(position, located): (usize, Located)| match answers.remove(&position) {
-            Some(Ok((choice, explanation))) => decide(located, choice, explanation, now),
-            Some(Err(problem)) => Intent::without_choice(located).failed(&problem),
-            None => Intent::without_choice(located),
-        };
-        with_groups_kept(subjects.into_iter().enumerate().map(intent).collect(), now)
+        let groups: Vec<_> = groups.into_values().map(|members| self.decide_group(members, now)).collect();
+        intents.extend(join_all(groups).await.into_iter().flatten());
+        intents.sort_by_key(|(position, _)| *position);
+        with_groups_kept(intents.into_iter().map(|(_, intent)| intent).collect(), now)
     }
 
-    async fn answer_group(&self, subjects: &[Located], members: Vec<usize>, now: Timestamp) -> Vec<(usize, Answer)> {
-        let (mut answers, mut asked, mut questions) =
-            (Vec::with_capacity(members.len()), Vec::new(), Vec::with_capacity(members.len()));
-        for position in members {
-            let located = &subjects[position];
-            let (Some(rule), Some(binding)) = (located.subject.rule(), located.binding()) else { continue };
-            match self.public_keys(&located.subject, rule).await {
-                Ok(keys) => {
-                    asked.push(position);
-                    let question = Question::new(located.subject.label(), rule, &binding.current, keys);
-                    questions.push(Question { lookup: question.lookup.asked_since(self.since), ..question });
+    async fn decide_group(&self, members: Vec<(usize, Located)>, now: Timestamp) -> Vec<(usize, Intent)> {
+        let asked_of: Vec<_> =
+            members.iter().map(|(_, located)| (located.subject.clone(), located.binding().cloned())).collect();
+        let (mut intents, mut asked, mut questions) =
+            (Vec::with_capacity(members.len()), Vec::with_capacity(members.len()), Vec::with_capacity(members.len()));
+        for ((position, located), (subject, binding)) in members.into_iter().zip(&asked_of) {
+            match self.question(subject, binding.as_deref()).await {
+                Ok(Some(question)) => {
+                    asked.push((position, located));
+                    questions.push(question);
                 }
-                Err(problem) => answers.push((position, Err(problem))),
+                Ok(None) => intents.push((position, Intent::without_choice(located))),
+                Err(problem) => intents.push((position, Intent::without_choice(located).failed(&problem))),
             }
         }
         let choices = choose(&self.session, &mut questions, now).await;
-        for ((position, question), choice) in asked.into_iter().zip(&questions).zip(choices) {
-            let with_explanation = |choice| {
-                let explanation = subjects[position].notes.trace.is_some().then(|| Explanation {
-                    rejections: select::rejections(&question.query(now), &choice),
-                    tags_listed: question.facts.tags.as_ref().map(|list| list.count()),
-                    ..Explanation::default()
-                });
-                (choice, explanation)
+        for (((position, located), question), choice) in asked.into_iter().zip(&mut questions).zip(choices) {
+            let choice = match choice {
+                Ok(choice) => choice,
+                Err(problem) => {
+                    intents.push((position, Intent::without_choice(located).failed(&problem)));
+                    continue;
+                }
             };
-            answers.push((position, choice.map(with_explanation)));
+            let explanation = located.notes.trace.is_some().then(|| Explanation {
+                rejections: select::rejections(&question.query(now), &choice),
+                tags_listed: question.facts.tags.as_ref().map(|list| list.count()),
+                ..Explanation::default()
+            });
+            let mut intent = decide(located, choice, explanation, now);
+            if let Lookup::Chart(chart) = &question.lookup {
+                intent = Box::pin(chart.complete(intent, &mut question.facts)).await;
+            }
+            intents.push((position, intent));
         }
-        answers
+        intents
+    }
+
+    async fn question<'a>(
+        &'a self,
+        subject: &'a Subject,
+        binding: Option<&'a Binding>,
+    ) -> Result<Option<Question<'a>>, Problem> {
+        let (Ok(app), Some(rule), Some(binding)) = (&subject.tracked.app, subject.rule(), binding) else {
+            return Ok(None);
+        };
+        let lookup = match (&binding.chart, rule.for_image()) {
+            (Some(chart), _) => Lookup::Chart(Box::pin(self.charts.lookup(app, chart)).await?),
+            (None, Some(ImageRule { image, .. })) => {
+                let keys = self.public_keys(subject, rule).await?;
+                Lookup::Image(Box::new(lookup(rule, image, keys).asked_since(self.since)))
+            }
+            (None, None) => return Ok(None),
+        };
+        let within = binding.chart.as_ref().and_then(|chart| chart.within());
+        Ok(Some(Question { within, ..Question::new(subject.label(), rule, &binding.current, lookup) }))
     }
 
     /// Also checks that the Application may use the credentials that the rule names.
@@ -173,7 +234,8 @@ impl Chooser {
         version: &Version,
     ) -> Result<Option<Digest>, Problem> {
         let Some(tag) = &version.tag else { return Ok(version.digest.clone()) };
-        let rule = intent.rule().filter(|rule| rule.image.registry() == image.registry());
+        let rule =
+            intent.rule().filter(|rule| rule.for_image().is_some_and(|own| own.image.registry() == image.registry()));
         let mut lookup = ImageLookup::new(image, rule.and_then(|rule| rule.pull_secret.as_deref()), Vec::new(), None);
         let mut facts = Facts::default();
         loop {
@@ -185,7 +247,9 @@ impl Chooser {
     }
 
     pub(super) async fn details(&self, intent: &Intent, with_old_digest: bool) -> Result<Details, Problem> {
-        let Some(rule) = intent.rule() else { return Ok(Details::default()) };
-        self.session.details(&lookup(rule, None), with_old_digest.then_some(intent.from()), intent.to()).await
+        let Some(rule) = intent.rule().and_then(Rule::for_image) else { return Ok(Details::default()) };
+        self.session
+            .details(&lookup(&rule, rule.image, None), with_old_digest.then_some(intent.from()), intent.to())
+            .await
     }
 }

@@ -30,7 +30,7 @@ struct AppTask {
 
 impl AppTask {
     fn in_scope(tracked: &Arc<TrackedApp>, scope: &Scope) -> Option<Self> {
-        let entries = tracked.images();
+        let entries = tracked.entries();
         let positions: Vec<_> = (0..entries.len()).filter(|&position| scope(tracked, entries.get(position))).collect();
         let fails_as_a_whole = matches!(tracked.rules, Some(Err(_))) && scope(tracked, None);
         if positions.is_empty() && !fails_as_a_whole {
@@ -43,11 +43,21 @@ impl AppTask {
     fn dependencies(&self) -> u64 {
         let sources =
             self.tracked.app.iter().flat_map(|app| &app.sources).filter(|source| !source.is_from_chart_repository());
-        let rules = self.tracked.images().iter().filter_map(|entry| entry.rule.as_ref().ok());
+        let rules = self.tracked.valid_rules();
+        // What a wildcard or a chart's rule will wait for is likely to show in what runs, and in the sources' hosts.
+        let mut unnamed = Vec::new();
+        if let Ok(app) = &self.tracked.app
+            && self.tracked.valid_rules().any(|rule| rule.for_image().is_none())
+        {
+            unnamed.extend(
+                app.live_images().map(|(name, _)| name).chain(app.sources.iter().map(|source| source.url.authority())),
+            );
+        }
         let git = |git: &'_ GitRule| (git.repository.clone(), git.branch.clone(), git.secret.clone());
         fingerprint((
             sources.map(|source| (&source.url, &source.revision)).collect::<Vec<_>>(),
-            rules.map(|rule| (&rule.image, &rule.pull_secret, rule.git().map(git))).collect::<Vec<_>>(),
+            rules.map(|rule| (rule.one_name(), &rule.pull_secret, rule.git().map(git))).collect::<Vec<_>>(),
+            unnamed,
         ))
     }
 }
@@ -56,7 +66,7 @@ impl AppTask {
 fn editable_file(tracked: &TrackedApp) -> Option<&Path> {
     let origin = tracked.origin.as_ref()?;
     let edits_its_spec =
-        tracked.images().iter().any(|entry| entry.rule.as_ref().is_ok_and(|rule| rule.git().is_none()));
+        tracked.entries().iter().any(|entry| entry.rule.as_ref().is_ok_and(|rule| rule.git().is_none()));
     edits_its_spec.then_some(&origin.file)
 }
 
@@ -134,7 +144,7 @@ impl Dispatcher {
     fn start_planning(&mut self, applications: impl Iterator<Item = AppTask>, progress: &Arc<Progress>) {
         let mut alike = HashMap::<_, Vec<_>>::new();
         for application in applications {
-            for branch in writable_branches(&application.tracked) {
+            for branch in writable_branches(&application.tracked, &self.lanes.index.parents) {
                 *self.undecided.entry(branch).or_default() += 1;
             }
             if let Some(file) = editable_file(&application.tracked) {
@@ -172,7 +182,7 @@ impl Dispatcher {
             }
         }
         self.queue_spec(for_spec);
-        for branch in writable_branches(tracked) {
+        for branch in writable_branches(tracked, &self.lanes.index.parents) {
             repositories.insert(branch.repository.clone());
             self.undecided.entry(branch).and_modify(|count| *count -= 1);
         }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::access::RepositoryAccess;
 use super::binding_cache::BindingCache;
+use super::chart_chooser::ChartChooser;
 use super::chooser::Chooser;
 use super::dispatch::dispatch;
 use super::lane::Lanes;
@@ -30,8 +31,7 @@ pub struct Engine {
     pub writer: Arc<WriterState>,
     mirrors: Arc<Mirrors>,
     charts: Arc<Charts>,
-    /// Otherwise every chart from a chart repository is opaque.
-    fetches_charts: bool,
+
     logins: Arc<LoginCache>,
     bindings: Arc<BindingCache>,
     renderer: Arc<Renderer>,
@@ -47,21 +47,11 @@ pub fn cycle_span() -> tracing::Span {
 
 impl Engine {
     pub fn new(backend: AppBackend) -> Result<Arc<Self>, String> {
-        Self::start(backend, true)
-    }
-
-    /// One that contacts no chart repository.
-    pub fn without_charts(backend: AppBackend) -> Result<Arc<Self>, String> {
-        Self::start(backend, false)
-    }
-
-    fn start(backend: AppBackend, fetches_charts: bool) -> Result<Arc<Self>, String> {
         let http = Arc::new(Http::default());
         let mirrors = Arc::new(Mirrors::new(http.clone())?);
         let registries = Arc::new(Registries::new(http.clone()));
         Ok(Arc::new(Self {
             charts: Arc::new(Charts::new(http.clone(), registries.clone(), mirrors.folder())),
-            fetches_charts,
             registries,
             writer: Arc::new(WriterState::new(backend.clone(), mirrors.clone(), http.clone())),
             logins: Arc::new(LoginCache::new(http)),
@@ -80,20 +70,23 @@ impl Engine {
         scope: Scope,
         progress: Arc<Progress>,
     ) -> Report {
-        let CycleSettings { dry_run, explain, events, prove, commits, trust, registries, live, repeats } = settings;
+        let CycleSettings { dry_run, explain, events, prove, commits, trust, registries, live, repeats, pushed } =
+            settings;
+        let parents = Arc::new(self.backend.parents(&everyone, &trust.argocd_namespace).await);
         self.writer.forget_old();
-        self.bindings.forget_old(&self.mirrors.keep_only(named_revisions(&everyone)), &self.charts.forget_old());
+        self.bindings
+            .forget_old(&self.mirrors.keep_only(named_revisions(&everyone, &parents)), &self.charts.forget_old());
         let store = self.backend.cluster().map(|cluster| cluster.clone() as Arc<dyn Store>);
         let keyring = Arc::new(Keyring::new(store, self.logins.clone()));
-        let index = PlaceIndex::new(&everyone, &trust.argocd_namespace);
+        let index = PlaceIndex::new(&everyone, &trust.argocd_namespace, parents.clone());
         let access = Arc::new(RepositoryAccess::new(self.backend.clone(), keyring.clone(), trust.clone()));
         let bindings = if repeats { Some(self.bindings.clone()) } else { None };
-        let charts = self
-            .fetches_charts
-            .then(|| Arc::new(charts::Session::new(self.charts.clone(), registries.clone(), keyring.clone())));
+        let charts = Arc::new(charts::Session::new(self.charts.clone(), registries.clone(), keyring.clone()));
+        let chart_chooser = ChartChooser { session: charts.clone(), access: access.clone(), since: None };
         let planner = AppPlanner {
-            locator: Locator::new(access, self.mirrors.clone(), charts, bindings, explain),
-            chooser: Chooser::new(self.registries.clone(), registries, keyring, trust),
+            locator: Locator::new(access, self.mirrors.clone(), charts, parents, bindings, explain),
+            chooser: Chooser::new(self.registries.clone(), registries, keyring, trust, chart_chooser),
+            pushed,
         };
         let writer = Writer { state: self.writer.clone(), commits, dry_run, repeats };
         let prover = Prover::new(prove, self.renderer.clone(), self.backend.clone());

@@ -14,13 +14,13 @@ use super::prover::Prover;
 use super::recheck::{are_still_chosen, has_unforeseen_version};
 use crate::argocd::AppBackend;
 use crate::credentials::GitAccess;
-use crate::decide::{Finished, Intent, Lane};
+use crate::decide::{Finished, Intent, Lane, Located};
 use crate::deliver::{Overwritten, Planner, Writer, deliver};
 use crate::git;
 use crate::judge::{Agreed, LiveState, Neighbours, PlaceIndex, planned_together};
 use crate::model::{Code, Details, Problem, RepoId, Snapshot};
 use crate::observe::{announce_writes, application_span};
-use crate::rules::TrackedApp;
+use crate::rules::{Subject, TrackedApp};
 use crate::runtime::compute;
 use crate::source::Role;
 
@@ -84,6 +84,9 @@ impl LanePlanner<'_> {
         if undecided.is_empty() {
             return Vec::new();
         }
+        // Of a wildcard, some subjects may be here already.
+        let matched = intents.iter().map(Intent::subject).filter(|subject| subject.matched.is_some());
+        let own: &HashSet<_> = &matched.map(Subject::key).collect();
         let (relevant, planner) = (&neighbours.relevant(intents), &self.planner);
         let mut tasks = Vec::new();
         for (tracked, positions) in undecided {
@@ -91,6 +94,7 @@ impl LanePlanner<'_> {
                 let located = planner.locator.locate(tracked, &planned_together(tracked, &positions)).await;
                 let mut others = planner.chooser.decide(relevant(located)).await;
                 others.retain(|intent| intent.subject().position.is_some_and(|position| positions.contains(&position)));
+                others.retain(|intent| !own.contains(&intent.subject().key()));
                 others
             };
             tasks.push(steps.instrument(application_span(&tracked.id)));
@@ -121,7 +125,15 @@ impl LanePlanner<'_> {
         let Some(first) = own.first() else { return Vec::new() };
         let tracked = self.latest(&first.subject().tracked).await;
         let positions: Vec<_> = own.iter().filter_map(|intent| intent.subject().position).collect();
-        Box::pin(self.planner.plan(&tracked, &planned_together(&tracked, &positions))).await
+        let is_own = |located: &Located| {
+            let key = located.subject.key();
+            key.matched.is_none()
+                || own
+                    .iter()
+                    .map(|intent| intent.subject().key())
+                    .any(|old| (old.position, &old.matched) == (key.position, &key.matched))
+        };
+        Box::pin(self.planner.plan_only(&tracked, &planned_together(&tracked, &positions), is_own)).await
     }
 }
 

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use super::access::RepositoryAccess;
 use super::binding_cache::{BindingCache, CachedBinding};
 use crate::charts::{self, Miss};
-use crate::decide::{Intent, Located};
+use crate::decide::{Intent, Located, Locating};
 use crate::git::{self, Mirrors};
-use crate::locate::{Context, Notes, Trace, with_sources};
+use crate::locate::{Context, Notes};
 use crate::model::{Application, ChartAddress, Problem, ProblemKind, Snapshot};
-use crate::rules::{Rule, Subject, TrackedApp};
+use crate::rules::{Parents, Rule, Subject, TrackedApp};
 use crate::runtime::{wait_for_turn, warn_once};
-use crate::source::{Fetched, GitAddress, Halt, SnapshotAddress};
+use crate::source::{Fetched, GitAddress, SnapshotAddress};
 
 /// What has been fetched for one Application.
 type Snapshots = Vec<(SnapshotAddress, Fetched)>;
@@ -25,8 +25,8 @@ pub(super) struct Locator {
     pub access: Arc<RepositoryAccess>,
     pub git: Arc<git::Session>,
     mirrors: Arc<Mirrors>,
-    /// None if no chart repository is to be contacted.
-    charts: Option<Arc<charts::Session>>,
+    charts: Arc<charts::Session>,
+    pub parents: Arc<Parents>,
     /// None if no cycle follows.
     cache: Option<Arc<BindingCache>>,
     explain: bool,
@@ -36,11 +36,12 @@ impl Locator {
     pub(super) fn new(
         access: Arc<RepositoryAccess>,
         mirrors: Arc<Mirrors>,
-        charts: Option<Arc<charts::Session>>,
+        charts: Arc<charts::Session>,
+        parents: Arc<Parents>,
         cache: Option<Arc<BindingCache>>,
         explain: bool,
     ) -> Self {
-        Self { access, git: Arc::new(git::Session::new(mirrors.clone())), mirrors, charts, cache, explain }
+        Self { access, git: Arc::new(git::Session::new(mirrors.clone())), mirrors, charts, parents, cache, explain }
     }
 
     /// One that looks at git anew, after a branch has moved.
@@ -48,9 +49,9 @@ impl Locator {
         Self { git: Arc::new(git::Session::new(self.mirrors.clone())), ..self.clone() }
     }
 
-    /// One for each position in `image-list`, or one for an Application that fails as a whole.
+    /// Those of each position among the entries, or one for an Application that fails as a whole.
     pub(super) async fn locate(&self, tracked: &Arc<TrackedApp>, positions: &[usize]) -> Vec<Located> {
-        let subject = |position| Subject { tracked: tracked.clone(), position };
+        let subject = |position| Subject { tracked: tracked.clone(), position, matched: None };
         let app = match (&tracked.app, &tracked.rules) {
             (Err(problem), _) => return vec![Located::failed(subject(None), problem.clone())],
             (_, Some(Err(finding))) => return vec![Located::failed(subject(None), finding.problem.clone())],
@@ -59,9 +60,9 @@ impl Locator {
         let (mut located, mut snapshots, mut unknown) = (Vec::with_capacity(positions.len()), Vec::new(), Vec::new());
         for &position in positions {
             let subject = subject(Some(position));
-            match tracked.images().get(position).map(|entry| &entry.rule) {
+            match tracked.entries().get(position).map(|entry| &entry.rule) {
                 Some(Ok(rule)) => match self.cached(&subject, app, rule, &mut snapshots).await {
-                    Some(cached) => located.push(cached),
+                    Some(cached) => located.extend(cached),
                     None => unknown.push((subject, rule)),
                 },
                 Some(Err(findings)) => {
@@ -70,11 +71,12 @@ impl Locator {
                 None => {}
             }
         }
-        for found in self.locate_rules(app, &unknown, &mut snapshots).await {
+        let found = self.locate_rules(app, &unknown, &mut snapshots).await;
+        for ((listed, _), found) in unknown.iter().zip(found) {
             if let Some(cache) = &self.cache {
-                cache.put(&found, &snapshots);
+                cache.put(listed, &found, &snapshots, &self.parents);
             }
-            located.push(found);
+            located.extend(found);
         }
         located.sort_by_key(|located| located.subject.position);
         located
@@ -86,13 +88,12 @@ impl Locator {
         app: &Application,
         rule: &Rule,
         snapshots: &mut Snapshots,
-    ) -> Option<Located> {
-        let cached = self.cache.as_ref()?.get(subject)?;
+    ) -> Option<Vec<Located>> {
+        let cached = self.cache.as_ref()?.get(subject, &self.parents)?;
         if !self.is_still_valid(&cached, app, rule, snapshots).await {
             return None;
         }
-        let notes = Notes { warnings: cached.warnings.clone(), trace: None };
-        Some(Located { subject: subject.clone(), binding: Ok(cached.binding.clone()), notes })
+        Some(cached.subjects.iter().map(|cached| cached.located(subject)).collect())
     }
 
     /// Each snapshot is asked for again: the branch may have moved, and the right to read it may be gone.
@@ -131,16 +132,16 @@ impl Locator {
                 *fetched = Fetched::Read(snapshot.clone());
             }
         }
-        self.locate_rules(app, &rules, &mut snapshots).await.pop().unwrap_or_else(unchanged)
+        self.locate_rules(app, &rules, &mut snapshots).await.into_iter().flatten().next().unwrap_or_else(unchanged)
     }
 
-    /// One for each rule, in order.
+    /// The subjects of each rule, in order.
     async fn locate_rules(
         &self,
         app: &Application,
         rules: &[(Subject, &Rule)],
         snapshots: &mut Snapshots,
-    ) -> Vec<Located> {
+    ) -> Vec<Vec<Located>> {
         let mut located = Vec::with_capacity(rules.len());
         while located.len() < rules.len() {
             let turn = wait_for_turn().await;
@@ -163,36 +164,17 @@ impl Locator {
         app: &Application,
         rules: &[(Subject, &Rule)],
         snapshots: &Snapshots,
-        located: &mut Vec<Located>,
+        located: &mut Vec<Vec<Located>>,
     ) -> Option<SnapshotAddress> {
-        let (first, first_rule) = rules.first()?;
+        let (first, _) = rules.first()?;
         let supply = |wanted: &SnapshotAddress| supplied(snapshots, wanted).cloned();
         let context = Context {
             argocd_namespace: &self.access.trust.argocd_namespace,
-            entries: first.tracked.images(),
+            entries: first.tracked.entries(),
+            parents: &self.parents,
             supply: &supply,
         };
-        let new_notes = || Notes { warnings: Vec::new(), trace: self.explain.then(Trace::default) };
-        let read = with_sources(app, first_rule.git(), &context, |sources| {
-            for (subject, rule) in rules {
-                let mut notes = new_notes();
-                let binding = match sources.bind(rule, &mut notes) {
-                    Ok(binding) => Ok(binding.map(Arc::new)),
-                    Err(Halt::Failed(problem)) => Err(problem),
-                    Err(Halt::Needs(address)) => return Some(address),
-                };
-                located.push(Located { subject: subject.clone(), binding, notes });
-            }
-            None
-        });
-        match read {
-            Ok(needed) => needed,
-            Err(Halt::Needs(address)) => Some(address),
-            Err(Halt::Failed(problem)) => {
-                located.push(Located { subject: first.clone(), binding: Err(problem), notes: new_notes() });
-                None
-            }
-        }
+        Locating { app, context: &context, explain: self.explain }.run(rules, located).err()
     }
 
     /// Within a cycle, an address gives the same snapshot to all who have the same credentials.
@@ -204,13 +186,11 @@ impl Locator {
     }
 
     async fn fetch_chart(&self, app: &Application, address: &ChartAddress) -> Fetched {
-        let Some(charts) = &self.charts else { return Fetched::Opaque };
+        let charts = &self.charts;
         let read = async { charts.archive(address, self.access.chart(app, address).await?).await };
         match read.await {
             Ok(snapshot) => Fetched::Read(snapshot),
-            Err(Miss::Failed(problem)) => {
-                Fetched::Failed(Problem { cause: format!("{address}: {}", problem.cause).into(), ..problem })
-            }
+            Err(miss @ Miss::Failed(_)) => Fetched::Failed(miss.about(address)),
             Err(Miss::Opaque(Problem { cause, remedy, .. })) => {
                 if charts.is_first_warning(&address.repository) {
                     tracing::warn!("{address} is not read, so its defaults are left out of account: {cause}; {remedy}");

@@ -4,6 +4,7 @@
 
 mod access;
 mod binding_cache;
+mod chart_chooser;
 mod chooser;
 mod dispatch;
 mod engine;
@@ -13,9 +14,10 @@ mod locator;
 mod planner;
 mod prover;
 mod recheck;
+mod renders;
 mod settings;
 
 pub use chooser::{Question, choose};
 pub use engine::{Engine, cycle_span};
 pub use live::LiveInventory;
-pub use settings::{CycleSettings, Progress, Prove, Scope};
+pub use settings::{CycleSettings, Progress, Prove, Pushed, Scope};

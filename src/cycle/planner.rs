@@ -6,20 +6,53 @@ use tracing::Instrument;
 
 use super::chooser::Chooser;
 use super::locator::Locator;
-use crate::decide::Intent;
+use super::settings::Pushed;
+use crate::decide::{Intent, Located};
+use crate::judge::kept_together;
 use crate::observe::application_span;
-use crate::rules::TrackedApp;
+use crate::rules::{Rule, TrackedApp};
 
 #[derive(Clone)]
 pub(super) struct AppPlanner {
     pub locator: Locator,
     pub chooser: Chooser,
+    pub pushed: Option<Pushed>,
 }
 
 impl AppPlanner {
-    /// `positions` are in `image-list`, with every group whole.
+    /// `positions` are among the entries, with every group whole.
     pub(super) async fn plan(&self, tracked: &Arc<TrackedApp>, positions: &[usize]) -> Vec<Intent> {
-        let steps = async { self.chooser.decide(self.locator.locate(tracked, positions).await).await };
+        self.plan_only(tracked, positions, |located| {
+            self.pushed.as_ref().is_none_or(|pushed| is_pushed(located, pushed))
+        })
+        .await
+    }
+
+    /// For the subjects there that are wanted, and those that go with them.
+    pub(super) async fn plan_only(
+        &self,
+        tracked: &Arc<TrackedApp>,
+        positions: &[usize],
+        is_wanted: impl Fn(&Located) -> bool,
+    ) -> Vec<Intent> {
+        let steps = async {
+            let located = kept_together(self.locator.locate(tracked, positions).await, is_wanted);
+            Intent::knowing_each_other(self.chooser.decide(located).await)
+        };
         steps.instrument(application_span(&tracked.id)).await
+    }
+}
+
+/// One whose sources could not be read may be.
+fn is_pushed(located: &Located, pushed: &Pushed) -> bool {
+    if let Some(rule) = located.subject.rule().and_then(Rule::for_image) {
+        return pushed(rule.image);
+    }
+    match &located.binding {
+        Ok(binding) => binding
+            .as_ref()
+            .and_then(|binding| binding.chart.as_ref()?.address.in_registry())
+            .is_some_and(|name| pushed(&name)),
+        Err(problem) => problem.kind.is_temporary(),
     }
 }

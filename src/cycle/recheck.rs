@@ -69,7 +69,8 @@ fn needs_answers_since(intent: &Intent, times: ReadTimes, overwritten: Overwritt
     match overwritten {
         Overwritten::Proposal if intent.action() == Action::Fail => None,
         Overwritten::Proposal => Some(times.listed),
-        Overwritten::Versions if !intent.is_update() => None,
+        // A chart never takes a step back.
+        Overwritten::Versions if !intent.is_update() || intent.chart().is_some() => None,
         // Digests have no order, so an old one cannot be told from a new one.
         Overwritten::Versions if intent.code() == Code::NewDigest => Some(times.first_seen),
         // An old list gives no step back by itself. It is asked for again only if the commit is seen to be later, as

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use super::live::LiveInventory;
 use crate::credentials::Trust;
 use crate::deliver::CommitSettings;
+use crate::model::ImageName;
 use crate::registry;
 use crate::rules::{RuleEntry, TrackedApp};
 
@@ -23,7 +24,12 @@ pub struct CycleSettings {
     pub live: Option<Arc<LiveInventory>>,
     /// More cycles follow, so it pays to remember.
     pub repeats: bool,
+    /// For a webhook's cycle. What a wildcard matches, and where a chart is from, is known only once it is located.
+    pub pushed: Option<Pushed>,
 }
+
+/// Whether a registry has told of a push to this repository.
+pub type Pushed = Arc<dyn Fn(&ImageName) -> bool + Send + Sync>;
 
 /// Which updates are proved by rendering.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

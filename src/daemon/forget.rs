@@ -18,7 +18,7 @@ pub(super) fn after_cycle(daemon: &Daemon, took: Duration, is_whole: bool) {
         daemon.inventory.get(id).filter(|tracked| tracked.rules.is_some() && (daemon.options.scope)(tracked, None))
     };
     let is_listed = |key: &SubjectKey| {
-        ours(&key.app.id).is_some_and(|tracked| key.position.is_none_or(|position| position < tracked.images().len()))
+        ours(&key.app.id).is_some_and(|tracked| key.position.is_none_or(|position| position < tracked.entries().len()))
     };
     daemon.metrics.keep_only(|id| ours(id).is_some());
     daemon.latest.keep_only(is_listed);

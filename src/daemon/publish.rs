@@ -46,8 +46,8 @@ async fn update_resources(daemon: &Daemon, cluster: &Cluster, new: &[&SubjectRes
     // A narrow cycle does not show which images a resource has let go.
     let is_still_listed = |result: &&SubjectResult| {
         let Some(tracked) = daemon.inventory.get(&result.application) else { return false };
-        let mut entries = tracked.images().iter().filter(|entry| entry.resource == result.resource);
-        entries.any(|entry| result.label().is_none_or(|label| label == entry.label()))
+        let mut entries = tracked.entries().iter().filter(|entry| entry.resource == result.resource);
+        entries.any(|entry| entry.is_wildcard() || result.label().is_none_or(|label| label == entry.label()))
     };
     let report = daemon.latest.report();
     let latest: Vec<_> = report.results().filter(is_still_listed).collect();
@@ -55,7 +55,7 @@ async fn update_resources(daemon: &Daemon, cluster: &Cluster, new: &[&SubjectRes
     let is_due = |resource: &Resource| is_whole || resource.is_unobserved() || concerned.contains(&resource.id);
     let Options { shard, scope, .. } = &daemon.options;
     let shard = shard.as_ref().map(|name| {
-        Shard::new(name, daemon.inventory.everyone().iter().map(|tracked| (tracked.images(), scope(tracked, None))))
+        Shard::new(name, daemon.inventory.everyone().iter().map(|tracked| (tracked.entries(), scope(tracked, None))))
     });
     let input = StatusInput { latest: &latest, just_now: new, idle: &daemon.idle.review(), shard };
     update_status(cluster, &resources, &input, is_due).await;

@@ -13,9 +13,10 @@ use super::forget;
 use super::publish::publish;
 use super::state::Daemon;
 use crate::argocd::Changed;
-use crate::cycle::{CycleSettings, Scope, cycle_span};
+use crate::cycle::{CycleSettings, Pushed, Scope, cycle_span};
+use crate::model::{Kind, SourceType};
 use crate::observe::{StatusInput, update_status};
-use crate::rules::RuleEntry;
+use crate::rules::{RuleEntry, TrackedApp};
 use crate::runtime::warn_once;
 
 /// A burst of webhooks or changes within this time is one cycle.
@@ -129,9 +130,17 @@ impl Scheduler {
             return;
         }
         let (pushes, registries) = (self.daemon.requests.take(), self.settings.registries.clone());
-        let is_pushed =
-            move |entry: &RuleEntry| entry.rule.as_ref().is_ok_and(|rule| pushes.concern(&rule.image, &registries));
-        self.start(vec![Arc::new(move |_, entry| entry.is_some_and(&is_pushed))], false);
+
+        let pushed: Pushed = Arc::new(move |image| pushes.concern(image, &registries));
+        let is_pushed = pushed.clone();
+        let scope = move |tracked: &TrackedApp, entry: Option<&RuleEntry>| {
+            let Some(Ok(rule)) = entry.map(|entry| &entry.rule) else { return false };
+            match rule.for_image() {
+                Some(rule) => is_pushed(rule.image),
+                None => rule.kind() == Kind::Image || may_pin_a_pushed_chart(tracked, &is_pushed),
+            }
+        };
+        self.start_for(vec![Arc::new(scope)], false, Some(pushed));
     }
 
     fn webhook_may_start(&mut self) -> bool {
@@ -145,12 +154,16 @@ impl Scheduler {
     }
 
     fn start(&mut self, scopes: Vec<Scope>, is_whole: bool) -> Id {
+        self.start_for(scopes, is_whole, None)
+    }
+
+    fn start_for(&mut self, scopes: Vec<Scope>, is_whole: bool, pushed: Option<Pushed>) -> Id {
         let daemon = self.daemon.clone();
         match (daemon.options.settings)() {
             Ok(settings) => self.settings = settings,
             Err(why) => warn_once(format!("{why}; the last good configuration stays in force")),
         }
-        let settings = CycleSettings { repeats: true, ..self.settings.clone() };
+        let settings = CycleSettings { repeats: true, pushed, ..self.settings.clone() };
         let id = self.cycles.spawn(run_cycle(daemon, settings, scopes, is_whole).instrument(cycle_span())).id();
         self.daemon.liveness.cycle_began(id);
         id
@@ -170,6 +183,17 @@ impl Scheduler {
             self.due = self.daemon.options.cadence.next(false);
         }
     }
+}
+
+/// What a source in git pins is known only once it is read.
+fn may_pin_a_pushed_chart(tracked: &TrackedApp, pushed: &Pushed) -> bool {
+    let mut sources = tracked.app.iter().flat_map(|app| &app.sources).filter(|source| source.renders());
+    sources.any(|source| {
+        if source.is_from_chart_repository() {
+            return source.chart_address().in_registry().is_some_and(|name| pushed(&name));
+        }
+        !matches!(source.declared_type(), Some(SourceType::Directory | SourceType::Plugin))
+    })
 }
 
 /// It writes for what is in one of `scopes`, and in the daemon's own.

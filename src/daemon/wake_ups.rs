@@ -9,7 +9,7 @@ use crate::cycle::Scope;
 use crate::decide::Finished;
 use crate::model::AppId;
 use crate::net::lock;
-use crate::rules::SubjectKey;
+use crate::rules::{RuleEntry, SubjectKey};
 
 const FIRST_RETRY: SignedDuration = SignedDuration::from_secs(15);
 const LONGEST_RETRY: SignedDuration = SignedDuration::from_mins(10);
@@ -58,7 +58,7 @@ impl WakeUps {
             if queue.subjects.is_empty() && !is_temporary && result.ready_at.is_none() {
                 continue;
             }
-            let key = (subject.key(), subject.label().to_owned());
+            let key = (subject.key(), subject.listed().map_or("", RuleEntry::label).to_owned());
             let earlier = queue.subjects.get(&key);
             if earlier.is_some_and(|earlier| earlier.planned_at > planned_at) {
                 continue;

@@ -7,7 +7,7 @@ use super::intent::{Action, Intent, Verdict};
 use super::located::Located;
 use crate::locate::Binding;
 use crate::model::{Application, Code, Problem, Version};
-use crate::rules::Rule;
+use crate::rules::{ImageRule, Rule};
 use crate::select::{Choice, Decision, Strategy, Wait, dropped_variant};
 
 /// `explanation` tells of the tags, and is kept if the subject has a trace.
@@ -19,18 +19,29 @@ pub fn decide(located: Located, choice: Choice, explanation: Option<Explanation>
     };
     let (action, code, to) = action(&choice.decision, rule, binding);
     let ready_at = choice.next_ready().map(|(at, _)| at);
-    let verdict = Verdict { action, to, code, reason: choice.reason, ready_at };
+    let verdict = Verdict { action, to, code, reason: choice.reason, ready_at, latest: choice.latest };
+    let obstacle = binding.chart.as_ref().and_then(|chart| chart.obstacle.clone());
+    if let Some(problem) = obstacle
+        && !matches!(choice.decision, Decision::Stay | Decision::Floating)
+    {
+        return Intent::new(located, verdict, explanation).failed(&problem);
+    }
     if action == Action::Fail {
         let problem = code.problem(verdict.reason.as_str(), "push that tag again, or correct the image's rules");
         return Intent::new(located, verdict, explanation).failed(&problem);
     }
-    let warning = if action == Action::Keep { not_live(app, rule, binding) } else { None };
+    let image = rule.for_image();
+    let warning = if action == Action::Keep { image.and_then(|rule| not_live(app, rule, binding)) } else { None };
     let verdict = match &warning {
         Some(warning) => Verdict { code: Code::NotLive, reason: warning.to_string(), ..verdict },
         None => verdict,
     };
     let verdict = Verdict { reason: full_reason(&verdict, rule, binding), ..verdict };
-    let variant = if action == Action::Update { lost_variant(rule, &binding.current, &verdict.to) } else { None };
+    let variant = if action == Action::Update && image.is_some() {
+        lost_variant(rule, &binding.current, &verdict.to)
+    } else {
+        None
+    };
     let intent = Intent::new(located, verdict, explanation).under_holds(now);
     match warning.or(variant.filter(|_| intent.is_update())) {
         Some(warning) => intent.with_warning(warning),
@@ -59,6 +70,7 @@ fn action(decision: &Decision, rule: &Rule, binding: &Binding) -> (Action, Code,
         Decision::Wait(Wait::Group) => (Action::Hold, Code::Group),
         Decision::Tie => (Action::Hold, Code::BuildTimeTie),
         Decision::NoCandidate => (Action::Skip, Code::NoCandidate),
+        Decision::Floating => (Action::Skip, Code::Floating),
         Decision::Unknowable => (Action::Fail, Code::Registry),
     };
     (action, code, Version::default())
@@ -95,11 +107,11 @@ fn lost_variant(rule: &Rule, from: &Version, to: &Version) -> Option<Problem> {
 }
 
 /// Argo CD has deployed the very commit that holds this version, and yet only others run.
-fn not_live(app: &Application, rule: &Rule, binding: &Binding) -> Option<Problem> {
+fn not_live(app: &Application, rule: ImageRule<'_>, binding: &Binding) -> Option<Problem> {
     if !binding.settled || binding.current_is_live {
         return None;
     }
-    let (live, current) = (app.live(&rule.image), &binding.current);
+    let (live, current) = (app.live(rule.image), &binding.current);
     let is_current = |running: &Version| match running.digest.as_ref().zip(current.digest.as_ref()) {
         Some((runs, pinned)) => runs == pinned,
         // An admission controller may have put a digest in the tag's place.

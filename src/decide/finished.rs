@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::locate::Trace;
 use crate::model::{Change, SubjectResult, Tag};
-use crate::rules::Subject;
+use crate::rules::{Subject, TrackedApp};
 use crate::select::Rejection;
 
 /// How a decision was arrived at.
@@ -19,6 +19,8 @@ pub struct Explanation {
 pub struct Finished {
     pub subject: Subject,
     pub result: SubjectResult,
+    /// The Application that deploys the file which is written, if that is another.
+    pub parent: Option<Arc<TrackedApp>>,
     /// What stopped it may pass with nobody doing anything, so it is worth another try.
     pub is_temporary: bool,
     pub explanation: Option<Arc<Explanation>>,
@@ -27,7 +29,6 @@ pub struct Finished {
 impl Finished {
     pub fn change(&self) -> Option<Change> {
         let SubjectResult { alias, from, to, .. } = &self.result;
-        let image = self.subject.rule()?.image.clone();
-        Some(Change { alias: alias.clone(), image, from: from.clone(), to: to.clone(), details: None })
+        Some(Change::new(alias.clone(), self.subject.name()?.clone(), from.clone(), to.clone()))
     }
 }

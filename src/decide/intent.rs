@@ -8,10 +8,13 @@ use super::finished::{Explanation, Finished};
 use super::lane::Lane;
 use super::located::Located;
 use super::objection::{Blocker, Objection};
+use super::skipped::is_only_skipped;
 use crate::locate::Binding;
-use crate::model::{Change, Code, Outcome, Problem, ProblemKind, Proof, RepoPath, SubjectResult, Version};
+use crate::model::{
+    Change, ChartAddress, Code, Kind, Outcome, Problem, ProblemKind, Proof, RepoPath, SubjectResult, Tag, Version,
+};
 use crate::rules::{Rule, Subject};
-use crate::source::Checkout;
+use crate::source::{BoundChart, Checkout};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -32,6 +35,7 @@ pub struct Intent {
     from: Version,
     /// It stays when an update is stopped, to show what was attempted.
     to: Version,
+    latest: Option<Tag>,
     code: Code,
     reason: String,
     /// Of the problem that stopped it.
@@ -43,6 +47,8 @@ pub struct Intent {
     declined_in: Option<Box<str>>,
     warnings: Vec<Problem>,
     explanation: Option<Arc<Explanation>>,
+    /// For a chart: the Application's updates that other lanes write in this cycle.
+    elsewhere: Option<Arc<[Self]>>,
 }
 
 /// What a choice comes to.
@@ -52,11 +58,12 @@ pub(super) struct Verdict {
     pub code: Code,
     pub reason: String,
     pub ready_at: Option<Timestamp>,
+    pub latest: Option<Tag>,
 }
 
 impl Intent {
     pub(super) fn new(located: Located, verdict: Verdict, explanation: Option<Explanation>) -> Self {
-        let Verdict { action, to, code, reason, ready_at } = verdict;
+        let Verdict { action, to, code, reason, ready_at, latest } = verdict;
         let binding = located.binding().cloned();
         let from = binding.as_ref().map(|binding| binding.tracked.as_ref().unwrap_or(&binding.current).clone());
         let explanation = located.notes.trace.map(|trace| Explanation { trace, ..explanation.unwrap_or_default() });
@@ -72,6 +79,8 @@ impl Intent {
             ready_at,
             is_rendered: false,
             declined_in: None,
+            latest,
+            elsewhere: None,
             warnings: located.notes.warnings,
             explanation: explanation.map(Arc::new),
         }
@@ -80,9 +89,21 @@ impl Intent {
     /// For a subject that no version is chosen for: it is not used, or its places were not found.
     pub fn without_choice(located: Located) -> Self {
         let problem = located.binding.as_ref().err().cloned();
-        let reason = "no Pod of the Application runs it, and no layer names it; `force-update` overrides that".into();
-        let verdict =
-            Verdict { action: Action::Skip, to: Version::default(), code: Code::NotUsed, reason, ready_at: None };
+        let entry = located.subject.entry();
+        let reason = match entry.map(|entry| (entry.kind, entry.is_wildcard())) {
+Some((Kind::Chart, true)) => "it matches no chart that is pinned here and has no entry of its own",
+Some((Kind::Chart, false)) => "no source, dependency or `helmCharts` of the Application pins it",
+Some((Kind::Image, true)) => "it matches no image whose tag the Application's own files or spec set, and that has no entry of its own",
+_ => "no Pod of the Application runs it, and no layer names it; `force-update` overrides that",
+}.into();
+        let verdict = Verdict {
+            action: Action::Skip,
+            to: Version::default(),
+            code: Code::NotUsed,
+            reason,
+            ready_at: None,
+            latest: None,
+        };
         let intent = Self::new(located, verdict, None);
         match problem {
             Some(problem) => intent.failed(&problem),
@@ -163,9 +184,37 @@ impl Intent {
 
     /// From what is deployed to what is wanted.
     pub fn change(&self) -> Option<Change> {
-        let rule = self.rule()?;
-        let (from, to) = (self.from.clone(), self.to.clone());
-        Some(Change { alias: rule.alias.clone(), image: rule.image.clone(), from, to, details: None })
+        let change =
+            Change::new(self.rule()?.alias.clone(), self.subject.name()?.clone(), self.from.clone(), self.to.clone());
+        Some(Change {
+            app_versions: self.chart().map(|chart| chart.app_versions.clone()).unwrap_or_default(),
+            ..change
+        })
+    }
+
+    pub fn chart(&self) -> Option<&BoundChart> {
+        self.binding.as_ref()?.chart.as_deref()
+    }
+
+    pub fn elsewhere(&self) -> &[Self] {
+        self.elsewhere.as_deref().unwrap_or_default()
+    }
+
+    /// `all` are one Application's. Each chart update learns of those that another lane writes.
+    pub fn knowing_each_other(all: Vec<Self>) -> Vec<Self> {
+        let moves_a_chart = |intent: &Self| intent.is_update() && intent.chart().is_some();
+        if all.len() < 2 || !all.iter().any(moves_a_chart) {
+            return all;
+        }
+        let updates: Vec<_> = all.iter().filter(|intent| intent.is_update()).cloned().collect();
+        let inform = |intent: Self| {
+            if !moves_a_chart(&intent) {
+                return intent;
+            }
+            let others = updates.iter().filter(|other| other.lane() != intent.lane());
+            Self { elsewhere: Some(others.cloned().collect()), ..intent }
+        };
+        all.into_iter().map(inform).collect()
     }
 
     /// A pause, a closed window or a comment in git, and when that ends by itself.
@@ -237,7 +286,8 @@ impl Intent {
         Self { to, ..self.awaiting_merge() }
     }
 
-    pub(super) fn with_binding(self, binding: Option<Arc<Binding>>) -> Self {
+    #[must_use]
+    pub fn with_binding(self, binding: Option<Arc<Binding>>) -> Self {
         Self { binding, ..self }
     }
 
@@ -267,6 +317,7 @@ impl Intent {
             Action::AwaitMerge => Outcome::Pending,
             Action::Hold => Outcome::Held,
             Action::Skip => Outcome::Skipped,
+            Action::Fail if self.subject.matched.is_some() && is_only_skipped(self.code, self.kind) => Outcome::Skipped,
             Action::Fail => Outcome::Failed,
         };
         self.finish_as(outcome)
@@ -274,27 +325,37 @@ impl Intent {
 
     pub fn finish_as(self, outcome: Outcome) -> Finished {
         let proof = self.proof();
-        let Self { subject, binding, from, to, code, mut reason, kind, ready_at, warnings, explanation, .. } = self;
+        let Self {
+            subject, binding, from, to, latest, code, mut reason, kind, ready_at, warnings, explanation, ..
+        } = self;
         if proof.is_some_and(|proof| proof != Proof::Render)
             && let Some(why) = binding.as_ref().and_then(|binding| binding.unchecked.as_ref())
         {
             reason = format!("{reason}; unchecked: {why}");
         }
         let entry = subject.entry();
-        let resource = entry.or(subject.tracked.images().first()).and_then(|entry| entry.resource.clone());
+        let resource = entry.or(subject.tracked.entries().first()).and_then(|entry| entry.resource.clone());
+        let [image, chart] = [Kind::Image, Kind::Chart].map(|kind| entry.filter(|entry| entry.kind == kind));
+        let address = binding.as_ref().and_then(|binding| Some(&binding.chart.as_ref()?.address));
         let result = SubjectResult {
             alias: entry.and_then(|entry| entry.alias.clone()),
-            image: entry.map(|entry| entry.spelled.clone()),
+            kind: entry.map(|entry| entry.kind),
+            image: image.map(|entry| entry.spelled.clone()),
+            chart: chart
+                .map(|entry| address.map_or_else(|| entry.spelled.clone(), ChartAddress::without_version).into()),
+            own_label: if chart.is_some() || subject.matched.is_some() { Some(subject.label().into()) } else { None },
+            latest,
             resource,
             from,
             to,
-            target: binding.map(|binding| binding.target()),
+            target: binding.as_ref().map(|binding| binding.target()),
             pull_request: self.declined_in.map(String::from),
             ready_at,
             proof,
             warnings,
             ..SubjectResult::new(subject.tracked.id.clone(), outcome, code, reason)
         };
-        Finished { subject, result, is_temporary: kind.is_temporary(), explanation }
+        let parent = binding.and_then(|binding| binding.parent.clone());
+        Finished { subject, result, parent, is_temporary: kind.is_temporary(), explanation }
     }
 }

@@ -5,13 +5,16 @@ mod finished;
 mod intent;
 mod lane;
 mod located;
+mod locating;
 mod objection;
 mod side_branch;
+mod skipped;
 
 pub use choice::decide;
 pub use finished::{Explanation, Finished};
 pub use intent::{Action, Intent};
 pub use lane::Lane;
 pub use located::Located;
+pub use locating::Locating;
 pub use objection::{Blocker, Objection};
 pub use side_branch::on_side_branch;

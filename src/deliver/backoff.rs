@@ -1,11 +1,11 @@
 //! Writes that did not stick: patches that were reverted, and pushes that were refused. The same write is not repeated at once.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::decide::Intent;
-use crate::model::{AppId, Code, Problem, Version};
+use crate::model::{AppId, Code, Kind, Problem, Version};
 use crate::net::lock;
 use crate::rules::TrackedApp;
 use crate::runtime::lifetime;
@@ -15,8 +15,8 @@ const REFUSAL_WAITS: (Duration, Duration) = (Duration::from_secs(10), Duration::
 /// A record that nothing has asked for in this time is of an Application that is gone or has moved on.
 const FORGET_AFTER: Duration = Duration::from_hours(48);
 
-/// An image of an Application.
-type Key = (AppId, String);
+/// An image or a chart of an Application.
+type Key = (AppId, Option<Kind>, String);
 
 struct Record {
     from: Version,
@@ -39,10 +39,11 @@ enum State {
 }
 
 #[derive(Default)]
-pub(super) struct Backoff(Mutex<HashMap<Key, Record>>);
+pub(super) struct Backoff(Mutex<BTreeMap<Key, Record>>);
 
 fn key(intent: &Intent) -> Key {
-    (intent.subject().tracked.id.clone(), intent.subject().label().to_owned())
+    let subject = intent.subject();
+    (subject.tracked.id.clone(), subject.entry().map(|entry| entry.kind), subject.label().to_owned())
 }
 
 impl Record {
@@ -118,11 +119,9 @@ impl Backoff {
     /// Whether the Application's sources are just what a patch of ours made them, or found them.
     pub(super) fn is_own_change(&self, tracked: &TrackedApp) -> bool {
         let (records, now) = (lock(&self.0), tracked.sources_fingerprint());
-        tracked.images().iter().any(|entry| {
-            let record = records.get(&(tracked.id.clone(), entry.label().to_owned()));
-            record
-                .is_some_and(|record| matches!(record.state, State::Patched { sources, .. } if sources.contains(&now)))
-        })
+        let mut own =
+            records.range((tracked.id.clone(), None, String::new())..).take_while(|((id, ..), _)| *id == tracked.id);
+        own.any(|(_, record)| matches!(record.state, State::Patched { sources, .. } if sources.contains(&now)))
     }
 }
 

@@ -14,7 +14,7 @@ use super::writer::{CommitPer, Writer};
 use crate::decide::Intent;
 use crate::git::Commit;
 use crate::judge::Approved;
-use crate::model::{Blob, Change, Details, Problem, RepoPath};
+use crate::model::{Change, Details, FileChange, Problem, RepoPath};
 use crate::rules::SubjectKey;
 
 /// What the registry says of each update's images. Without it the update still goes out.
@@ -35,7 +35,7 @@ impl Descriptions {
     }
 
     async fn fetch(planner: &dyn Planner, intents: &[Intent], with_old_digest: bool) -> Self {
-        let updates: Vec<_> = intents.iter().filter(|intent| intent.is_update()).collect();
+        let updates: Vec<_> = intents.iter().filter(|intent| intent.is_update() && intent.chart().is_none()).collect();
         let requests: Vec<_> = updates.iter().map(|intent| planner.details(intent, with_old_digest)).collect();
         let answers = join_all(requests).await.into_iter().map(|details| details.map(Arc::new));
         Self(updates.iter().map(|intent| intent.subject().key()).zip(answers).collect())
@@ -66,7 +66,7 @@ pub(super) struct Draft {
 /// A commit's files, and its updates.
 #[derive(Default)]
 struct Contents<'a> {
-    files: Vec<(RepoPath, Blob)>,
+    files: Vec<(RepoPath, FileChange)>,
     updates: Vec<&'a Intent>,
 }
 

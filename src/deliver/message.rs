@@ -4,10 +4,20 @@ use gtmpl_ng::Value;
 
 use super::plain_name::plain_name;
 use crate::git::Author;
-use crate::model::{Change, GoTemplate, fields};
+use crate::model::{AppVersions, Change, GoTemplate, Kind, fields};
 
 const DEFAULT: &str = "build: automatic update of {{ .AppName }}\n\n\
     {{ range .AppChanges -}}\nupdates image {{ .Image }} tag '{{ .OldTag }}' to '{{ .NewTag }}'\n{{ end -}}\n";
+
+/// What follows the message of a template that does not use `.ChartChanges`, as the default does not.
+fn chart_line(change: &Change) -> String {
+    let AppVersions { from, to } = &change.app_versions;
+    let line = format!("updates chart {} version '{}' to '{}'", change.name, change.from, change.to);
+    if from.is_none() && to.is_none() {
+        return line;
+    }
+    format!("{line} (appVersion '{}' to '{}')", from.as_deref().unwrap_or_default(), to.as_deref().unwrap_or_default())
+}
 
 /// One Application's part of a commit.
 pub(super) struct Part<'a> {
@@ -29,23 +39,46 @@ impl CommitTemplate {
         self.0.text().contains("Labels")
     }
 
+    fn uses_charts(&self) -> bool {
+        self.0.text().contains("ChartChanges")
+    }
+
     /// The message for a made-up Application.
     pub fn sample(&self) -> Result<String, String> {
-        self.render(&Part { application: "example-app", changes: Change::samples() })
+        let mut changes = Change::samples();
+        if self.uses_charts() {
+            changes.push(Change::chart_sample());
+        }
+        self.render(&Part { application: "example-app", changes })
     }
 
     fn render(&self, part: &Part<'_>) -> Result<String, String> {
         let change = |change: &Change| {
             let labels = change.details.iter().flat_map(|details| &details.labels);
             fields([
-                ("Image", change.image.path().into()),
+                ("Image", change.name.path().into()),
+                ("OldAppVersion", change.app_versions.from.as_deref().unwrap_or_default().into()),
+                ("NewAppVersion", change.app_versions.to.as_deref().unwrap_or_default().into()),
                 ("OldTag", change.from.brief().into()),
                 ("NewTag", change.to.brief().into()),
                 ("Labels", Value::Map(labels.map(|(key, value)| (key.clone(), value.as_str().into())).collect())),
             ])
         };
-        let changes = Value::Array(part.changes.iter().map(change).collect());
-        self.0.render(fields([("AppName", plain_name(part.application).into()), ("AppChanges", changes)]))
+        let of_kind = |kind| part.changes.iter().filter(move |change| change.name.kind() == kind);
+        let [images, charts] = [Kind::Image, Kind::Chart].map(|kind| Value::Array(of_kind(kind).map(change).collect()));
+        let text = self.0.render(fields([
+            ("AppName", plain_name(part.application).into()),
+            ("AppChanges", images),
+            ("ChartChanges", charts),
+        ]))?;
+        let lines: Vec<_> = of_kind(Kind::Chart).map(chart_line).collect();
+        if lines.is_empty() || self.uses_charts() {
+            return Ok(text);
+        }
+        let text = text.trim_end();
+        // The lines join those of the default's images, and stand apart from anything else.
+        let gap = if self.0.text() == DEFAULT && text.contains('\n') { "\n" } else { "\n\n" };
+        Ok(format!("{text}{gap}{}\n", lines.join("\n")))
     }
 
     /// Several Applications stand under one subject.

@@ -5,14 +5,17 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 
 use super::plain_name::plain_name;
 use crate::forge::Text;
-use crate::model::{AppId, Change, Digest, Version};
+use crate::model::{AppId, AppVersions, Change, Digest, Kind, Name, Tag, Version};
 
 const MARK: &str = "<!-- tagwright proposes:";
 const LABELS_MARK: &str = "<!-- tagwright labelled:";
 const MAX_TITLE: usize = 255;
 const MAX_QUOTE: usize = 30_000;
 
-/// One image's move, as the last line has it: `name,from,to`.
+/// It stands before a chart's name in the last line. No image's name starts like this.
+const CHART: &str = "chart=";
+
+/// One move, as the last line has it: `name,from,to`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Proposed {
     pub image: String,
@@ -22,12 +25,19 @@ pub(super) struct Proposed {
 
 impl Proposed {
     pub(super) fn of(change: &Change) -> Self {
-        Self { image: change.image.to_string(), from: change.from.to_string(), to: change.to.to_string() }
+        let prefix = if change.name.kind() == Kind::Chart { CHART } else { "" };
+        Self { image: format!("{prefix}{}", change.name), from: change.from.to_string(), to: change.to.to_string() }
     }
 
     pub(super) fn change(&self) -> Option<Change> {
-        let (image, from, to) = (self.image.parse().ok()?, self.from.parse().ok()?, self.to.parse().ok()?);
-        Some(Change { alias: None, image, from, to, details: None })
+        let (name, from, to) = match self.image.strip_prefix(CHART) {
+            Some(chart) => {
+                let version = |text: &str| Some(Version::new(Tag::of_chart(text)?, None));
+                (Name::of_chart(chart)?, version(&self.from)?, version(&self.to)?)
+            }
+            None => (Name::Image(self.image.parse().ok()?), self.from.parse().ok()?, self.to.parse().ok()?),
+        };
+        Some(Change::new(None, name, from, to))
     }
 
     /// A person may have edited the text, and a host may have changed its line ends.
@@ -90,11 +100,26 @@ fn row(change: &Change) -> String {
     let source = details.labels.get("org.opencontainers.image.source").filter(is_plain_link);
     format!(
         "| `{}` | {} | {} | {} |\n",
-        change.image,
+        change.name,
         version(&change.from, details.old_digest.as_ref()),
         version(&change.to, details.new_digest.as_ref()),
         source.map(|link| format!("<{link}>")).unwrap_or_default()
     )
+}
+
+fn chart_row(change: &Change) -> String {
+    let AppVersions { from, to } = &change.app_versions;
+    let [old, new] = [from, to].map(|text| text.as_ref().map_or_else(|| "none".to_owned(), |text| format!("`{text}`")));
+    format!("| `{}` | `{}` | `{}` | {old} to {new} |\n", change.name, change.from, change.to)
+}
+
+fn tables(changes: &[Change]) -> String {
+    let table = |kind, head: &str, row: fn(&Change) -> String| {
+        let rows: String = changes.iter().filter(|change| change.name.kind() == kind).map(row).collect();
+        if rows.is_empty() { rows } else { format!("{head}\n|---|---|---|---|\n{rows}\n") }
+    };
+    table(Kind::Image, "| Image | From | To | Source |", row)
+        + &table(Kind::Chart, "| Chart | From | To | appVersion |", chart_row)
 }
 
 /// `message` is the commit's. It may hold an image's labels, so it is quoted as code: no link, mention or command acts there.
@@ -106,9 +131,8 @@ pub(super) fn text(app: &AppId, message: &str, changes: &[Change], labelled: &[S
     let entries: Vec<_> = changes.iter().map(Proposed::of).map(entry).collect();
     let app = AppId { namespace: plain_name(&app.namespace).into(), name: plain_name(&app.name).into() };
     let body = format!(
-        "Updates the Application `{app}`.\n\n| Image | From | To | Source |\n|---|---|---|---|\n{}\n\
-         If you close this, these versions are not proposed again.\n\n{quote}\n{}\n{MARK} {} -->",
-        changes.iter().map(row).collect::<String>(),
+        "Updates the Application `{app}`.\n\n{}If you close this, these versions are not proposed again.\n\n{quote}\n{}\n{MARK} {} -->",
+        tables(changes),
         labels_line(labelled),
         entries.join(" ")
     );

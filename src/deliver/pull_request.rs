@@ -166,7 +166,7 @@ impl PullRequestClient<'_> {
     ) -> (Attempt, Option<String>) {
         let pushed = attempt.receipts.iter().map(|receipt| &receipt.intent);
         let mut waiting: Vec<_> = pushed.chain(&attempt.rest).filter(|intent| intent.has_new_version()).collect();
-        waiting.sort_by_key(|intent| intent.subject().position);
+        waiting.sort_by_cached_key(|intent| intent.subject().key());
         let Some(app) = waiting.first().map(|intent| &intent.subject().tracked.id) else { return (attempt, None) };
         let changes = waiting.iter().filter_map(|intent| descriptions.change(intent));
         let changes: Vec<Change> = changes.chain(undecided.iter().filter_map(Proposed::change)).collect();
@@ -240,14 +240,15 @@ impl PullRequestClient<'_> {
     }
 }
 
-/// Whether its image is still listed, but has failed or is on hold, so that what was proposed for it stays as it is.
+/// Whether its image or chart is still listed, but has failed or is on hold, so that what was proposed for it stays as it is.
 fn is_undecided(proposed: &Proposed, intents: &[Intent]) -> bool {
-    let mut entries = intents.iter().take(1).flat_map(|intent| intent.subject().tracked.images());
-    let is_about_it = |intent: &&Intent| intent.subject().entry().is_some_and(|entry| entry.spelled == proposed.image);
+    let Some(Change { name, .. }) = proposed.change() else { return false };
+    let mut entries = intents.iter().take(1).flat_map(|intent| intent.subject().tracked.entries());
+    let is_about_it = |intent: &&Intent| intent.subject().entry().is_some_and(|entry| entry.names(&name));
     let mut own = intents.iter().filter(is_about_it).peekable();
     let stays = |intent: &Intent| match intent.code() {
         Code::TooYoung | Code::Unsigned | Code::UnknownAge | Code::Declined => false,
         _ => matches!(intent.action(), Action::Hold | Action::Fail),
     };
-    entries.any(|entry| entry.spelled == proposed.image) && (own.peek().is_none() || own.any(stays))
+    entries.any(|entry| entry.covers(&name)) && (own.peek().is_none() || own.any(stays))
 }

@@ -90,9 +90,19 @@ impl<'a> RetryLoop<'a> {
     /// Another's commit may change anything, so planning starts again at the snapshot. Gives what is still for this lane.
     async fn plan_again(&mut self, planner: &mut dyn Planner, old: Vec<Intent>) -> Vec<Intent> {
         let mut planned = planner.plan_again(&old).await;
-        let mut known: HashSet<_> = old.into_iter().map(|intent| intent.subject().key()).collect();
+        let mut known: HashSet<_> = old.iter().map(|intent| intent.subject().key()).collect();
         // The others of a group were planned too. They take the place of their results, unless those were written.
         let again: HashSet<_> = planned.iter().map(|intent| intent.subject().key()).collect();
+        // What a wildcard had matched may be gone, or its sources may not be readable now.
+        let name = |intent: &Intent| {
+            let key = intent.subject().key();
+            (key.app.id, key.position, key.matched)
+        };
+        let still_there: HashSet<_> = planned.iter().map(name).collect();
+        let gone: Vec<_> = old
+            .into_iter()
+            .filter(|intent| intent.subject().matched.is_some() && !still_there.contains(&name(intent)))
+            .collect();
         let mut written = HashSet::new();
         self.finished.retain(|finished| {
             let key = finished.subject.key();
@@ -107,6 +117,7 @@ impl<'a> RetryLoop<'a> {
             finished.result.is_write()
         });
         planned.retain(|intent| !written.contains(&intent.subject().key()));
+        self.finish(gone);
         for intent in planned.extract_if(.., |intent| intent.lane().as_ref() != Some(self.lane)) {
             if !known.contains(&intent.subject().key()) {
                 continue;

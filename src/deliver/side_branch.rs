@@ -12,7 +12,7 @@ use crate::credentials::GitAccess;
 use crate::decide::{Intent, on_side_branch};
 use crate::git::{self, Commit, PastCommit, Side};
 use crate::judge::{Agreed, Approved, WriteGuard};
-use crate::model::{Blob, Code, Problem, RepoPath, Snapshot};
+use crate::model::{Blob, Code, FileChange, Problem, RepoPath, Snapshot};
 use crate::runtime::compute;
 use crate::source::PatchedSnapshot;
 
@@ -51,7 +51,7 @@ enum Plan {
 }
 
 /// The last text of each file.
-type Contents<'a> = HashMap<&'a RepoPath, &'a Blob>;
+type Contents<'a> = HashMap<&'a RepoPath, &'a FileChange>;
 
 fn contents<'a>(commits: &'a [Commit], approved: Option<&'a Approved>) -> Contents<'a> {
     let edited = approved.into_iter().flat_map(Approved::edits).flat_map(|edit| &edit.files);
@@ -62,6 +62,45 @@ fn contents<'a>(commits: &'a [Commit], approved: Option<&'a Approved>) -> Conten
 fn stay_within(commits: &[PastCommit], intents: &[Intent]) -> bool {
     let files: HashSet<_> = intents.iter().flat_map(Intent::files).collect();
     commits.iter().flat_map(|commit| &commit.files).all(|(path, ..)| files.contains(path))
+}
+
+type Changes = Vec<(RepoPath, FileChange)>;
+
+fn moves_a_dependency(past: &PastCommit) -> bool {
+    let is_a_lock = |path: &RepoPath| matches!(path.segments().last(), Some("Chart.lock" | "requirements.lock"));
+    !past.archives.is_empty() || past.files.iter().any(|(path, ..)| is_a_lock(path))
+}
+
+fn reapply_lines(
+    snapshot: &mut PatchedSnapshot,
+    past: &PastCommit,
+    is_kept: impl Fn(&RepoPath) -> bool,
+) -> Option<Changes> {
+    let mut files = Vec::new();
+    for (path, before, after) in past.files.iter().filter(|(path, ..)| is_kept(path)) {
+        if let Some(text) = snapshot.reapply(path, before, after).ok()? {
+            files.push((path.clone(), FileChange::Put(Blob::new(text).ok()?)));
+        }
+    }
+    Some(files)
+}
+
+/// A version, its lock's digest and its archive fit only together, and only on the files that they were made for.
+/// On others the commit is left out, and the update is made anew in its own turn.
+fn reapply_whole(snapshot: &mut PatchedSnapshot, past: &PastCommit) -> Option<Changes> {
+    let has = |path, text: &str| {
+        snapshot.bytes(path, text.len()).is_ok_and(|bytes| bytes.unwrap_or_default() == text.as_bytes())
+    };
+    if !past.files.iter().all(|(path, before, _)| has(path, before)) {
+        return Some(Vec::new());
+    }
+    let mut files = reapply_lines(snapshot, past, |_| true)?;
+    for (path, bytes) in &past.archives {
+        let blob = bytes.as_ref().map(Blob::new).transpose().ok()?;
+        files.push((path.clone(), blob.map_or(FileChange::Delete, FileChange::Put)));
+        snapshot.replace(path.clone(), bytes.clone()).ok()?;
+    }
+    Some(files)
 }
 
 impl SideBranchWriter<'_> {
@@ -180,12 +219,15 @@ impl SideBranchWriter<'_> {
     ) -> Option<(Vec<Commit>, PatchedSnapshot)> {
         let (mut commits, mut snapshot) = (Vec::new(), PatchedSnapshot::new(self.base.clone(), self.base.clone()));
         for past in own {
-            let mut files = Vec::new();
-            for (path, before, after) in past.files.iter().filter(|(path, ..)| is_kept(path)) {
-                if let Some(text) = snapshot.reapply(path, before, after).ok()? {
-                    files.push((path.clone(), Blob::new(text).ok()?));
+            let files = if moves_a_dependency(past) {
+                if past.files.iter().any(|(path, ..)| is_kept(path)) {
+                    reapply_whole(&mut snapshot, past)?
+                } else {
+                    Vec::new()
                 }
-            }
+            } else {
+                reapply_lines(&mut snapshot, past, &is_kept)?
+            };
             if !files.is_empty() {
                 commits.push(Commit { message: past.message.clone(), files });
             }

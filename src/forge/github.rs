@@ -55,17 +55,21 @@ impl GitHub {
         is_wanted: IsWanted<'_>,
     ) -> Result<String, Problem> {
         let client = &self.repository.client;
-        let mut additions = Vec::new();
-        for (path, blob) in &commit.files {
-            let bytes = blob.bytes().map_err(|error| client.unavailable(error))?;
-            additions.push(json!({"path": path.as_str(), "contents": BASE64_STANDARD.encode(bytes)}));
+        let (mut additions, mut deletions) = (Vec::new(), Vec::new());
+        for (path, change) in &commit.files {
+            match change.bytes().map_err(|error| client.unavailable(error))? {
+                Some(bytes) => {
+                    additions.push(json!({"path": path.as_str(), "contents": BASE64_STANDARD.encode(bytes)}))
+                }
+                None => deletions.push(json!({"path": path.as_str()})),
+            }
         }
         let (headline, body) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
         let input = json!({
             "branch": {"repositoryNameWithOwner": self.name, "branchName": branch},
             "expectedHeadOid": parent,
             "message": {"headline": headline, "body": body.trim()},
-            "fileChanges": {"additions": additions},
+            "fileChanges": {"additions": additions, "deletions": deletions},
         });
         let request = json!({"query": MUTATION, "variables": {"input": input}});
         let answer =

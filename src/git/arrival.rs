@@ -32,14 +32,15 @@ pub(super) enum Sent {
     /// Where a push was to put the branch. Zeros stand for nowhere.
     Tip(Oid),
     /// A commit that the host was to make, whose id only the answer has.
-    Contents { subject: String, files: Vec<(RepoPath, Oid)> },
+    Contents { subject: String, files: Vec<(RepoPath, Option<Oid>)> },
 }
 
 impl Sent {
     pub(super) fn contents_of(commit: &Commit) -> Option<Self> {
         let mut files = Vec::new();
-        for (path, blob) in &commit.files {
-            files.push((path.clone(), Oid::hash_object(ObjectType::Blob, &blob.bytes().ok()?).ok()?));
+        for (path, change) in &commit.files {
+            let id = change.bytes().ok()?.map(|bytes| Oid::hash_object(ObjectType::Blob, &bytes));
+            files.push((path.clone(), id.transpose().ok()?));
         }
         Some(Self::Contents { subject: subject(&commit.message).to_owned(), files })
     }
@@ -51,8 +52,8 @@ impl Sent {
             Self::Contents { subject: wanted, files } => {
                 let commit = repository.find_commit(id)?;
                 let tree = commit.tree()?;
-                let has = |(path, blob): &(RepoPath, Oid)| {
-                    tree.get_path(path.as_str().as_ref()).is_ok_and(|entry| entry.id() == *blob)
+                let has = |(path, blob): &(RepoPath, Option<Oid>)| {
+                    tree.get_path(path.as_str().as_ref()).ok().map(|entry| entry.id()) == *blob
                 };
                 Ok(subject(&String::from_utf8_lossy(commit.message_bytes())) == wanted && files.iter().all(has))
             }

@@ -5,7 +5,7 @@ use git2::{Oid, Repository};
 use super::folders::Folders;
 use super::pack::Pack;
 use super::signing::SigningKey;
-use crate::model::{Blob, RepoPath};
+use crate::model::{FileChange, RepoPath};
 use crate::net::Failure;
 
 #[derive(Debug, Clone)]
@@ -24,8 +24,8 @@ impl Author {
 
 pub struct Commit {
     pub message: String,
-    /// Each path once, with its whole new text.
-    pub files: Vec<(RepoPath, Blob)>,
+    /// Each path once.
+    pub files: Vec<(RepoPath, FileChange)>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,7 +56,10 @@ pub(super) fn build(
     let mut tree = repository.find_commit(base)?.tree_id();
     let mut made = Vec::new();
     for Commit { message, files } in commits {
-        let blobs = files.iter().map(|(path, blob)| Ok((path.as_str(), pack.add_blob(blob)?)));
+        let blobs = files.iter().map(|(path, change)| match change {
+            FileChange::Put(blob) => Ok((path.as_str(), Some(pack.add_blob(blob)?))),
+            FileChange::Delete => Ok((path.as_str(), None)),
+        });
         let blobs: Vec<_> = blobs.collect::<std::io::Result<_>>()?;
         tree = folders.rewrite(&mut pack, "", Some(tree), &blobs)?;
         let header = format!("tree {tree}\nparent {}\nauthor {who}\ncommitter {who}\n", made.last().unwrap_or(&base));
@@ -103,7 +106,9 @@ mod tests {
             message: "update\n".into(),
             files: files
                 .iter()
-                .map(|(path, text)| (RepoPath::root().join(path).unwrap(), Blob::new(text).unwrap()))
+                .map(|(path, text)| {
+                    (RepoPath::root().join(path).unwrap(), FileChange::Put(crate::model::Blob::new(text).unwrap()))
+                })
                 .collect(),
         };
         let author = Author { name: "a".into(), email: "a@example.com".into(), key: None };

@@ -54,13 +54,14 @@ impl<'a> Folders<'a> {
         Self { mirror, latest: HashMap::new() }
     }
 
-    /// Adds to `pack` the folder at `path`, which was `old`, with `files` put in. Their paths count from that folder.
+    /// Adds to `pack` the folder at `path`, which was `old`, with `files` put in. Their paths count from that folder,
+    /// and one with no id is deleted.
     pub(super) fn rewrite(
         &mut self,
         pack: &mut Pack,
         path: &str,
         old: Option<Oid>,
-        files: &[(&str, Oid)],
+        files: &[(&str, Option<Oid>)],
     ) -> io::Result<Oid> {
         let before = match (self.latest.remove(path), old) {
             (Some(latest), _) => latest,
@@ -72,6 +73,9 @@ impl<'a> Folders<'a> {
         for (file, blob) in files {
             let (name, below) = file.split_once('/').unwrap_or((file, ""));
             by_name.entry(name.as_bytes()).or_default().push((below, *blob));
+        }
+        for (name, _) in by_name.extract_if(.., |_, files| files[..] == [("", None)]) {
+            entries.retain(|entry| entry.name != name || entry.is_folder());
         }
         for entry in &mut entries {
             if let Some(files) = by_name.remove(entry.name) {
@@ -102,11 +106,11 @@ impl<'a> Folders<'a> {
         parent: &str,
         name: &'n [u8],
         old: Option<&Entry<'_>>,
-        files: &[(&str, Oid)],
+        files: &[(&str, Option<Oid>)],
     ) -> io::Result<Entry<'n>> {
         let path = format!("{parent}{}/", String::from_utf8_lossy(name));
         match files {
-            [("", id)] if old.is_none_or(|old| old.mode.starts_with(b"100")) => {
+            [("", Some(id))] if old.is_none_or(|old| old.mode.starts_with(b"100")) => {
                 let mode = if old.is_some_and(|old| old.mode == EXECUTABLE) { EXECUTABLE } else { FILE };
                 Ok(Entry { mode, name, id: *id })
             }

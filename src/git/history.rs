@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use git2::{Delta, ErrorCode, FileMode, Odb, Oid, Repository};
 
-use crate::model::{RepoPath, Snapshot};
+use crate::model::{ChartArchive, RepoPath, Snapshot};
 use crate::yaml;
 
 /// Of a side branch. One with more is never rebuilt.
@@ -14,7 +14,8 @@ const MAX_COMMITS: usize = 20_000;
 /// A side branch as it is on the host.
 pub struct Side {
     pub snapshot: Arc<dyn Snapshot>,
-    /// Oldest first. `None` if there is a merge among them, or one that does more than write text files.
+    /// Oldest first. `None` if there is a merge among them, or one that does more than write text files
+    /// and replace a chart's archives.
     pub commits: Option<Vec<PastCommit>>,
     /// They stand on the base's present tip.
     pub is_up_to_date: bool,
@@ -26,6 +27,8 @@ pub struct PastCommit {
     pub message: String,
     /// With their text before and after.
     pub files: Vec<(RepoPath, String, String)>,
+    /// The archives that it adds, and with `None` those that it deletes.
+    pub archives: Vec<(RepoPath, Option<Vec<u8>>)>,
 }
 
 pub(super) enum Divergence {
@@ -79,7 +82,7 @@ pub(super) fn divergence(repository: &Repository, base: Oid, side: Oid) -> Resul
     })
 }
 
-/// `None` if it does more than write text files.
+/// `None` if it does more than write text files and replace a chart's archives.
 pub(super) fn describe(repository: &Repository, parent: Oid, commit: Oid) -> Result<Option<PastCommit>, git2::Error> {
     let parent = repository.find_commit(parent)?;
     let commit = repository.find_commit(commit)?;
@@ -103,10 +106,24 @@ pub(super) fn describe(repository: &Repository, parent: Oid, commit: Oid) -> Res
     };
     let changes = repository.diff_tree_to_tree(Some(&parent.tree()?), Some(&commit.tree()?), None)?;
     let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Ok(changes.deltas().map(file).collect::<Option<_>>().map(|files| PastCommit {
+    let path_of = |delta: &git2::DiffDelta<'_>| RepoPath::root().join(delta.new_file().path()?.to_str()?);
+    let archive = |delta: git2::DiffDelta<'_>| {
+        if delta.status() == Delta::Deleted {
+            return Some((path_of(&delta)?, None));
+        }
+        let blob =
+            repository.find_blob(delta.new_file().id()).ok().filter(|blob| blob.size() <= ChartArchive::MAX_BYTES)?;
+        Some((path_of(&delta)?, Some(blob.content().to_vec())))
+    };
+    let (archives, files): (Vec<_>, Vec<_>) =
+        changes.deltas().partition(|delta| path_of(delta).is_some_and(|path| path.is_archive()));
+    let (archives, files) =
+        (archives.into_iter().map(archive).collect::<Option<_>>(), files.into_iter().map(file).collect::<Option<_>>());
+    Ok(files.zip(archives).map(|(files, archives)| PastCommit {
         author: lossy(commit.author().email_bytes()),
         committer: lossy(commit.committer().email_bytes()),
         message: lossy(commit.message_bytes()),
         files,
+        archives,
     }))
 }

@@ -1,6 +1,6 @@
 //! One lane's intents once they are free of conflicts, and once they are edits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -101,6 +101,28 @@ impl Agreed {
     #[must_use]
     pub fn revised(self, revise: impl FnMut(Intent) -> Intent) -> Self {
         Self { intents: self.intents.into_iter().map(revise).collect(), ..self }.settled()
+    }
+
+    /// The updates of others that this lane's would make too, since they share a place.
+    pub fn carried_along(&self) -> Vec<&Intent> {
+        let Some(Surroundings { lane, others, .. }) = &self.surroundings else { return Vec::new() };
+        if others.is_empty() {
+            return Vec::new();
+        }
+        let places: HashSet<_> =
+            writes(&self.intents).into_iter().flat_map(|(binding, _)| binding.place_ids()).collect();
+        let shares_one =
+            |binding: &Binding| binding.checkout.is_some() && binding.place_ids().any(|place| places.contains(&place));
+        others.iter().filter(|other| other.is_update() && other.binding_in(lane).is_some_and(shares_one)).collect()
+    }
+
+    /// As [`Self::revised`], for the intents of others too.
+    #[must_use]
+    pub fn all_revised(mut self, mut revise: impl FnMut(Intent) -> Intent) -> Self {
+        if let Some(Surroundings { others, .. }) = &mut self.surroundings {
+            *others = std::mem::take(others).into_iter().map(&mut revise).collect();
+        }
+        self.revised(revise)
     }
 
     /// Takes out the intents that are for a later write. They still count as neighbours.

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 
 use super::readers::Readers;
 use crate::decide::{Action, Blocker, Intent, Lane, Objection};
-use crate::locate::Place;
-use crate::model::{Code, ImageName, Outcome, Problem, RepoPath, Tag, Version, last_segment};
-use crate::rules::{AppKey, Rule, TrackedApp, WriteBackTarget};
+use crate::locate::{Effect, Place};
+use crate::model::{Code, Kind, Name, Outcome, Problem, RepoPath, Tag, Version, last_segment};
+use crate::rules::{AppKey, TrackedApp};
 
 /// What one rule wants of a lane.
 #[derive(Clone, Copy)]
@@ -103,7 +103,7 @@ struct ConflictCheck<'a> {
 }
 
 /// A file, and what decides who objects to a write there, whatever the place.
-type WriteKind<'a> = (&'a RepoPath, &'a ImageName, Option<&'a Tag>, Option<&'a str>, bool);
+type WriteKind<'a> = (&'a RepoPath, &'a Name, Option<&'a Tag>, Option<&'a str>, bool);
 
 /// Many Applications may each write a place of one file, and not all of its readers are asked for each.
 #[derive(Default)]
@@ -121,10 +121,6 @@ struct FileReaders<'a> {
 
 fn project(tracked: &TrackedApp) -> Option<&str> {
     tracked.app.as_ref().ok().map(|app| &*app.project)
-}
-
-fn names_its_file(rule: &Rule) -> bool {
-    rule.target().is_some_and(WriteBackTarget::is_named_by_path)
 }
 
 fn describe(place: &Place) -> String {
@@ -194,11 +190,12 @@ impl<'a> ConflictCheck<'a> {
     }
 
     fn blocked(&self, place: &Place, other: usize, blocker: Blocker) -> Objection {
+        let kind = self.intents[other].subject().entry().map_or(Kind::Image, |entry| entry.kind);
         let state = match blocker.outcome {
             Outcome::Pending => "wants a review".to_owned(),
             outcome => format!("is {outcome}"),
         };
-        let cause = format!("{} also decides the image of {}, which {state}", describe(place), self.name(other));
+        let cause = format!("{} also decides the {kind} of {}, which {state}", describe(place), self.name(other));
         let problem = conflict(cause, "clear that first, or give each a key or a file of its own");
         match blocker.outcome {
             Outcome::Held | Outcome::Pending => blocker.hold(problem),
@@ -250,18 +247,22 @@ impl<'a> ConflictCheck<'a> {
         Objectors { by_write, by_file }: &mut Objectors<'a>,
     ) -> Rc<[&'a TrackedApp]> {
         let intent = &self.intents[writer];
-        let (Some(file), Some(rule), [_, ..]) = (&place.file, intent.rule(), readers) else { return Rc::default() };
+        let (Some(file), Some(rule), Some(name), [_, ..]) =
+            (&place.file, intent.rule(), intent.subject().name(), readers)
+        else {
+            return Rc::default();
+        };
         let objects = |reader: &&TrackedApp| self.objection_of(reader, writer, place, to).is_some();
-        let (own_project, is_named) = (project(&intent.subject().tracked), names_its_file(rule));
+        let (own_project, is_named) = (project(&intent.subject().tracked), rule.names_its_file());
         let find = || {
             let known = by_file.entry(file).or_insert_with(|| self.file_readers(readers));
             if is_named && !known.is_any_held && known.projects.iter().all(|project| *project == own_project) {
-                known.by_image.get(rule.image.last_segment()).into_iter().flatten().copied().filter(objects).collect()
+                known.by_image.get(last_segment(name.as_str())).into_iter().flatten().copied().filter(objects).collect()
             } else {
                 readers.iter().map(Arc::as_ref).filter(objects).collect()
             }
         };
-        by_write.entry((file, &rule.image, to.tag.as_ref(), own_project, is_named)).or_insert_with(find).clone()
+        by_write.entry((file, name, to.tag.as_ref(), own_project, is_named)).or_insert_with(find).clone()
     }
 
     fn file_readers(&self, readers: &'a [Arc<TrackedApp>]) -> FileReaders<'a> {
@@ -282,9 +283,9 @@ impl<'a> ConflictCheck<'a> {
 
     /// What `reader` has against being changed by this write.
     fn objection_of(&self, reader: &TrackedApp, writer: usize, place: &Place, to: &Version) -> Option<Objection> {
-        let image = &self.intents[writer].rule()?.image;
+        let name = self.intents[writer].subject().name()?;
         let is_for_the_image =
-            |index: &usize| self.intents[*index].subject().entry().is_some_and(|entry| image.is(&entry.spelled));
+            |index: &usize| self.intents[*index].subject().entry().is_some_and(|entry| entry.names(name));
         let mut rules =
             self.by_app.get(&reader.key()).into_iter().flatten().copied().filter(is_for_the_image).peekable();
         if rules.peek().is_none() {
@@ -305,19 +306,26 @@ impl<'a> ConflictCheck<'a> {
     }
 
     fn objection_without_a_rule(&self, reader: &TrackedApp, writer: &Intent, place: &Place) -> Option<Objection> {
+        let is_in_template = matches!(place.effect, Effect::Template(_));
         let (rule, place) = (writer.rule()?, describe(place));
         if let Some((hold, until)) = reader.holds.at(self.now) {
             let cause = format!("{place} is also read by {}, and {}", reader.id, hold.cause);
             return Some(Objection::Hold(conflict(cause, &hold.remedy), until));
         }
-        let remedy = if !names_its_file(rule) {
+        let remedy = if !rule.names_its_file() && (rule.for_image().is_none() || rule.is_matched || is_in_template) {
+            "give that Application the same rule, or this one a value of its own"
+        } else if !rule.names_its_file() {
             "give this Application a file of its own or, if both are to change, name the file in `write-back-target`"
         } else if project(reader) == project(&writer.subject().tracked) {
             return None;
         } else {
             "give this Application a file of its own, since the two are in different AppProjects"
         };
-        let cause = format!("{place} is also read by {}, which did not ask for updates of {}", reader.id, rule.image);
+        let cause = format!(
+            "{place} is also read by {}, which did not ask for updates of {}",
+            reader.id,
+            writer.subject().name()?
+        );
         Some(Objection::Fail(Code::Shared.problem(cause, remedy)))
     }
 }

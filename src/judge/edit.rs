@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::dependency_edits::DependencyEdits;
 use crate::locate::{Binding, Place};
-use crate::model::{Blob, Code, Problem, RepoPath, Version, hide_logins};
+use crate::model::{Blob, Code, FileChange, Problem, RepoPath, Version, hide_logins};
 use crate::source::is_sealed;
 use crate::yaml::{self, Document, EditStep, KeyPath};
 
@@ -17,7 +18,7 @@ type Write<'a> = (&'a Binding, &'a Version);
 #[derive(Default)]
 pub struct Edit {
     /// Each as it is after this update and those before it. None if an earlier update has made the same edit.
-    pub files: Vec<(RepoPath, Blob)>,
+    pub files: Vec<(RepoPath, FileChange)>,
     pub diff: Option<String>,
 }
 
@@ -96,13 +97,13 @@ pub fn edit_files(writes: &[Write<'_>], with_diffs: bool) -> Vec<Result<Edit, Pr
             }
         }
     }
-    let files: Vec<_> = by_file.iter().collect();
+    let (files, dependencies) = (Vec::from_iter(&by_file), DependencyEdits::of(writes));
     let mut changes = on_all_cores(&files, |&(&path, positions)| {
         let mut folders =
             std::iter::successors(Some(path.parent()), |folder| (!folder.is_root()).then(|| folder.parent()));
         match folders.find(|folder| by_file.contains_key(folder)) {
             Some(file) => below_a_file(path, &file, positions),
-            None => edit_file(path, positions, writes, with_diffs),
+            None => edit_file(path, positions, writes, &dependencies, with_diffs),
         }
     });
     changes.sort_unstable_by_key(|change| {
@@ -115,13 +116,18 @@ pub fn edit_files(writes: &[Write<'_>], with_diffs: bool) -> Vec<Result<Edit, Pr
         while let Some(change) = changes.next_if(|change| change.position == position) {
             own.push(change);
         }
-        join(own, with_diffs)
+        let mut edit = join(own, with_diffs)?;
+        for (path, change, line) in dependencies.archives(position, writes[position].0)? {
+            edit.files.push((path, change));
+            edit.diff.iter_mut().for_each(|diff| *diff += &line);
+        }
+        Ok(edit)
     };
     (0..writes.len()).map(edit).collect()
 }
 
 /// What one write does to one file.
-struct FileChange<'a> {
+struct FileEdit<'a> {
     position: usize,
     path: &'a RepoPath,
     /// The new text and its diff, if it changes anything.
@@ -130,12 +136,12 @@ struct FileChange<'a> {
     follows_another: bool,
 }
 
-fn join(changes: Vec<FileChange<'_>>, with_diff: bool) -> Result<Edit, Problem> {
+fn join(changes: Vec<FileEdit<'_>>, with_diff: bool) -> Result<Edit, Problem> {
     let follows_another = changes.iter().any(|change| change.follows_another);
     let (mut files, mut diffs) = (Vec::with_capacity(changes.len()), String::new());
     for change in changes {
         if let Some((blob, diff)) = change.result? {
-            files.push((change.path.clone(), blob));
+            files.push((change.path.clone(), FileChange::Put(blob)));
             diffs += &diff;
         }
     }
@@ -147,10 +153,10 @@ fn join(changes: Vec<FileChange<'_>>, with_diff: bool) -> Result<Edit, Problem> 
 }
 
 /// Both may be new, so that the branch does not show it.
-fn below_a_file<'a>(path: &'a RepoPath, file: &RepoPath, positions: &[usize]) -> Vec<FileChange<'a>> {
+fn below_a_file<'a>(path: &'a RepoPath, file: &RepoPath, positions: &[usize]) -> Vec<FileEdit<'a>> {
     let cause = format!("{path} cannot be created: {file} is written too, and is a file, not a folder");
     let problem = Code::EditRefused.problem(cause, "choose another path");
-    let refused = |&position| FileChange { position, path, result: Err(problem.clone()), follows_another: false };
+    let refused = |&position| FileEdit { position, path, result: Err(problem.clone()), follows_another: false };
     positions.iter().map(refused).collect()
 }
 
@@ -158,12 +164,14 @@ fn edit_file<'a>(
     path: &'a RepoPath,
     positions: &[usize],
     writes: &[Write<'_>],
+    dependencies: &DependencyEdits,
     with_diffs: bool,
-) -> Vec<FileChange<'a>> {
+) -> Vec<FileEdit<'a>> {
     let step = |&position: &usize| -> EditStep {
         let (binding, to) = writes[position];
         let ops = |place: &Place| place.ops(to).into_iter().map(|op| (place.document, op)).collect::<Vec<_>>();
-        binding.places.iter().filter(|place| place.file.as_ref() == Some(path)).flat_map(ops).collect()
+        let own = binding.places.iter().filter(|place| place.file.as_ref() == Some(path));
+        own.flat_map(ops).chain(dependencies.digest(position, path).map(|op| (0, op))).collect()
     };
     let steps: Vec<_> = positions.iter().map(step).collect();
     let results = match positions.first().map(|&first| apply(path, writes[first].0, &steps, with_diffs)) {
@@ -175,7 +183,7 @@ fn edit_file<'a>(
     let change = |(&position, result): (&usize, Result<Option<_>, _>)| {
         let follows_another = is_changed;
         is_changed |= matches!(result, Ok(Some(_)));
-        FileChange { position, path, result, follows_another }
+        FileEdit { position, path, result, follows_another }
     };
     positions.iter().zip(results).map(change).collect()
 }

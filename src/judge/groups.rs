@@ -4,16 +4,31 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use crate::decide::{Action, Intent, Objection};
+use crate::decide::{Action, Intent, Located, Objection};
 use crate::model::Code;
-use crate::rules::{RuleEntry, TrackedApp};
+use crate::rules::{RuleEntry, Subject, TrackedApp};
 
-/// These positions in `image-list`, and those of the others in their groups or in the same review.
-pub fn planned_together(tracked: &TrackedApp, positions: &[usize]) -> Vec<usize> {
-    let entries = tracked.images();
+fn belong_together(one: &RuleEntry, other: &RuleEntry) -> bool {
     let is_reviewed = |entry: &RuleEntry| entry.rule.as_ref().is_ok_and(|rule| rule.review().is_some());
-    let belong_together =
-        |a: &RuleEntry, b: &RuleEntry| (a.group.is_some() && a.group == b.group) || (is_reviewed(a) && is_reviewed(b));
+    (one.group.is_some() && one.group == other.group) || (is_reviewed(one) && is_reviewed(other))
+}
+
+/// Of one Application's subjects, those that are wanted and the others in their groups or in the same review.
+pub fn kept_together(mut subjects: Vec<Located>, is_wanted: impl Fn(&Located) -> bool) -> Vec<Located> {
+    if subjects.iter().all(&is_wanted) {
+        return subjects;
+    }
+    let wanted: Vec<Subject> =
+        subjects.iter().filter(|located| is_wanted(located)).map(|located| located.subject.clone()).collect();
+    let goes_along =
+        |entry: &RuleEntry| wanted.iter().filter_map(Subject::entry).any(|other| belong_together(entry, other));
+    subjects.retain(|located| is_wanted(located) || located.subject.entry().is_some_and(goes_along));
+    subjects
+}
+
+/// These positions among the entries, and those of the others in their groups or in the same review.
+pub fn planned_together(tracked: &TrackedApp, positions: &[usize]) -> Vec<usize> {
+    let entries = tracked.entries();
     let is_included = |&position: &usize| {
         let mut given = positions.iter().filter_map(|&given| entries.get(given));
         positions.contains(&position) || given.any(|given| belong_together(given, &entries[position]))

@@ -41,7 +41,10 @@ fn objection(intent: &Intent, live: &dyn LiveState, now: Timestamp) -> Option<Ob
     if latest.as_ref().is_some_and(still_holds) {
         return None;
     }
-    let entry = latest.iter().flat_map(|latest| latest.images()).find(|entry| entry.label() == subject.label());
+    let entry = latest
+        .iter()
+        .flat_map(|latest| latest.entries())
+        .find(|entry| subject.listed().is_some_and(|own| (own.kind, own.label()) == (entry.kind, entry.label())));
     match entry.and_then(|entry| entry.rule.as_ref().ok()?.holds.at(now)) {
         Some((hold, until)) => Some(Objection::Hold(hold, until)),
         None => called_off("the Application changed while it was being planned"),

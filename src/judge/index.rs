@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::live::LiveState;
 use super::readers::{Readers, WrittenFiles};
-use crate::model::{Application, RepoId, RepoUrl, Source};
-use crate::rules::{GitRule, TrackedApp, WriteBackTarget};
+use crate::model::{AppId, Application, Child, RepoId, RepoUrl, Source};
+use crate::rules::{GitRule, Parents, Rule, TrackedApp, WriteBackTarget};
 use crate::source::Checkout;
 
 /// A branch by name or, with no name, any branch that a revision might turn out to be.
@@ -21,22 +21,39 @@ pub struct PossibleBranch {
 /// Of every visible Application, in scope or not, and with or without rules.
 pub struct PlaceIndex {
     pub(super) argocd_namespace: Arc<str>,
+    pub parents: Arc<Parents>,
     by_repository: HashMap<RepoId, Vec<Arc<TrackedApp>>>,
+    /// By the ApplicationSet that has made them.
+    by_set: HashMap<AppId, Vec<Arc<TrackedApp>>>,
 }
 
 fn git_rules(tracked: &TrackedApp) -> impl Iterator<Item = &GitRule> {
-    tracked.images().iter().filter_map(|entry| entry.rule.as_ref().ok()?.git())
+    tracked.entries().iter().filter_map(|entry| entry.rule.as_ref().ok()?.git())
 }
 
 fn git_sources(app: &Application) -> impl Iterator<Item = &Source> {
     app.sources.iter().filter(|source| !source.is_from_chart_repository())
 }
 
+/// Its own, and its parent's if a rule may write its manifest there.
+fn sources_in_reach<'a>(
+    tracked: &'a TrackedApp,
+    app: &'a Application,
+    parents: &'a Parents,
+) -> impl Iterator<Item = &'a Source> {
+    let parent = if tracked.valid_rules().any(Rule::may_need_parent) { parents.application_of(app) } else { None };
+    git_sources(app).chain(parent.into_iter().flat_map(git_sources))
+}
+
+fn maker(tracked: &TrackedApp) -> Option<AppId> {
+    if let Child::ApplicationSet(set) = tracked.app.as_ref().ok()?.as_child() { Some(set) } else { None }
+}
+
 /// Those that it reads or targets.
-fn repositories(tracked: &TrackedApp) -> impl Iterator<Item = &RepoId> {
+fn repositories<'a>(tracked: &'a TrackedApp, parents: &'a Parents) -> impl Iterator<Item = &'a RepoId> {
     tracked.app.iter().flat_map(move |app| {
         let targeted = git_rules(tracked).filter_map(|git| git.repository.as_ref());
-        git_sources(app).map(|source| &source.url).chain(targeted).map(RepoUrl::id)
+        sources_in_reach(tracked, app, parents).map(|source| &source.url).chain(targeted).map(RepoUrl::id)
     })
 }
 
@@ -49,11 +66,11 @@ fn branch_name(revision: &str) -> Option<&str> {
 }
 
 /// The branches that an Application's rules may write, before any file is read.
-pub fn writable_branches(tracked: &TrackedApp) -> Box<[PossibleBranch]> {
+pub fn writable_branches(tracked: &TrackedApp, parents: &Parents) -> Box<[PossibleBranch]> {
     let Ok(app) = &tracked.app else { return Box::default() };
     let mut branches = HashSet::new();
     for git in git_rules(tracked) {
-        for source in git_sources(app) {
+        for source in sources_in_reach(tracked, app, parents) {
             let name = branch_name(git.branch.as_deref().unwrap_or(&source.revision)).map(str::to_owned);
             branches.insert(PossibleBranch { repository: source.url.id().clone(), name });
         }
@@ -66,15 +83,15 @@ pub fn writable_branches(tracked: &TrackedApp) -> Box<[PossibleBranch]> {
 }
 
 /// Every revision that locating may read for some rule. One that is left out would be fetched again in each cycle.
-pub fn named_revisions(everyone: &[Arc<TrackedApp>]) -> HashSet<(&RepoId, &str)> {
+pub fn named_revisions<'a>(everyone: &'a [Arc<TrackedApp>], parents: &'a Parents) -> HashSet<(&'a RepoId, &'a str)> {
     let mut named = HashSet::new();
-    for tracked in everyone.iter().filter(|tracked| !tracked.images().is_empty()) {
+    for tracked in everyone.iter().filter(|tracked| !tracked.entries().is_empty()) {
         let Ok(app) = &tracked.app else { continue };
-        named.extend(git_sources(app).map(|source| (source.url.id(), source.revision.as_str())));
+        named.extend(sources_in_reach(tracked, app, parents).map(|source| (source.url.id(), source.revision.as_str())));
         for git in git_rules(tracked) {
             let branch = git.branch.as_deref();
             if let Some(branch) = branch {
-                named.extend(git_sources(app).map(|source| (source.url.id(), branch)));
+                named.extend(sources_in_reach(tracked, app, parents).map(|source| (source.url.id(), branch)));
             }
             if let Some(url) = &git.repository {
                 named.insert((url.id(), branch.unwrap_or("HEAD")));
@@ -88,53 +105,68 @@ pub fn named_revisions(everyone: &[Arc<TrackedApp>]) -> HashSet<(&RepoId, &str)>
 /// Whether a rule may write a file that its Application is not seen to read: in a base, a parent's manifest or another branch.
 fn targets_other_files(tracked: &TrackedApp) -> bool {
     let Ok(app) = &tracked.app else { return false };
-    git_rules(tracked).any(|git| {
-        let is_written = |source: &Source| {
-            git.repository.as_ref().is_none_or(|url| url.id() == source.url.id())
-                && git.branch.as_ref().is_none_or(|branch| *branch == source.revision)
-        };
-        matches!(
-            git.target,
-            WriteBackTarget::Kustomization(Some(_))
-                | WriteBackTarget::Manifests(Some(_))
-                | WriteBackTarget::Application(_)
-        ) || !app.sources.iter().any(is_written)
-    })
+
+    tracked.valid_rules().any(|rule| rule.chart_key.is_some())
+        || git_rules(tracked).any(|git| {
+            let is_written = |source: &Source| {
+                git.repository.as_ref().is_none_or(|url| url.id() == source.url.id())
+                    && git.branch.as_ref().is_none_or(|branch| *branch == source.revision)
+            };
+            matches!(
+                git.target,
+                WriteBackTarget::Kustomization(Some(_))
+                    | WriteBackTarget::Manifests(Some(_))
+                    | WriteBackTarget::Application(Some(_))
+            ) || !app.sources.iter().any(is_written)
+        })
+}
+
+/// `planned` as they are now, and those for whom `is_member` has come to hold since the cycle began.
+fn as_they_are_now(
+    planned: Option<&Vec<Arc<TrackedApp>>>,
+    is_member: impl Fn(&TrackedApp) -> bool,
+    live: Option<&dyn LiveState>,
+) -> Vec<Arc<TrackedApp>> {
+    let planned = planned.map_or(&[][..], Vec::as_slice);
+    let Some(live) = live else { return planned.to_vec() };
+    let latest = |tracked: &Arc<TrackedApp>| {
+        if live.is_unchanged(tracked) { Some(tracked.clone()) } else { live.latest(tracked) }
+    };
+    let mut members: Vec<_> = planned.iter().filter_map(latest).collect();
+    let mut changed = live.changes_after(0);
+    changed.retain(|tracked| is_member(tracked));
+    if !changed.is_empty() {
+        let mut known: HashSet<_> = members.iter().map(|tracked| tracked.key()).collect();
+        members.extend(changed.iter().filter_map(latest).filter(|tracked| known.insert(tracked.key())));
+    }
+    members
 }
 
 impl PlaceIndex {
-    pub fn new(everyone: &[Arc<TrackedApp>], argocd_namespace: &str) -> Self {
-        let mut by_repository = HashMap::<_, Vec<_>>::new();
+    pub fn new(everyone: &[Arc<TrackedApp>], argocd_namespace: &str, parents: Arc<Parents>) -> Self {
+        let (mut by_repository, mut by_set) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for tracked in everyone {
-            for repository in repositories(tracked) {
+            if let Some(set) = maker(tracked) {
+                by_set.entry(set).or_default().push(tracked.clone());
+            }
+            for repository in repositories(tracked, &parents) {
                 let members = by_repository.entry(repository.clone()).or_default();
                 if !members.last().is_some_and(|last| Arc::ptr_eq(last, tracked)) {
                     members.push(tracked.clone());
                 }
             }
         }
-        Self { argocd_namespace: argocd_namespace.into(), by_repository }
+        Self { argocd_namespace: argocd_namespace.into(), parents, by_repository, by_set }
     }
 
     pub(super) fn has_members(&self, repository: &RepoId) -> bool {
-        self.by_repository.contains_key(repository)
+        self.by_repository.contains_key(repository) || !self.by_set.is_empty()
     }
 
     /// Those who read or target the repository, each as it is now, and those who have come to since the cycle began.
     fn members(&self, repository: &RepoId, live: Option<&dyn LiveState>) -> Vec<Arc<TrackedApp>> {
-        let planned = self.by_repository.get(repository).map_or(&[][..], Vec::as_slice);
-        let Some(live) = live else { return planned.to_vec() };
-        let latest = |tracked: &Arc<TrackedApp>| {
-            if live.is_unchanged(tracked) { Some(tracked.clone()) } else { live.latest(tracked) }
-        };
-        let mut members: Vec<_> = planned.iter().filter_map(latest).collect();
-        let mut changed = live.changes_after(0);
-        changed.retain(|tracked| repositories(tracked).any(|used| used == repository));
-        if !changed.is_empty() {
-            let mut known: HashSet<_> = members.iter().map(|tracked| tracked.key()).collect();
-            members.extend(changed.iter().filter_map(latest).filter(|tracked| known.insert(tracked.key())));
-        }
-        members
+        let is_member = |tracked: &TrackedApp| repositories(tracked, &self.parents).any(|used| used == repository);
+        as_they_are_now(self.by_repository.get(repository), is_member, live)
     }
 
     /// The branches of a repository that some Application deploys from. `None` stands for the default branch.
@@ -166,7 +198,11 @@ impl PlaceIndex {
         live: Option<&dyn LiveState>,
     ) -> (Readers, Vec<Arc<TrackedApp>>) {
         let mut members = self.members(branch.url.id(), live);
-        let readers = Readers::among(&members, files, branch, self.argocd_namespace.clone());
+        let mut readers = Readers::among(&members, files, branch, self.argocd_namespace.clone());
+        for (file, set) in &files.templates {
+            let is_made = |tracked: &TrackedApp| maker(tracked).as_ref() == Some(set);
+            readers.add(file, as_they_are_now(self.by_set.get(set), is_made, live));
+        }
         members.retain(|tracked| targets_other_files(tracked));
         (readers, members)
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::edit::{Edit, edit_specs};
 use crate::decide::Intent;
-use crate::locate::{Place, Setter};
+use crate::locate::Place;
 use crate::model::{Code, InFile, Problem, objects_in};
 use crate::yaml::{Document, EditStep, KeyPath, Node};
 
@@ -45,11 +45,7 @@ struct Write<'a> {
 
 fn writes<'a>(intent: &'a Intent, file: &Document) -> Vec<(&'a KeyPath, Write<'a>)> {
     let write = |(at, place): (&'a InFile, &'a Place)| {
-        let (Setter::Key(key)
-        | Setter::InText(key, _)
-        | Setter::Parameter { value: key, .. }
-        | Setter::Field { list: key, .. }
-        | Setter::Item(key)) = &place.setter;
+        let key = place.setter.key();
         let bytes = file.root(at.document)?.at(&at.prefix)?.scalar_id(key);
         Some((
             &at.prefix,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::agreed::Agreed;
-use super::groups::planned_together;
+use super::groups::kept_together;
 use super::guard::WriteGuard;
 use super::index::PlaceIndex;
 use super::live::LiveState;
@@ -14,7 +14,7 @@ use super::newcomers::Newcomers;
 use super::readers::{Readers, WrittenFiles};
 use crate::decide::{Intent, Lane, Located};
 use crate::locate::PlaceId;
-use crate::model::ImageName;
+use crate::model::Name;
 use crate::rules::TrackedApp;
 
 pub struct Neighbours {
@@ -45,6 +45,7 @@ impl Neighbours {
                 branch: branch.clone(),
                 written: updates(intents).filter_map(Intent::binding).cloned().collect(),
                 argocd_namespace: index.argocd_namespace.clone(),
+                parents: index.parents.clone(),
             });
             let files = WrittenFiles::of(updates(intents).filter_map(|intent| intent.binding().map(Arc::as_ref)));
             let (found, other_writers) = index.look_up(&files, branch, live.as_deref());
@@ -59,14 +60,18 @@ impl Neighbours {
     /// Each Application's positions in `image-list` that are not among `intents`.
     pub fn undecided(&self, intents: &[Intent]) -> Vec<(&Arc<TrackedApp>, Vec<usize>)> {
         let mut decided = HashMap::<_, Vec<_>>::new();
+        let sharing: HashSet<_> = self.readers.iter().flat_map(Readers::sharing).map(|tracked| tracked.key()).collect();
         for subject in intents.iter().map(Intent::subject) {
-            decided.entry(form(&subject.tracked)).or_default().extend(subject.position);
+            // A wildcard may match more than this lane has, and a reader's other images can object too.
+            if subject.matched.is_none() || !sharing.contains(&subject.tracked.key()) {
+                decided.entry(form(&subject.tracked)).or_default().extend(subject.position);
+            }
         }
         let mut undecided = Vec::new();
         for tracked in &self.concerned {
             let decided = decided.get(&form(tracked)).map_or(&[][..], Vec::as_slice);
             let positions: Vec<_> =
-                (0..tracked.images().len()).filter(|position| !decided.contains(position)).collect();
+                (0..tracked.entries().len()).filter(|position| !decided.contains(position)).collect();
             if !positions.is_empty() {
                 undecided.push((tracked, positions));
             }
@@ -78,23 +83,15 @@ impl Neighbours {
     pub fn relevant<'a>(&'a self, intents: &'a [Intent]) -> impl Fn(Vec<Located>) -> Vec<Located> + 'a {
         let bindings = updates(intents).filter_map(Intent::binding);
         let places: HashSet<PlaceId<'_>> = bindings.flat_map(|binding| binding.place_ids()).collect();
-        let images: HashSet<&ImageName> = updates(intents).filter_map(|intent| Some(&intent.rule()?.image)).collect();
+        let names: HashSet<&Name> = updates(intents).filter_map(|intent| intent.subject().name()).collect();
         let could_object = move |located: &Located| {
             let shares_a_place = located.binding().is_some_and(|binding| {
                 let branch = binding.checkout.as_ref().and_then(crate::source::Checkout::branch);
                 branch.as_ref() == self.lane.base() && binding.place_ids().any(|place| places.contains(&place))
             });
-            shares_a_place
-                || located.subject.entry().is_some_and(|entry| images.iter().any(|image| image.is(&entry.spelled)))
+            shares_a_place || located.subject.entry().is_some_and(|entry| names.iter().any(|name| entry.names(name)))
         };
-        move |mut subjects| {
-            let objecting = subjects.iter().filter(|located| could_object(located));
-            let positions: Vec<_> = objecting.filter_map(|located| located.subject.position).collect();
-            let Some(first) = subjects.first() else { return subjects };
-            let positions = planned_together(&first.subject.tracked, &positions);
-            subjects.retain(|located| located.subject.position.is_some_and(|position| positions.contains(&position)));
-            subjects
-        }
+        move |subjects| kept_together(subjects, &could_object)
     }
 
     /// `others` are the intents of the relevant subjects. `now` is when `intents` were last found to be wanted.

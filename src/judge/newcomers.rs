@@ -6,6 +6,7 @@ use super::index::PlaceIndex;
 use super::live::LiveState;
 use super::readers::WrittenFiles;
 use crate::locate::Binding;
+use crate::rules::Parents;
 use crate::source::Checkout;
 
 pub(super) struct Newcomers {
@@ -14,11 +15,13 @@ pub(super) struct Newcomers {
     pub branch: Checkout,
     pub written: Vec<Arc<Binding>>,
     pub argocd_namespace: Arc<str>,
+    pub parents: Arc<Parents>,
 }
 
 impl Newcomers {
     pub(super) fn has_any(&self, live: &dyn LiveState) -> bool {
-        let changed = PlaceIndex::new(&live.changes_after(self.known_changes), &self.argocd_namespace);
+        let changed =
+            PlaceIndex::new(&live.changes_after(self.known_changes), &self.argocd_namespace, self.parents.clone());
         if !changed.has_members(self.branch.url.id()) {
             return false;
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::decide::Intent;
 use crate::locate::Binding;
 use crate::model::{Code, Digest, ImageName, Problem, RenderFailure, Rendered, Tag, Tool, Version, split_reference};
-use crate::rules::Rule;
+use crate::rules::{ImageRule, Rule};
 
 pub enum Verdict {
     /// The new version is rendered. These references changed too, and their registries must confirm them.
@@ -28,47 +28,64 @@ pub struct Renders {
     pub before: Result<Arc<Rendered>, RenderFailure>,
     pub after: Result<Arc<Rendered>, RenderFailure>,
     pub is_cluster_guessed: bool,
+    pub is_version_guessed: bool,
 }
 
 /// `siblings` are the Application's other updates, whose images may change.
 pub fn verdict(intent: &Intent, siblings: &[&Intent], renders: Renders) -> Verdict {
-    let Renders { tool, before, after, is_cluster_guessed } = renders;
-    let (Some(rule), Some(binding), to) = (intent.rule(), intent.binding(), intent.to()) else {
+    let (Some(rule), Some(binding)) = (intent.rule().and_then(Rule::for_image), intent.binding()) else {
         return Verdict::Unproved("the image has no place".into());
     };
-    let would_break = |cause: String| {
-        Verdict::Refused(Code::WouldBreak.problem(cause, "correct the values or the chart, or exclude the tag"))
-    };
-    match (before, after) {
-        (Ok(before), Ok(after)) => {
-            Comparison { intent, rule, binding, before: &before, after: &after }.verdict(siblings)
-        }
-        (Err(RenderFailure::MissingTool(tool)), _) | (_, Err(RenderFailure::MissingTool(tool))) => {
-            Verdict::Unproved(format!("{tool} is not on PATH"))
-        }
-        (Err(RenderFailure::Local(why)), _) | (_, Err(RenderFailure::Local(why))) => {
-            Verdict::Unproved(format!("{tool}: {why}"))
-        }
-        (Err(RenderFailure::PastLimit(why)), _) | (Err(_), Err(RenderFailure::PastLimit(why))) => {
-            let remedy = "correct the source or, if it is only large, set `--prove never`";
-            Verdict::Refused(Code::CannotRender.problem(format!("{tool} {why}"), remedy))
-        }
-        (Err(RenderFailure::Refused(words)), _) => {
-            Verdict::Unproved(format!("{tool} does not render it here: {words}"))
-        }
-        (Ok(_), Err(RenderFailure::PastLimit(why))) => would_break(format!("with {to}, {tool} {why}")),
-        (Ok(_), Err(RenderFailure::Refused(words))) if is_cluster_guessed && is_about_the_cluster(&words) => {
-            Verdict::Unproved(format!("the cluster's version and APIs are not known, and {tool} says: {words}"))
-        }
-        (Ok(_), Err(RenderFailure::Refused(words))) => {
-            would_break(format!("with {to}, {tool} no longer renders the source: {words}"))
-        }
+    match renders.both(intent.to(), "correct the values or the chart, or exclude the tag") {
+        Ok([before, after]) => Comparison { intent, rule, binding, before: &before, after: &after }.verdict(siblings),
+        Err(verdict) => verdict,
     }
 }
 
-/// A chart words this as it likes, so only the usual terms tell.
+impl Renders {
+    /// Both outputs, or what follows from a render that failed. `remedy` is for one that the edit breaks.
+    pub(super) fn both(self, to: &Version, remedy: &str) -> Result<[Arc<Rendered>; 2], Verdict> {
+        let Self { tool, before, after, is_cluster_guessed, is_version_guessed } = self;
+        let would_break = |cause: String| Verdict::Refused(Code::WouldBreak.problem(cause, remedy));
+        let is_only_our_guess = |words: &str| {
+            is_cluster_guessed
+                && is_about_the_cluster(words)
+                && (is_version_guessed || !words.contains("requires kubeVersion"))
+        };
+        Err(match (before, after) {
+            (Ok(before), Ok(after)) => return Ok([before, after]),
+            (Err(RenderFailure::MissingTool(tool)), _) | (_, Err(RenderFailure::MissingTool(tool))) => {
+                Verdict::Unproved(format!("{tool} is not on PATH"))
+            }
+            (Err(RenderFailure::Local(why)), _) | (_, Err(RenderFailure::Local(why))) => {
+                Verdict::Unproved(format!("{tool}: {why}"))
+            }
+            (Err(RenderFailure::PastLimit(why)), _) | (Err(_), Err(RenderFailure::PastLimit(why))) => {
+                let remedy = "correct the source or, if it is only large, set `--prove never`";
+                Verdict::Refused(Code::CannotRender.problem(format!("{tool} {why}"), remedy))
+            }
+            (Err(RenderFailure::Refused(words)), _) => {
+                Verdict::Unproved(format!("{tool} does not render it here: {words}"))
+            }
+            (Ok(_), Err(RenderFailure::PastLimit(why))) => would_break(format!("with {to}, {tool} {why}")),
+            (Ok(_), Err(RenderFailure::Refused(words))) if is_only_our_guess(&words) => {
+                Verdict::Unproved(format!("the cluster's version and APIs are not known, and {tool} says: {words}"))
+            }
+            (Ok(_), Err(RenderFailure::Refused(words))) => {
+                would_break(format!("with {to}, {tool} no longer renders the source: {words}"))
+            }
+        })
+    }
+}
+
+/// A chart words this as it likes, so only the usual terms tell. In the path of a template or a value they do not.
 fn is_about_the_cluster(words: &str) -> bool {
-    let words = words.to_ascii_lowercase();
+    if words.contains("specifications of the schema") {
+        return false;
+    }
+    let is_a_path = |word: &&str| word.contains("/templates/") || word.contains(".Values.");
+    let words =
+        words.split_whitespace().filter(|word| !is_a_path(word)).collect::<Vec<_>>().join(" ").to_ascii_lowercase();
     ["kubeversion", "kubernetes", "k8s", "capabilities", "apiversion", "api version", "crd"]
         .iter()
         .any(|term| words.contains(term))
@@ -106,7 +123,7 @@ impl Changed {
 
 struct Comparison<'a> {
     intent: &'a Intent,
-    rule: &'a Rule,
+    rule: ImageRule<'a>,
     binding: &'a Binding,
     before: &'a Rendered,
     after: &'a Rendered,
@@ -123,7 +140,7 @@ fn version(reference: &str) -> Option<Version> {
 impl Comparison<'_> {
     /// A mirror of the image counts where the image itself is not there.
     fn is_own(&self, reference: &str) -> bool {
-        let (image, name) = (&self.rule.image, split_reference(reference).0);
+        let (image, name) = (self.rule.image, split_reference(reference).0);
         let is_there = || self.after.images.iter().any(|other| image.is(split_reference(other).0));
         image.is(name) || (image.ends_like(name) && !is_there())
     }
@@ -149,9 +166,10 @@ impl Comparison<'_> {
         }
         let is_sibling = |reference: &str| {
             let (name, rendered) = (split_reference(reference).0, version(reference).and_then(|version| version.tag));
-            siblings
-                .iter()
-                .any(|other| other.rule().is_some_and(|rule| rule.image.is(name)) && other.to().tag == rendered)
+            siblings.iter().any(|other| {
+                other.rule().and_then(Rule::for_image).is_some_and(|rule| rule.image.is(name))
+                    && other.to().tag == rendered
+            })
         };
         // What the edit has changed or, if it has changed nothing, all of the image's references.
         let gained: Vec<_> = after.iter().copied().filter(|new| count(&after, new) > count(&before, new)).collect();
@@ -196,7 +214,7 @@ impl Comparison<'_> {
         let is_for_another = self.after.images.iter().any(|new| !self.before.images.contains(new));
         let app = self.intent.subject().tracked.app.as_ref().ok();
         let runs_as_written =
-            app.is_some_and(|app| app.live(&self.rule.image).iter().any(|live| live.tag == self.binding.current.tag));
+            app.is_some_and(|app| app.live(self.rule.image).iter().any(|live| live.tag == self.binding.current.tag));
         if !is_for_another && is_passed_on {
             return Verdict::Unproved("the new tag is rendered, but in no `image` field".into());
         }
@@ -231,7 +249,7 @@ impl Comparison<'_> {
         }
         let rules = || {
             std::iter::once(self.rule)
-                .chain(siblings.iter().filter_map(|other| other.rule()))
+                .chain(siblings.iter().filter_map(|other| other.rule()?.for_image()))
                 .filter(|rule| rule.image == self.rule.image)
         };
         let is_outside = |old: &&&str| {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::locate::{Binding, Effect, Place};
-use crate::model::{Application, RepoPath, SourceType};
+use crate::model::{AppId, Application, Child, RepoPath, SourceType};
 use crate::rules::{TrackedApp, WriteBackTarget};
 use crate::source::{
     Checkout, Content, Directory, Fetched, File, Halt, Layer, LayerValue, Overlay, ResolvedSource, SnapshotAddress,
@@ -19,6 +19,10 @@ pub(super) struct WrittenFiles<'a> {
     /// Those that are written as values files or as plain manifests. An Application's own manifest is
     /// neither: its parent is meant to apply the change.
     values: BTreeSet<&'a RepoPath>,
+    /// Those that count as read by all who build on them.
+    bases: HashSet<&'a RepoPath>,
+    /// Each with the ApplicationSet whose template is written there.
+    pub templates: HashSet<(&'a RepoPath, &'a AppId)>,
 }
 
 impl<'a> WrittenFiles<'a> {
@@ -30,15 +34,18 @@ impl<'a> WrittenFiles<'a> {
         let mut files = Self::default();
         for place in places {
             files.all.extend(&place.file);
-            if matches!(place.effect, Effect::Values(_)) {
-                files.values.extend(&place.file);
+            match &place.effect {
+                Effect::Values(_) => files.values.extend(&place.file),
+                Effect::Chart | Effect::ImageInBase(_) => files.bases.extend(&place.file),
+                Effect::Template(set) => files.templates.extend(place.file.as_ref().map(|file| (file, set))),
+                Effect::Image(_) | Effect::Everything => {}
             }
         }
         files
     }
 }
 
-/// Other repositories are not fetched for this, and a base's kustomization does not count as read.
+/// Other repositories are not fetched for this, and a base's kustomization that a target names does not count as read.
 pub(super) struct Readers {
     branch: Checkout,
     argocd_namespace: Arc<str>,
@@ -64,6 +71,15 @@ impl Readers {
         readers
     }
 
+    pub(super) fn add(&mut self, file: &RepoPath, readers: Vec<Arc<TrackedApp>>) {
+        self.by_file.entry(file.clone()).or_default().extend(readers);
+    }
+
+    /// Those that are not the only reader of some file.
+    pub(super) fn sharing(&self) -> impl Iterator<Item = &Arc<TrackedApp>> {
+        self.by_file.values().filter(|readers| readers.len() > 1).flatten()
+    }
+
     pub(super) fn all(&self) -> impl Iterator<Item = &Arc<TrackedApp>> {
         self.by_file.values().flatten()
     }
@@ -75,6 +91,9 @@ impl Readers {
     /// Whether writing `place` would change what the Application renders. In doubt, it would.
     pub(super) fn is_changed(&self, tracked: &TrackedApp, place: &Place) -> bool {
         let Ok(app) = &tracked.app else { return false };
+        if let Effect::Template(set) = &place.effect {
+            return app.as_child() == Child::ApplicationSet(set.clone());
+        }
         let (file, mut is_changed) = (WrittenFiles::at(std::iter::once(place)), false);
         self.for_each_source(app, |view, source| {
             let reads_it = !files_read(tracked, view, source, &file).is_empty();
@@ -109,6 +128,9 @@ fn files_read(
         read.extend(named_kustomizations(tracked, source).map(|file| file.path));
     }
     read.retain(|path| written.all.contains(path));
+    if !written.bases.is_empty() {
+        read.extend(bases(source).into_iter().filter(|path| written.bases.contains(path)));
+    }
     if written.values.is_empty() {
         return read;
     }
@@ -144,6 +166,17 @@ fn settings_files(view: &View<'_>, source: &ResolvedSource<'_>) -> Result<Vec<Fi
     Ok(files)
 }
 
+/// The files that list a chart's dependencies, or all of the kustomizations that the source builds on.
+fn bases(source: &ResolvedSource<'_>) -> Vec<RepoPath> {
+    let Tree::Git(own) = &source.tree else { return Vec::new() };
+    if source.kind == Some(SourceType::Kustomize) {
+        let kustomizations = Overlay::load(source).map(|overlay| overlay.kustomizations).unwrap_or_default();
+        return kustomizations.into_iter().filter_map(|known| Some(known.file?.0.path)).collect();
+    }
+    let names = ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"];
+    names.into_iter().filter_map(|name| Some(own.find(&source.folder, name).ok()?.path)).collect()
+}
+
 /// Those of `candidates` that are the `values.yaml` of a chart in the source's `charts/`.
 fn subchart_values(source: &ResolvedSource<'_>, candidates: &BTreeSet<&RepoPath>) -> Vec<RepoPath> {
     let (Tree::Git(_), Some(charts)) = (&source.tree, source.folder.join("charts")) else { return Vec::new() };
@@ -155,7 +188,7 @@ fn subchart_values(source: &ResolvedSource<'_>, candidates: &BTreeSet<&RepoPath>
 /// What a plugin reads cannot be known, so the Application's own word is taken, as it is for a write.
 fn named_targets(tracked: &TrackedApp, view: &View<'_>, source: &ResolvedSource<'_>) -> Vec<File> {
     let mut files = Vec::new();
-    for rule in tracked.images().iter().filter_map(|entry| entry.rule.as_ref().ok()) {
+    for rule in tracked.valid_rules() {
         if let Some(WriteBackTarget::HelmValues(path)) = rule.target() {
             let path = path.as_deref().unwrap_or("values.yaml");
             files.extend(named::values_files(view, source, path).unwrap_or_default().into_iter().next());
@@ -166,7 +199,7 @@ fn named_targets(tracked: &TrackedApp, view: &View<'_>, source: &ResolvedSource<
 
 /// Likewise for the kustomizations that its rules write.
 fn named_kustomizations(tracked: &TrackedApp, source: &ResolvedSource<'_>) -> impl Iterator<Item = File> {
-    tracked.images().iter().filter_map(|entry| match entry.rule.as_ref().ok()?.target()? {
+    tracked.entries().iter().filter_map(|entry| match entry.rule.as_ref().ok()?.target()? {
         WriteBackTarget::Kustomization(folder) => named::kustomization_file(source, folder.as_deref()).ok()?,
         _ => None,
     })
@@ -242,7 +275,21 @@ fn has_own_tag(source: &ResolvedSource<'_>, place: &Place, key: &KeyPath) -> Res
 /// Whether a stronger layer of this source hides everything that the write changes.
 fn is_overridden(view: &View<'_>, source: &ResolvedSource<'_>, place: &Place) -> Result<bool, Halt> {
     Ok(match &place.effect {
-        Effect::Everything => false,
+        Effect::Everything | Effect::Chart | Effect::Template(_) => false,
+        Effect::ImageInBase(name) => {
+            let overlay = Overlay::load(source)?;
+            let is_written = |position: &usize| {
+                overlay.kustomizations[*position].file.as_ref().map(|(file, _)| &file.path) == place.file.as_ref()
+            };
+            let is_set_later = |position: usize| {
+                let chain = overlay.follow(position, name, &overlay.overrides.1);
+                chain.setter().is_some_and(|(at, entry)| {
+                    if entry.is_override { !overlay.overrides.1[entry.index].contains('*') } else { *at > position }
+                })
+            };
+            let mut positions = (0..=overlay.top()).filter(is_written).peekable();
+            positions.peek().is_some() && positions.all(is_set_later)
+        }
         Effect::Image(name) => {
             let overlay = Overlay::load(source)?;
             let flow = overlay.follow(overlay.top(), name, &overlay.overrides.1);

@@ -9,7 +9,7 @@ use crate::locate::Notes;
 use crate::locate::tests::{Scene, chart, folder, through_ref, values};
 use crate::model::Code;
 use crate::rules::Subject;
-use crate::select::{Choice, Decision, Wait};
+use crate::select::{Decision, Wait};
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 
@@ -21,9 +21,9 @@ pub fn intent(scene: &Scene, wanted: &str) -> Intent {
         tag if tag == binding.current.to_string() => Decision::Stay,
         tag => Decision::Move(tag.parse().unwrap()),
     };
-    let subject = Subject { tracked: scene.tracked(), position: Some(0) };
+    let subject = Subject { tracked: scene.tracked(), position: Some(0), matched: None };
     let located = Located { subject, binding: Ok(Some(Arc::new(binding))), notes: Notes::default() };
-    decide(located, Choice { decision, reason: String::new(), passed: Vec::new() }, None, NOW)
+    decide(located, Decision::because(decision, ""), None, NOW)
 }
 
 /// An Application that wants nothing has no intent.
@@ -31,7 +31,12 @@ fn agreed(scenes: &[(Scene, &str)]) -> Agreed {
     let everyone: Vec<_> = scenes.iter().map(|(scene, _)| scene.tracked()).collect();
     let asking = scenes.iter().filter(|(_, wanted)| !wanted.is_empty());
     let intents: Vec<_> = asking.map(|(scene, wanted)| intent(scene, wanted)).collect();
-    let neighbours = Neighbours::of(&intents, &intents[0].lane().unwrap(), &PlaceIndex::new(&everyone, "argocd"), None);
+    let neighbours = Neighbours::of(
+        &intents,
+        &intents[0].lane().unwrap(),
+        &PlaceIndex::new(&everyone, "argocd", Arc::default()),
+        None,
+    );
     neighbours.judge(intents, Vec::new(), NOW)
 }
 
@@ -180,8 +185,9 @@ fn a_refused_edit_leaves_no_trace_in_the_edits_of_others() {
         named(name, &through_ref(&[("v.yaml", text)])).target("helmvalues:/v.yaml").annotate("web.helm.image-tag", key)
     };
     let intents = vec![intent(&at("a", "bad.tag"), "2.0.0"), intent(&at("b", "good"), "2.0.0")];
-    let neighbours = Neighbours::of(&intents, &intents[0].lane().unwrap(), &PlaceIndex::new(&[], "argocd"), None);
+    let neighbours =
+        Neighbours::of(&intents, &intents[0].lane().unwrap(), &PlaceIndex::new(&[], "argocd", Arc::default()), None);
     let approved = neighbours.judge(intents, Vec::new(), NOW).approve_files(false);
     assert_eq!(verdicts(approved.intents()), ["failed edit-refused", "ok"]);
-    assert_eq!(approved.edits()[0].files[0].1.bytes().unwrap(), text.replace("good: 1", "good: 2").as_bytes());
+    assert_eq!(approved.edits()[0].files[0].1.bytes().unwrap().unwrap(), text.replace("good: 1", "good: 2").as_bytes());
 }

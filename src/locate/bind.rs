@@ -3,32 +3,25 @@
 use std::collections::HashSet;
 
 use super::binding::{Binding, Effect};
+use super::checks::{check_one_commit, on_other_branch, other_branch, writable};
+use super::context::Context;
 use super::hold;
 use super::keys::WantedImage;
 use super::lint;
 use super::manifests::Manifests;
+use super::own_manifest::in_force;
 use super::search::Search;
 use super::sources::{LoadedSource, Sources};
 use super::trace::Notes;
-use crate::model::{Application, Code, Glob, Problem, Proof, RepoPath, Source, argo_cd_form};
-use crate::rules::{GitRule, Rule, RuleEntry, WriteBackTarget};
-use crate::source::{
-    Checkout, Fetched, Halt, Manifest, ResolvedSource, SettingsOrigin, SnapshotAddress, Tree, View, named,
-    referenced_source,
-};
-
-pub struct Context<'a> {
-    pub argocd_namespace: &'a str,
-    /// All of the Application's, in scope or not.
-    pub entries: &'a [RuleEntry],
-    /// The snapshots fetched so far.
-    pub supply: &'a dyn Fn(&SnapshotAddress) -> Option<Fetched>,
-}
+use super::wildcard::{Matched, check_stands, images_matching};
+use crate::model::{Application, Code, Glob, Problem, Proof, RepoPath, Source};
+use crate::rules::{GitRule, ImageRule, RuleEntry};
+use crate::source::{Halt, Manifest, ResolvedSource, SettingsOrigin, Tree, View, own_manifest};
 
 /// Where the rule's image is written. `None` means that the Application does not use it.
 pub fn locate(
     app: &Application,
-    rule: &Rule,
+    rule: ImageRule<'_>,
     context: &Context<'_>,
     notes: &mut Notes,
 ) -> Result<Option<Binding>, Halt> {
@@ -44,13 +37,21 @@ pub fn with_sources<T>(
     context: &Context<'_>,
     work: impl FnOnce(&ReadSources<'_>) -> T,
 ) -> Result<T, Halt> {
+    read_at(app, git, context, None, work)
+}
+
+/// With `parents_branch`, a manifest that is found through the parent is that branch's.
+fn read_at<T>(
+    app: &Application,
+    git: Option<&GitRule>,
+    context: &Context<'_>,
+    parents_branch: Option<&str>,
+    work: impl FnOnce(&ReadSources<'_>) -> T,
+) -> Result<T, Halt> {
     let instance_name = app.instance_name(context.argocd_namespace);
     let live = View { app, instance_name: &instance_name, git, supply: context.supply, other_branch: None };
-    let manifest = match git.map(|git| &git.target) {
-        Some(WriteBackTarget::Application(path)) => Some(named::manifest(&live, path)?),
-        _ => None,
-    };
-    let view = View { app: manifest.as_ref().map_or(app, |manifest| &manifest.app), ..live };
+    let manifest = own_manifest(&live, context.parents, parents_branch)?;
+    let view = manifest.as_ref().map_or(live, |manifest| View { app: &manifest.app, git: Some(&manifest.git), ..live });
     let sources = read_sources(&view, manifest.as_ref())?;
     Ok(work(&ReadSources { context, live, sources }))
 }
@@ -65,30 +66,45 @@ pub struct ReadSources<'a> {
 
 impl ReadSources<'_> {
     /// What [`locate`] gives. For a rule with another repository, branch or target, the sources are read again.
-    pub fn bind(&self, rule: &Rule, notes: &mut Notes) -> Result<Option<Binding>, Halt> {
-        if !read_alike(rule.git(), self.live.git) {
-            return locate(self.live.app, rule, self.context, notes);
+    pub fn bind(&self, rule: ImageRule<'_>, notes: &mut Notes) -> Result<Option<Binding>, Halt> {
+        let Self { context, live, .. } = *self;
+        if !read_alike(rule.git(), live.git) {
+            return locate(live.app, rule, context, notes);
         }
-        let Some(mut binding) = binding_in(&self.sources, rule, self.context.entries, notes)? else { return Ok(None) };
-        if let Some(manifest) = self.sources.manifest {
-            // The commits of the sources do not show whether the parent has applied this manifest.
-            let in_cluster = self.live.app.sources.iter().map(Source::value);
-            binding.settled &= manifest.app.sources.iter().map(Source::value).eq(in_cluster);
-        } else if let Some(branch) = self.live.git.and_then(|git| git.branch.as_deref())
+        let Some(mut binding) = self.as_read(rule, notes)? else { return Ok(None) };
+        if let Some(branch) = other_branch(&live, &binding)
             && let Some(checkout) = &binding.checkout
-            && !checkout.snapshot.serves(branch)
-            && self.live.other_repository().is_none()
         {
-            // The write goes to another branch than Argo CD follows, so the places are those of that branch.
             notes.warnings.clear();
-            let view = View { other_branch: Some((checkout, branch)), ..self.live };
-            let Some(written) = binding_in(&read_sources(&view, None)?, rule, self.context.entries, notes)? else {
-                return Ok(None);
+            let written = if binding.parent.is_some() {
+                read_at(live.app, live.git, context, Some(branch), |there| there.as_read(rule, notes))??
+            } else {
+                let view = View { other_branch: Some((checkout, branch)), ..live };
+                binding_in(&read_sources(&view, None)?, rule, context.entries, notes)?
             };
-            let hold = binding.hold.or(written.hold);
-            binding = Binding { tracked: Some(binding.current), settled: false, hold, ..written };
+            let Some(written) = written else { return Ok(None) };
+            binding = on_other_branch(binding, written);
         }
-        writable(&self.live, binding).map(Some)
+        writable(&live, binding).map(Some)
+    }
+
+    fn as_read(&self, rule: ImageRule<'_>, notes: &mut Notes) -> Result<Option<Binding>, Halt> {
+        let Some(mut binding) = binding_in(&self.sources, rule, self.context.entries, notes)? else { return Ok(None) };
+        let Some(manifest) = self.sources.manifest else { return Ok(Some(binding)) };
+        // The commits of the sources do not show whether the parent has applied this manifest.
+        let in_cluster = self.live.app.sources.iter().map(Source::value);
+        binding.settled &= manifest.app.sources.iter().map(Source::value).eq(in_cluster);
+        Ok(Some(in_force(manifest, self.live.app, binding)?))
+    }
+
+    /// The images that the wildcard at `position` of the entries takes.
+    pub fn matching(&self, position: usize) -> Result<Vec<Matched>, Halt> {
+        let Self { context, live, .. } = *self;
+        let Some(Ok(rule)) = context.entries.get(position).map(|entry| &entry.rule) else { return Ok(Vec::new()) };
+        if !read_alike(rule.git(), live.git) {
+            return with_sources(live.app, rule.git(), context, |sources| sources.matching(position))?;
+        }
+        images_matching(&self.sources, context.entries, position, rule)
     }
 }
 
@@ -111,13 +127,13 @@ fn read_sources<'a>(view: &'a View<'a>, manifest: Option<&'a Manifest>) -> Resul
 
 fn binding_in(
     sources: &Sources<'_>,
-    rule: &Rule,
+    rule: ImageRule<'_>,
     entries: &[RuleEntry],
     notes: &mut Notes,
 ) -> Result<Option<Binding>, Halt> {
     let Sources { view, manifest, .. } = sources;
     let app = view.app;
-    let live = app.live(&rule.image);
+    let live = app.live(rule.image);
     let wanted_image = WantedImage { app, rule, live: &live, entries };
     let search = Search::new(sources, &wanted_image)?;
     check_one_commit(view)?;
@@ -128,13 +144,17 @@ fn binding_in(
     let manifests = Manifests { sources, wanted_image: &wanted_image, assumed };
     let found = manifests.or_layers(|notes| search.find(assumed, notes), || Ok(search.is_image_named()?), notes)?;
     let Some((mut binding, source)) = found else { return Ok(None) };
+    if rule.is_matched {
+        check_stands(&mut binding)?;
+    }
     binding.places.shrink_to_fit();
     binding.source = source.resolved.index;
     // A values file is a layer, whose holds are known.
     if binding.hold.is_none() && binding.places.iter().any(|place| !matches!(place.effect, Effect::Values(_))) {
-        binding.hold = hold::on_places(app, &binding, &source.resolved)?;
+        binding.hold = hold::on_places(app, &binding, &source.resolved.overrides)?;
     }
     if binding.current.is_empty()
+        && !rule.is_matched
         && let Some(running) = rule.policy.most_relevant(live.iter())
     {
         binding.current = running.clone();
@@ -157,74 +177,6 @@ fn binding_in(
     notes.warnings.extend(hidden_parameters(&source.resolved));
     notes.warnings.extend(outside_generate_paths(app, &binding, source));
     Ok(Some(binding))
-}
-
-/// The checks on the branch that is to be pushed.
-fn writable(view: &View<'_>, binding: Binding) -> Result<Binding, Halt> {
-    let Some(checkout) = &binding.checkout else { return Ok(binding) };
-    if let Some(wanted) =
-        view.git.and_then(|git| git.repository.as_ref()).filter(|wanted| wanted.id() != checkout.url.id())
-    {
-        let cause = format!(
-            "`git-repository` is {wanted}, but Argo CD reads {} from {}",
-            binding.target().path.unwrap_or_default(),
-            checkout.url
-        );
-        return Err(Code::NoEffect
-            .problem(
-                cause,
-                "remove `git-repository`, or set `write-back-target: helmvalues` to write a values file there",
-            )
-            .into());
-    }
-    if checkout.snapshot.branch().is_none() {
-        let revision =
-            checkout.source.map_or_else(|| checkout.snapshot.commit(), |index| &view.app.sources[index].revision);
-        let cause = format!("`{revision}` of {} is a tag or a commit, so there is no branch to push to", checkout.url);
-        return Err(Code::PinnedRevision.problem(cause, "track a branch, or name one with `git-branch`").into());
-    }
-    for (chart, values) in own_refs(view)? {
-        if chart.is(checkout) != values.is(checkout) {
-            let cause = format!(
-                "a chart and its `$ref` values are both in {} under different revisions; after a push they would be at different commits, which Argo CD refuses to render",
-                chart.url
-            );
-            return Err(Code::WouldSplit.problem(cause, "give both sources the same `targetRevision`").into());
-        }
-    }
-    Ok(binding)
-}
-
-/// Each chart in git that takes `$ref` values from what Argo CD regards as its own repository, with that ref.
-fn own_refs(view: &View<'_>) -> Result<Vec<(Checkout, Checkout)>, Halt> {
-    let (sources, mut pairs) = (&view.app.sources, Vec::new());
-    for (index, source) in sources.iter().enumerate().filter(|(_, source)| !source.is_from_chart_repository()) {
-        for (owner, _) in
-            source.value_files().iter().filter_map(|entry| referenced_source(view.app, entry).ok().flatten())
-        {
-            if argo_cd_form(sources[owner].url.expose()) == argo_cd_form(source.url.expose())
-                && let (Tree::Git(chart), Tree::Git(values)) = (view.tree(index)?, view.tree(owner)?)
-            {
-                pairs.push((chart, values));
-            }
-        }
-    }
-    Ok(pairs)
-}
-
-fn check_one_commit(view: &View<'_>) -> Result<(), Halt> {
-    // A branch that is read twice may have moved in between.
-    let apart = |(chart, values): &(Checkout, Checkout)| {
-        chart.snapshot.commit() != values.snapshot.commit()
-            && (chart.branch().is_none() || chart.branch() != values.branch())
-    };
-    own_refs(view)?.into_iter().find(apart).map_or(Ok(()), |(chart, _)| {
-        let cause = format!(
-            "a chart and its `$ref` values are both in {} but at different commits, which Argo CD refuses to render",
-            chart.url
-        );
-        Err(Code::CannotRender.problem(cause, "give both sources the same `targetRevision`").into())
-    })
 }
 
 fn hidden_parameters(resolved: &ResolvedSource<'_>) -> Option<Problem> {

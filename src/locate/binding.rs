@@ -1,9 +1,13 @@
 //! Where an image's version is kept, what it is now, and the edits that would change it.
 
-use crate::model::{Code, Problem, Proof, RepoPath, ReportedTarget, Version};
-use crate::source::Checkout;
+use std::sync::Arc;
+
+use crate::model::{AppId, Code, Problem, Proof, RepoPath, ReportedTarget, Version};
+use crate::rules::TrackedApp;
+use crate::source::{BoundChart, Checkout};
 use crate::yaml::{KeyPath, Op, Value};
 
+#[derive(Clone)]
 pub struct Binding {
     /// The branch that is written; none for the Application's own spec.
     pub checkout: Option<Checkout>,
@@ -30,6 +34,9 @@ pub struct Binding {
     pub named_at: Option<String>,
     /// Why a write might deploy something else than the new version. It refuses one that no render proves.
     pub doubt: Option<Box<Problem>>,
+    pub chart: Option<Box<BoundChart>>,
+    /// The Application whose file is written, if that is not the subject's own.
+    pub parent: Option<Arc<TrackedApp>>,
 }
 
 /// One value that follows from an image's version.
@@ -57,6 +64,12 @@ pub enum Effect {
     Values(KeyPath),
     /// A kustomization's entry for this name.
     Image(String),
+    /// The same, where those who build on the kustomization count as its readers.
+    ImageInBase(String),
+    /// A dependency's version, or one of `helmCharts`.
+    Chart,
+    /// A value in this ApplicationSet's template.
+    Template(AppId),
     Everything,
 }
 
@@ -66,6 +79,8 @@ pub enum Form {
     Tag {
         with_digest: bool,
     },
+    /// A chart's version as a registry's tag, with `_` for `+`.
+    ChartTag,
     /// `name:tag`, likewise.
     Reference {
         name: String,
@@ -101,6 +116,24 @@ pub enum Setter {
 /// A file after links, one of its documents, and a scalar after aliases.
 pub type PlaceId<'a> = (Option<&'a RepoPath>, usize, &'a str);
 
+impl Setter {
+    /// The key of the file that it sets, or adds to.
+    pub fn key(&self) -> &KeyPath {
+        let (Self::Key(key)
+        | Self::InText(key, _)
+        | Self::Parameter { value: key, .. }
+        | Self::Field { list: key, .. }
+        | Self::Item(key)) = self;
+        key
+    }
+}
+
+pub(super) fn would_add_a_key(place: &Place) -> Problem {
+    let file = place.file.as_ref().map_or_else(|| "the Application".to_owned(), ToString::to_string);
+    let cause = format!("`{}` is not set in {file}, and a wildcard adds no key", place.label);
+    Code::NoEffect.problem(cause, "set it there, or give the image an entry with its name")
+}
+
 impl Place {
     pub fn id(&self) -> PlaceId<'_> {
         (self.file.as_ref(), self.document, &self.scalar)
@@ -114,6 +147,7 @@ impl Place {
         };
         match &self.form {
             Form::Tag { with_digest } => Some(shown(*with_digest).to_string()),
+            Form::ChartTag => Some(version.to_string().replace('+', "_")),
             Form::Reference { name, with_digest } => Some(shown(*with_digest).after(name)),
             Form::Digest(None) => version.digest.as_ref().map(ToString::to_string),
             Form::Digest(Some(prefix)) => version.digest.as_ref().map(|digest| format!("{prefix}{}", digest.hex())),
@@ -173,6 +207,8 @@ impl Binding {
             proof: Proof::Layers,
             named_at: None,
             doubt: None,
+            chart: None,
+            parent: None,
         }
     }
 

@@ -57,8 +57,14 @@ impl Helm<'_> {
         let spelling = Spelling { wanted_image, stack, current: &current };
         let doubt = spelling.doubt(&version_keys, &keys).map(Box::new);
         let is_plain = doubt.is_none() && !spelling.may_move_another(&version_keys);
-        let (binding, is_in_place) =
-            LayerChoice { app: wanted_image.app, resolved, stack, write_to }.binding(&keys, current)?;
+        let (binding, is_in_place) = LayerChoice {
+            app: wanted_image.app,
+            resolved,
+            stack,
+            write_to,
+            may_add_keys: !wanted_image.rule.is_matched,
+        }
+        .binding(&keys, current)?;
         let is_named_here = version_keys.iter().all(|version_key| mentions.version_keys.contains(version_key));
         let named_at = if is_named_here { None } else { choice.discovered().first().map(|at| at.key().to_string()) };
         let is_ours = is_named_here || (origin == KeyOrigin::Annotated && named_at.is_none());

@@ -3,6 +3,7 @@
 use super::helm_names::{is_named_beside, name_at, name_keys_beside, shown_name_at};
 use super::helm_version::VersionReader;
 use super::keys::{Mentions, VersionKey, WantedImage};
+use super::set_tags::is_set_by_user;
 use crate::model::{Code, ImageName, Problem, Source, Version};
 use crate::source::{LayerValue, Stack};
 use crate::yaml::KeyPath;
@@ -75,11 +76,16 @@ impl KeyChoice<'_> {
         let reader = VersionReader { wanted_image, stack };
         let read = |key| (key, reader.read(key, &mut Vec::new()).unwrap_or_default());
         let mut found: Vec<(&VersionKey, Version)> = mentions.version_keys.iter().map(read).collect();
-        let is_set_by_user = |key: &VersionKey| !key.text(stack).is_empty() && !stack.is_from_chart(key.key());
+
+        if wanted_image.rule.is_matched {
+            prefer(&mut found, |key, _| is_set_by_user(stack, key));
+        }
         prefer(&mut found, |key, _| !stack.is_in_disabled_subchart(key.key()));
-        if let Some(tag) = found.iter().find(|(key, _)| is_set_by_user(key)).map(|(_, version)| version.tag.clone()) {
+        if let Some(tag) =
+            found.iter().find(|(key, _)| is_set_by_user(stack, key)).map(|(_, version)| version.tag.clone())
+        {
             let can_follow = |key: &VersionKey| key.key().enclosing_list().is_none() || !stack.is_from_chart(key.key());
-            prefer(&mut found, |key, version| is_set_by_user(key) || (version.tag == tag && can_follow(key)));
+            prefer(&mut found, |key, version| is_set_by_user(stack, key) || (version.tag == tag && can_follow(key)));
         } else {
             prefer(&mut found, |_, version| version.is_empty() || wanted_image.runs_tag_of(version));
             let is_in_list = found.iter().any(|(key, _)| key.key().enclosing_list().is_some());
@@ -93,7 +99,7 @@ impl KeyChoice<'_> {
     /// `image.tag`, if nothing speaks against it.
     fn default_key(&self, rival: &dyn Fn() -> Option<ImageName>) -> Result<KeyPath, Problem> {
         let Self { wanted_image, stack, mentions } = *self;
-        let (rule, image, key) = (wanted_image.rule, &wanted_image.rule.image, KeyPath::of(["image", "tag"]));
+        let (rule, image, key) = (wanted_image.rule, wanted_image.rule.image, KeyPath::of(["image", "tag"]));
         if let Some(problem) = listed_chart(wanted_image, &stack.oci_charts) {
             return Err(problem);
         }
@@ -169,7 +175,7 @@ fn oci_name(source: &Source) -> Option<String> {
 
 /// The refusal of a rule whose image is a source's chart, or one of these dependencies.
 pub(super) fn listed_chart(wanted_image: &WantedImage<'_>, dependencies: &[String]) -> Option<Problem> {
-    let image = &wanted_image.rule.image;
+    let image = wanted_image.rule.image;
     // One repository of a registry can hold a chart and an image.
     if !wanted_image.live.is_empty() {
         return None;

@@ -1,6 +1,6 @@
 //! In which layer of a Helm source each key is written, and whether a stronger layer would hide it.
 
-use super::binding::{Binding, Effect, Place, Setter};
+use super::binding::{Binding, Effect, Place, Setter, would_add_a_key};
 use super::helm_version::MovingKey;
 use super::settings_file::{SettingsFile, pair_values};
 use crate::model::{Application, Code, Problem, RepoId, Version};
@@ -23,6 +23,8 @@ pub(super) struct LayerChoice<'a> {
     pub resolved: &'a ResolvedSource<'a>,
     pub stack: &'a Stack,
     pub write_to: &'a WriteTo,
+    /// False for what a wildcard has matched.
+    pub may_add_keys: bool,
 }
 
 impl LayerChoice<'_> {
@@ -60,6 +62,12 @@ impl LayerChoice<'_> {
                 Setter::Field { .. } => false,
                 _ => place.now.is_some() && self.stack.layers[position].has(&moving.key),
             };
+            if !self.may_add_keys
+                && matches!(place.setter, Setter::Key(_) | Setter::InText(..))
+                && !self.stack.layers[position].has(&moving.key)
+            {
+                return Err(would_add_a_key(&place));
+            }
             binding.places.push(place);
         }
         Ok((binding, is_in_place))
@@ -184,8 +192,9 @@ impl LayerChoice<'_> {
             )
         } else {
             let key = settings_file.path(&settings_file.base, &["helm", "valuesObject"]).then(moving.key.steps());
-            let root = settings_file.file.as_ref().and_then(|(_, document, index)| document.root(*index))?;
-            (Setter::Key(key.clone()), root.scalar_id(&key))
+            let root = settings_file.file.as_ref().and_then(|(_, document, index)| document.root(*index));
+            let scalar = root.map_or_else(|| key.to_string(), |root| root.scalar_id(&key));
+            (Setter::Key(key), scalar)
         };
         Some((
             settings_file.place(moving.key.to_string(), scalar, setter, moving.form.clone(), moving.now.as_deref()),

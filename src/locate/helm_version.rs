@@ -201,7 +201,7 @@ impl VersionReader<'_> {
 
     /// The name as listed, less what a `registry` key beside `key` already supplies.
     fn spelling_for(&self, key: &KeyPath) -> Result<String, Problem> {
-        let image = &self.wanted_image.rule.image;
+        let image = self.wanted_image.rule.image;
         let Some(host) = registry_beside(self.stack, key) else { return Ok(image.to_string()) };
         let rest = image.as_str().strip_prefix(host).and_then(|rest| rest.strip_prefix('/'));
         rest.or(image.is(&format!("{host}/{}", image.path())).then(|| image.path())).map(str::to_owned).ok_or_else(
@@ -217,7 +217,7 @@ impl VersionReader<'_> {
 }
 
 /// Whether `tag` is `core` with a prefix or a suffix that does not just continue its numbers.
-pub(super) fn is_adorned(tag: &str, core: &str) -> bool {
+pub fn is_adorned(tag: &str, core: &str) -> bool {
     let is_numeric = |letter: char| letter.is_ascii_digit() || letter == '.';
     tag.match_indices(core)
         .any(|(at, _)| !tag[..at].ends_with(is_numeric) && !tag[at + core.len()..].starts_with(is_numeric))

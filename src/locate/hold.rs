@@ -2,7 +2,7 @@
 
 use super::binding::{Binding, Setter};
 use crate::model::{Application, Code, Problem, RepoPath};
-use crate::source::{Layer, Rank, ResolvedSource, SettingsOrigin};
+use crate::source::{Layer, Override, Rank, SettingsOrigin};
 use crate::yaml::{Document, KeyPath};
 
 fn is_hold(comment: &str) -> bool {
@@ -42,7 +42,7 @@ pub(super) fn in_spec(app: &Application, source: usize, layer: &Layer, key: &Key
 pub(super) fn on_places(
     app: &Application,
     binding: &Binding,
-    resolved: &ResolvedSource<'_>,
+    overrides: &[Override],
 ) -> Result<Option<Problem>, Problem> {
     for place in &binding.places {
         let (Setter::Key(key) | Setter::InText(key, _) | Setter::Parameter { value: key, .. }) = &place.setter else {
@@ -55,7 +55,7 @@ pub(super) fn on_places(
             None => in_manifest(app, key),
         };
         if hold.is_none() && place.seed.is_some() {
-            hold = resolved.overrides.iter().find_map(|known| at(&known.document, 0, key, &known.file.path));
+            hold = overrides.iter().find_map(|known| at(&known.document, 0, key, &known.file.path));
         }
         if hold.is_some() {
             return Ok(hold);

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::helm_names::{NAME_KEYS, name_keys_beside, names};
 use super::value_index::{self, Word};
-use crate::model::{Application, ImageName, Version, split_reference};
-use crate::rules::{Rule, RuleEntry};
+use crate::model::{Application, ImageName, Kind, Version, split_reference};
+use crate::rules::{ImageRule, Rule, RuleEntry};
 use crate::source::Stack;
 use crate::yaml::KeyPath;
 
@@ -44,7 +44,7 @@ impl VersionKey {
 /// An image, and what the Application says about it besides its layers.
 pub(super) struct WantedImage<'a> {
     pub app: &'a Application,
-    pub rule: &'a Rule,
+    pub rule: ImageRule<'a>,
     pub live: &'a [Version],
     /// All of the Application's rules, this one among them.
     pub entries: &'a [RuleEntry],
@@ -63,7 +63,7 @@ pub(super) struct Mentions {
 impl WantedImage<'_> {
     /// Whether the layers give this image's name at `key`.
     pub(super) fn is_at(&self, stack: &Stack, key: &KeyPath) -> bool {
-        names(self.app, stack, key, &self.rule.image)
+        names(self.app, stack, key, self.rule.image)
     }
 
     /// Whether some key beside `key` gives this image's name.
@@ -77,20 +77,25 @@ impl WantedImage<'_> {
         keys.spec.clone().map(VersionKey::Whole).or_else(|| keys.tag.clone().map(VersionKey::Tag))
     }
 
-    pub(super) fn other_rules(&self) -> impl Iterator<Item = &Rule> {
-        self.entries.iter().filter_map(|entry| entry.rule.as_ref().ok()).filter(|rule| rule.image != self.rule.image)
+    pub(super) fn other_rules(&self) -> impl Iterator<Item = ImageRule<'_>> {
+        self.entries
+            .iter()
+            .filter_map(|entry| entry.rule.as_ref().ok()?.for_image())
+            .filter(|rule| rule.image != self.rule.image)
     }
 
     /// The Application's other images: those that are listed or live.
     pub(super) fn other_images(&self) -> impl Iterator<Item = ImageName> {
-        let listed = self.entries.iter().map(|entry| entry.spelled.as_str());
+        let listed = self.entries.iter().filter(|entry| entry.kind == Kind::Image).map(|entry| entry.spelled.as_str());
         let all = listed.chain(self.app.live_images().map(|(name, _)| name));
-        all.filter_map(|name| name.parse().ok()).filter(|image| *image != self.rule.image)
+        all.filter_map(|name| name.parse().ok()).filter(|image| image != self.rule.image)
     }
 
     /// Whether the rule is in the Application's own annotations, and so was meant for it.
     pub(super) fn is_listed_on_application(&self) -> bool {
-        let is_ours = |entry: &&RuleEntry| entry.rule.as_ref().is_ok_and(|rule| rule.image == self.rule.image);
+        let is_ours = |entry: &&RuleEntry| {
+            entry.rule.as_ref().ok().and_then(Rule::for_image).is_some_and(|rule| rule.image == self.rule.image)
+        };
         self.entries.iter().filter(is_ours).any(|entry| entry.resource.is_none())
     }
 

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use super::keys::WantedImage;
 use crate::model::{Tag, Version, split_reference};
-use crate::rules::Rule;
+use crate::rules::ImageRule;
 use crate::source::{EntryChain, Overlay};
 
 /// Whether some entry is about this image, by either of its names.
-pub(super) fn names(overlay: &Overlay, rule: &Rule) -> bool {
+pub(super) fn names(overlay: &Overlay, rule: ImageRule<'_>) -> bool {
     let about = |name: &str| rule.image.is(name) || rule.kustomize_name.as_deref() == Some(name);
     overlay.chains().iter().any(|chain| about(&chain.name) || passes(chain, about))
 }
@@ -78,7 +78,7 @@ fn is_used_directly(wanted_image: &WantedImage<'_>, overlay: &Overlay) -> bool {
 
 /// A chain with no entry yet for each spelling of the image, since Kustomize compares names as text.
 fn as_the_resources_spell_it(wanted_image: &WantedImage<'_>, overlay: &Overlay) -> Option<Vec<EntryChain>> {
-    let (app, image) = (wanted_image.app, &wanted_image.rule.image);
+    let (app, image) = (wanted_image.app, wanted_image.rule.image);
     let used = overlay.inputs().uses.iter().map(|used| split_reference(&used.reference).0);
     let mut names: BTreeSet<_> = used.filter(|name| image.is(name)).collect();
     if !overlay.knows_all_images(overlay.top()) {

@@ -3,12 +3,12 @@
 use super::kustomize::entry_label;
 use super::references::Reference;
 use crate::model::{Code, Problem, split_reference};
-use crate::rules::Rule;
+use crate::rules::ImageRule;
 use crate::source::{EntryChain, File, ImageUse, Overlay, ResolvedSource, Tree, image_fields, patch_files};
 
 /// Those in the source's folder, or under `path`. Fails if Kustomize would undo a write to one.
 pub(super) fn references(
-    rule: &Rule,
+    rule: ImageRule<'_>,
     resolved: &ResolvedSource<'_>,
     overlay: &Overlay,
     path: Option<&str>,
@@ -51,7 +51,7 @@ pub(super) fn references(
 }
 
 fn check_entries(
-    rule: &Rule,
+    rule: ImageRule<'_>,
     resolved: &ResolvedSource<'_>,
     overlay: &Overlay,
     (position, is_patch): (usize, bool),
@@ -76,7 +76,7 @@ fn check_entries(
     ))
 }
 
-fn uses_of<'a>(rule: &'a Rule, overlay: &'a Overlay) -> impl Iterator<Item = (&'a ImageUse, &'a EntryChain)> {
+fn uses_of<'a>(rule: ImageRule<'a>, overlay: &'a Overlay) -> impl Iterator<Item = (&'a ImageUse, &'a EntryChain)> {
     overlay
         .traced_uses()
         .filter(|(used, chain)| rule.image.is(split_reference(&used.reference).0) || rule.image.is(&chain.name))
@@ -87,7 +87,7 @@ fn is_among(file: Option<&File>, references: &[Reference]) -> bool {
 }
 
 /// Whether nothing but `references` could give the image a tag.
-pub(super) fn are_the_only_origin(rule: &Rule, overlay: &Overlay, references: &[Reference]) -> bool {
+pub(super) fn are_the_only_origin(rule: ImageRule<'_>, overlay: &Overlay, references: &[Reference]) -> bool {
     overlay.knows_all_images(overlay.top())
         && overlay.inputs().rewriters.is_empty()
         && uses_of(rule, overlay).all(|(used, chain)| {

@@ -2,7 +2,7 @@
 
 use super::plugin;
 use crate::model::{
-    Application, Code, Problem, RepoPath, Shape, Source, SourceType, Transport, argo_cd_form, hide_logins,
+    Application, Code, Kind, Problem, RepoPath, Shape, Source, SourceType, Transport, argo_cd_form, hide_logins,
 };
 use crate::rules::{Rule, WriteBackTarget};
 use crate::source::{missing_ref_prefix, referenced_source};
@@ -145,6 +145,18 @@ pub fn lint_rule(app: &Application, rule: &Rule) -> Vec<(&'static str, Problem)>
     faults.extend(
         rule.source.as_deref().and_then(|name| source_named(app, rule, name).err()).map(|problem| ("source", problem)),
     );
+    if rule.kind() == Kind::Chart {
+        if let Some(WriteBackTarget::Application(Some(path)) | WriteBackTarget::HelmValues(Some(path))) = rule.target()
+        {
+            faults.extend(escape(None, path).map(|problem| ("write-back-target", problem)));
+        }
+        faults.extend(chart_fault(app, rule).map(|problem| ("write-back-method", problem)));
+        return faults;
+    }
+    // A wildcard passes over what it cannot write.
+    if rule.one_name().is_none() && rule.target().is_none_or(|target| *target == WriteBackTarget::Inferred) {
+        return faults;
+    }
     let Some(git) = rule.git() else {
         let mut rendered = app.sources.iter().filter(|source| source.renders()).peekable();
         if rendered.peek().is_some() && rendered.all(|source| source.declared_type() == Some(SourceType::Directory)) {
@@ -169,7 +181,7 @@ pub fn lint_rule(app: &Application, rule: &Rule) -> Vec<(&'static str, Problem)>
         || app.sources.iter().flat_map(Source::value_files).any(|entry| entry.starts_with(['$', '/', '\\']));
     let no_effect = |cause: &str, remedy: &str| Some(Code::NoEffect.problem(cause, remedy));
     let problem = match &git.target {
-        WriteBackTarget::Application(path) => escape(None, path),
+        WriteBackTarget::Application(path) => path.as_ref().and_then(|path| escape(None, path)),
         WriteBackTarget::HelmValues(Some(path)) if path.starts_with('$') => {
             referenced_source(app, path).err().map(|problem| {
                 Code::InvalidAnnotation.problem(
@@ -211,6 +223,16 @@ pub fn lint_rule(app: &Application, rule: &Rule) -> Vec<(&'static str, Problem)>
         ));
     }
     faults
+}
+
+/// Under the method `argocd`, only a source's own chart can be moved.
+fn chart_fault(app: &Application, rule: &Rule) -> Option<Problem> {
+    let name = rule.one_name()?;
+    if rule.git().is_some() || app.sources.iter().any(Source::is_from_chart_repository) {
+        return None;
+    }
+    let cause = format!("no source is from a chart repository, so {name} could only be pinned in git");
+    Some(Code::NoEffect.problem(cause, "use `write-back-method: git`, which edits Chart.yaml and `helmCharts`"))
 }
 
 /// A target's path that leaves the repository, from whichever folder it could count.

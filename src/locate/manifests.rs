@@ -72,7 +72,7 @@ impl<'a> Manifests<'a> {
     /// The source that `<alias>.source` names, or all.
     fn allowed(&self) -> Result<Vec<&'a LoadedSource<'a>>, Problem> {
         let (app, rule) = (self.wanted_image.app, self.wanted_image.rule);
-        let given = rule.source.as_deref().map(|name| lint::source_named(app, rule, name)).transpose()?;
+        let given = rule.source.as_deref().map(|name| lint::source_named(app, &rule, name)).transpose()?;
         Ok(self.sources.all.iter().filter(|source| given.is_none_or(|index| index == source.resolved.index)).collect())
     }
 
@@ -160,16 +160,6 @@ impl<'a> Manifests<'a> {
         read.flat_map(|contents| &contents.broken).any(|(_, text)| self.may_name_image(text))
     }
 
-    /// Read once for all of the Application's rules.
-    fn contents(&self, source: &'a LoadedSource<'a>) -> Result<Option<&'a Contents>, Halt> {
-        if source.directory.get().is_none() {
-            let directory = Directory::of(self.sources.view, source.resolved.index)?;
-            let contents = directory.map(Directory::contents).transpose()?;
-            return Ok(source.directory.get_or_init(|| contents).as_ref());
-        }
-        Ok(source.directory.get().and_then(Option::as_ref))
-    }
-
     fn references(
         &self,
         candidates: &[&'a LoadedSource<'a>],
@@ -185,7 +175,7 @@ impl<'a> Manifests<'a> {
                 Tool::Kustomize(overlay) => {
                     kustomize_resources::references(self.wanted_image.rule, &source.resolved, overlay, path)?
                 }
-                _ => match self.contents(source)? {
+                _ => match source.contents(self.sources.view)? {
                     Some(contents) => self.in_directory(contents, path, notes)?,
                     None => Vec::new(),
                 },
@@ -203,7 +193,7 @@ impl<'a> Manifests<'a> {
         path: Option<&str>,
         notes: &mut Notes,
     ) -> Result<Vec<Reference>, Problem> {
-        let image = &self.wanted_image.rule.image;
+        let image = self.wanted_image.rule.image;
         let named = path.map(|path| contents.checkout.find(&contents.folder, path)).transpose()?;
         let mut references = Vec::new();
         for (listed, fields) in &contents.manifests {
@@ -256,7 +246,7 @@ impl<'a> Manifests<'a> {
     }
 
     fn no_reference(&self, candidates: &[&LoadedSource<'_>], path: Option<&str>) -> Problem {
-        let image = &self.wanted_image.rule.image;
+        let image = self.wanted_image.rule.image;
         if candidates.is_empty() {
             let labels: Vec<_> = self.sources.all.iter().map(|source| source.resolved.label()).collect();
             let cause = format!("no source is a directory or a Kustomize source; there is {}", labels.join(" and "));

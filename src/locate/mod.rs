@@ -5,6 +5,10 @@
 
 mod bind;
 mod binding;
+mod chart_places;
+mod charts;
+mod checks;
+mod context;
 mod helm;
 mod helm_charts;
 mod helm_keys;
@@ -22,18 +26,28 @@ mod kustomize_trial;
 mod lint;
 mod manifests;
 mod no_source;
+mod own_manifest;
 mod plugin;
 mod references;
 mod search;
+mod set_tags;
 mod settings_file;
 mod sources;
+mod standing;
 mod trace;
 mod value_index;
+mod wildcard;
+mod wildcard_helm;
 
-pub use bind::{Context, with_sources};
-pub use binding::{Binding, Effect, Place, PlaceId, Setter};
+pub use bind::{ReadSources, with_sources};
+pub use binding::{Binding, Effect, Place, PlaceId};
+pub use charts::{charts_matching, locate_chart};
+pub use context::Context;
+pub use helm_version::is_adorned;
 pub use lint::{lint, lint_rule};
+pub use set_tags::{SetTag, set_tags};
 pub use trace::{Notes, Trace};
+pub use wildcard::Matched;
 
 #[cfg(test)]
 pub mod tests;

@@ -12,7 +12,7 @@ use super::sources::{LoadedSource, Sources, Tool};
 use super::trace::Notes;
 use super::{kustomize_chains, lint, plugin};
 use crate::model::{Code, ImageName, Problem, Proof, SourceType};
-use crate::rules::{Rule, WriteBackTarget};
+use crate::rules::{ImageRule, WriteBackTarget};
 use crate::source::{EntryChain, Halt, Stack, Tree, Unread, named};
 
 /// A source, and where its Helm layers name the image.
@@ -150,14 +150,14 @@ impl<'a> Search<'a> {
         if self.sources.all.iter().any(|source| source.resolved.kind == Some(SourceType::Directory)) {
             return None;
         }
-        let needs_default_key = |rule: &&Rule| {
-            let live = app.live(&rule.image);
+        let needs_default_key = |&rule: &ImageRule<'_>| {
+            let live = app.live(rule.image);
             let other = WantedImage { app, rule, live: &live, entries };
-            let given = rule.source.as_deref().map(|name| lint::source_named(app, rule, name).ok());
+            let given = rule.source.as_deref().map(|name| lint::source_named(app, &rule, name).ok());
             let is_named_in = |candidate: &Candidate<'_>| match (candidate.stack(), &candidate.source.tool) {
                 (Some(stack), _) => other.mentions(stack).any || listed_chart(&other, &stack.oci_charts).is_some(),
                 (None, Tool::Kustomize(overlay)) => kustomize_chains::names(overlay, rule),
-                (None, _) => plugin::names(&candidate.source.resolved, &rule.image),
+                (None, _) => plugin::names(&candidate.source.resolved, rule.image),
             };
             (!live.is_empty() || rule.force || (app.status.is_none() && other.is_listed_on_application()))
                 && other.annotated_key().is_none()
@@ -174,7 +174,7 @@ impl<'a> Search<'a> {
         match &candidate.source.tool {
             Tool::Helm(_) => candidate.mentions.any,
             Tool::Kustomize(overlay) => kustomize_chains::names(overlay, self.wanted_image.rule),
-            Tool::Plugin => plugin::names(&candidate.source.resolved, &self.wanted_image.rule.image),
+            Tool::Plugin => plugin::names(&candidate.source.resolved, self.wanted_image.rule.image),
             Tool::Other => false,
         }
     }
@@ -250,7 +250,7 @@ impl<'a> Search<'a> {
     fn binding(&self, notes: &mut Notes) -> Result<(Binding, &'a LoadedSource<'a>), Problem> {
         let rule = self.wanted_image.rule;
         let (fitting, why) = self.narrow()?;
-        let (&first, others) = fitting.split_first().ok_or_else(|| none_fits(self.sources, rule))?;
+        let (&first, others) = fitting.split_first().ok_or_else(|| none_fits(self.sources, &rule))?;
         if others.is_empty()
             && let Some(trace) = &mut notes.trace
         {
@@ -295,7 +295,7 @@ impl<'a> Search<'a> {
             (Tool::Plugin, _) => {
                 plugin::binding(wanted_image, resolved, &self.sources.settings_file(resolved)?, notes)?
             }
-            (Tool::Other, _) => return Err(none_fits(self.sources, wanted_image.rule)),
+            (Tool::Other, _) => return Err(none_fits(self.sources, &wanted_image.rule)),
         };
         let Some(why) = source.unchecked else { return Ok(binding) };
         // What Kustomize makes of a file can still be rendered.
@@ -317,7 +317,10 @@ impl<'a> Search<'a> {
             Some(WriteBackTarget::Inferred) if source.resolved.source.is_from_chart_repository() => {
                 WriteTo::Inferred(repository())
             }
-            _ if manifest.is_some() => WriteTo::Manifest(self.sources.settings_file(&source.resolved)?),
+            // A wildcard edits inline values where they stand, and adds no parameter.
+            _ if manifest.is_some() || (self.wanted_image.rule.is_matched && view.git.is_none()) => {
+                WriteTo::Manifest(self.sources.settings_file(&source.resolved)?)
+            }
             _ => WriteTo::Parameters(self.sources.settings_file(&source.resolved)?),
         })
     }

@@ -8,8 +8,8 @@ use super::value_index::LoneTags;
 use crate::model::{Code, Problem, SourceType};
 use crate::rules::WriteBackTarget;
 use crate::source::{
-    Contents, EntryChain, File, Halt, Manifest, Overlay, ResolvedSource, SettingsOrigin, Stack, Tree, Unread, View,
-    named,
+    Contents, Directory, EntryChain, File, Halt, Manifest, Overlay, ResolvedSource, SettingsOrigin, Stack, Tree,
+    Unread, View, named,
 };
 use crate::yaml::KeyPath;
 
@@ -39,6 +39,15 @@ pub(super) struct LoadedSource<'a> {
 impl LoadedSource<'_> {
     pub(super) fn stack(&self) -> Option<&Stack> {
         if let Tool::Helm(stack) = &self.tool { Some(stack) } else { None }
+    }
+
+    /// A directory source's files, read once for all of the Application's rules.
+    pub(super) fn contents(&self, view: &View<'_>) -> Result<Option<&Contents>, Halt> {
+        if self.directory.get().is_none() {
+            let contents = Directory::of(view, self.resolved.index)?.map(Directory::contents).transpose()?;
+            return Ok(self.directory.get_or_init(|| contents).as_ref());
+        }
+        Ok(self.directory.get().and_then(Option::as_ref))
     }
 
     /// Why it cannot be told whether this source names the image.

@@ -1,36 +1,19 @@
 //! An Argo CD Application, cut down to the fields that are used.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::app_id::AppId;
+use super::ownership::{Child, Creator, ParentMark, TRACKING_ANNOTATION, TRACKING_LABELS};
 use super::source::mean_the_same;
 use super::{Code, ImageName, Problem, Source, SourceType, Version, fingerprint, split_reference};
 use crate::yaml::{Document, KeyPath, Node};
 
 pub const ANNOTATION_PREFIX: &str = "argocd-image-updater.argoproj.io/";
 const GENERATE_PATHS: &str = "argocd.argoproj.io/manifest-generate-paths";
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct AppId {
-    pub namespace: Arc<str>,
-    pub name: Arc<str>,
-}
-
-impl fmt::Display for AppId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}{}", self.namespace, if self.namespace.is_empty() { "" } else { "/" }, self.name)
-    }
-}
-
-impl serde::Serialize for AppId {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
 
 /// Our annotations, less their prefix. Only `rules` reads them.
 pub type Annotations = BTreeMap<String, String>;
@@ -45,6 +28,7 @@ pub struct Metadata {
     pub resource_version: Option<String>,
     labels: Option<BTreeMap<String, Value>>,
     annotations: Option<BTreeMap<String, Value>>,
+    owner_references: Value,
 }
 
 /// In a manifest file people leave `true` and `0` unquoted, which the API server would refuse.
@@ -68,6 +52,24 @@ impl Metadata {
     pub fn id(&self, default_namespace: &str) -> AppId {
         let namespace = self.namespace.as_deref().filter(|namespace| !namespace.is_empty());
         AppId { namespace: namespace.unwrap_or(default_namespace).into(), name: self.name.as_str().into() }
+    }
+
+    /// `object` is the one that this is the metadata of.
+    pub fn parent_mark(&self, object: &Child) -> Option<ParentMark> {
+        let annotation = self.annotations.as_ref().and_then(|all| all.get(TRACKING_ANNOTATION)?.as_str());
+        let label = TRACKING_LABELS.iter().find_map(|key| self.labels.as_ref()?.get(*key)?.as_str());
+        if annotation.is_none() && label.is_none() {
+            return None;
+        }
+        ParentMark::of(object, annotation, label)
+    }
+
+    fn creator(&self, id: &AppId) -> Option<Creator> {
+        let mut owners = self.owner_references.as_array().into_iter().flatten();
+        match owners.find(|owner| owner["kind"] == "ApplicationSet").and_then(|set| set["name"].as_str()) {
+            Some(set) => Some(Creator::ApplicationSet(set.into())),
+            None => self.parent_mark(&Child::Application(id.clone())).map(Creator::Parent),
+        }
     }
 
     pub fn labels(&self) -> BTreeMap<String, String> {
@@ -105,6 +107,7 @@ pub struct Application {
     pub generate_paths: Option<String>,
     /// The branch to which a `sourceHydrator` syncs, in the repository of its dry source.
     pub hydrated_branch: Option<Box<str>>,
+    pub creator: Option<Creator>,
     /// Absent in a manifest file, and until Argo CD has seen the Application.
     pub status: Option<Status>,
     /// Under `--file`.
@@ -129,15 +132,18 @@ pub struct Status {
     settled_revisions: Option<Vec<String>>,
     /// Argo CD's last render failed, which clears the types of all sources.
     has_lost_types: bool,
+    /// The Applications and ApplicationSets among its resources, if it lists any resources.
+    children: Option<Box<[Child]>>,
 }
 
 mod wire {
     use super::{Deserialize, Value};
 
     #[derive(Deserialize)]
-    pub(super) struct Object {
+    pub(super) struct Object<'a> {
         pub spec: Spec,
-        pub status: Option<Status>,
+        #[serde(borrow)]
+        pub status: Option<Status<'a>>,
     }
 
     #[derive(Deserialize)]
@@ -158,9 +164,9 @@ mod wire {
     }
 
     /// Loosely typed: an odd status must not hide a good spec.
-    #[derive(Default, Deserialize, PartialEq)]
+    #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
-    pub(super) struct Status {
+    pub(super) struct Status<'a> {
         pub summary: Value,
         pub sync: Value,
         pub health: Value,
@@ -168,6 +174,19 @@ mod wire {
         pub source_types: Value,
         pub controller_namespace: Value,
         pub conditions: Value,
+        #[serde(borrow)]
+        pub resources: Option<&'a serde_json::value::RawValue>,
+    }
+
+    impl Status<'_> {
+        pub(super) fn is_empty(&self) -> bool {
+            let Self { summary, sync, health, source_type, source_types, controller_namespace, conditions, resources } =
+                self;
+            resources.is_none()
+                && [summary, sync, health, source_type, source_types, controller_namespace, conditions]
+                    .iter()
+                    .all(|field| field.is_null())
+        }
     }
 }
 
@@ -200,7 +219,7 @@ impl Application {
             }
         };
         let mut sources = raw.iter().map(Source::from_json).collect::<Result<Vec<_>, _>>().map_err(malformed)?;
-        let status = status.filter(|status| *status != wire::Status::default()).map(|status| {
+        let status = status.filter(|status| !status.is_empty()).map(|status| {
             let describes_spec = describes(&status, shape, &raw);
             let types = reported_types(&status, shape);
             if describes_spec {
@@ -217,6 +236,7 @@ impl Application {
                 controller_namespace: status.controller_namespace.as_str().map(str::to_owned),
                 settled_revisions: settled.then(|| revisions.map(str::to_owned).collect()),
                 has_lost_types: has_failed && types.is_empty() && shape != Shape::Hydrator,
+                children: status.resources.map(Child::all_in),
             }
         });
         sources.shrink_to_fit();
@@ -227,7 +247,9 @@ impl Application {
         let generate_paths = metadata.annotations.as_ref().and_then(|all| all.get(GENERATE_PATHS)).map(text);
         let sources_fingerprint = Source::fingerprint(raw);
         let types: Vec<_> = sources.iter().map(|source| source.reported_type).collect();
+        let creator = metadata.creator(&id);
         let fingerprint = fingerprint((
+            &creator,
             &project,
             &destination_namespace,
             shape,
@@ -247,6 +269,7 @@ impl Application {
             fingerprint,
             generate_paths,
             hydrated_branch,
+            creator,
             status,
             in_file: None,
         })
@@ -281,13 +304,10 @@ impl Application {
             fingerprint: fingerprint((self.fingerprint, sources_fingerprint)),
             generate_paths: self.generate_paths.clone(),
             hydrated_branch: self.hydrated_branch.clone(),
+            creator: self.creator.clone(),
             status: self.status.clone(),
             in_file: None,
         })
-    }
-
-    pub fn manifests_in(file: &Document) -> Vec<(usize, KeyPath, Node<'_>)> {
-        objects_in(file, "argoproj.io", "Application")
     }
 
     /// Where the source with this index stands in the Application's manifest.
@@ -297,6 +317,21 @@ impl Application {
             Shape::Multiple => KeyPath::of(["spec", "sources"]).index(index),
             Shape::Hydrator => KeyPath::of(["spec", "sourceHydrator", "drySource"]),
         }
+    }
+
+    /// What stands for it in a parent's files: its ApplicationSet, if one has made it.
+    pub fn as_child(&self) -> Child {
+        match &self.creator {
+            Some(Creator::ApplicationSet(name)) => {
+                Child::ApplicationSet(AppId { namespace: self.id.namespace.clone(), name: name.clone() })
+            }
+            Some(Creator::Parent(_)) | None => Child::Application(self.id.clone()),
+        }
+    }
+
+    /// `None` if its status lists no resources.
+    pub fn children(&self) -> Option<&[Child]> {
+        self.status.as_ref()?.children.as_deref()
     }
 
     /// Argo CD's namespace, if it has said so.
@@ -341,7 +376,7 @@ impl Application {
 }
 
 /// Whether the status is about the spec as it is now. A hydrator's status is about its output.
-fn describes(status: &wire::Status, shape: Shape, sources: &[Value]) -> bool {
+fn describes(status: &wire::Status<'_>, shape: Shape, sources: &[Value]) -> bool {
     let compared = &status.sync["comparedTo"];
     match shape {
         Shape::Hydrator => false,
@@ -354,7 +389,7 @@ fn describes(status: &wire::Status, shape: Shape, sources: &[Value]) -> bool {
 }
 
 /// The sources that the status is about.
-fn compared_sources(status: &wire::Status) -> &[Value] {
+fn compared_sources<'a>(status: &'a wire::Status<'_>) -> &'a [Value] {
     let compared = &status.sync["comparedTo"];
     match compared["sources"].as_array() {
         Some(list) if !list.is_empty() => list,
@@ -363,7 +398,7 @@ fn compared_sources(status: &wire::Status) -> &[Value] {
 }
 
 /// A source that only serves files has none. A hydrator's are those of its output, so they are left out.
-fn reported_types(status: &wire::Status, shape: Shape) -> Vec<Option<SourceType>> {
+fn reported_types(status: &wire::Status<'_>, shape: Shape) -> Vec<Option<SourceType>> {
     let single = status.source_type.as_str().filter(|text| !text.is_empty());
     let listed: Vec<_> = strings(&status.source_types).map(SourceType::from_status).collect();
     match (shape, single) {
@@ -376,7 +411,7 @@ fn reported_types(status: &wire::Status, shape: Shape) -> Vec<Option<SourceType>
 /// Only the status shows a plugin that Argo CD has discovered, and a `helm` or `kustomize` block would end that for good.
 /// So where `Plugin` cannot be placed, it counts for each source that it may be about.
 fn keep_discovered_plugins(
-    status: &wire::Status,
+    status: &wire::Status<'_>,
     types: &[Option<SourceType>],
     describes_spec: bool,
     sources: &mut [Source],

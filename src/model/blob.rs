@@ -29,6 +29,19 @@ pub enum BlobContent {
     Changed(Arc<(Blob, Difference)>),
 }
 
+#[derive(Clone, PartialEq, Eq)]
+pub enum FileChange {
+    Put(Blob),
+    Delete,
+}
+
+impl FileChange {
+    /// `None` for a file that is deleted.
+    pub fn bytes(&self) -> io::Result<Option<Vec<u8>>> {
+        if let Self::Put(blob) = self { blob.bytes().map(Some) } else { Ok(None) }
+    }
+}
+
 /// Two versions start with the same `head` bytes and end with the same `tail`. Between them the later has `middle`.
 pub struct Difference {
     pub head: usize,
@@ -63,8 +76,9 @@ impl PartialEq for Blob {
 impl Eq for Blob {}
 
 impl Blob {
-    pub fn new(text: &str) -> io::Result<Self> {
-        Self::of(text, BlobContent::Deflated(deflate(text.as_bytes())?.into()))
+    pub fn new(content: impl AsRef<[u8]>) -> io::Result<Self> {
+        let content = content.as_ref();
+        Self::of(content, BlobContent::Deflated(deflate(content)?.into()))
     }
 
     /// The next version of this blob, whose text is `before`.
@@ -76,11 +90,11 @@ impl Blob {
         if difference.middle.len() > after.len() / 8 {
             return Self::new(after);
         }
-        Self::of(after, BlobContent::Changed(Arc::new((self.clone(), difference))))
+        Self::of(after.as_bytes(), BlobContent::Changed(Arc::new((self.clone(), difference))))
     }
 
-    fn of(text: &str, content: BlobContent) -> io::Result<Self> {
-        Ok(Self { id: object_id(ObjectType::Blob, text.as_bytes())?, size: text.len(), content })
+    fn of(bytes: &[u8], content: BlobContent) -> io::Result<Self> {
+        Ok(Self { id: object_id(ObjectType::Blob, bytes)?, size: bytes.len(), content })
     }
 
     fn chain(&self) -> u8 {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::RepoUrl;
+use super::image_name::ImageName;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct ChartAddress {
@@ -17,6 +18,18 @@ pub struct ChartAddress {
 }
 
 impl ChartAddress {
+    /// The repository and the name, with no login.
+    pub fn without_version(&self) -> String {
+        let repository = self.repository_name().map_or_else(|| self.repository.to_string(), |name| format!("@{name}"));
+        let repository = repository.split('?').next().unwrap_or_default().trim_end_matches('/');
+        self.name.as_ref().map_or_else(|| repository.to_owned(), |name| format!("{repository}/{name}"))
+    }
+
+    /// The name under which a registry has it, if it is in one.
+    pub fn in_registry(&self) -> Option<ImageName> {
+        self.without_version().trim_start_matches("oci://").parse().ok().filter(ImageName::has_registry)
+    }
+
     /// The name in a dependency's `@name` or `alias:name`.
     pub fn repository_name(&self) -> Option<&str> {
         let text = self.repository.expose();

@@ -1,4 +1,4 @@
-//! What a registry has said about one image, and what a strategy may still need to hear.
+//! What a registry has said about one image or chart, and what a strategy may still need to hear.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
@@ -8,8 +8,8 @@ use jiff::Timestamp;
 
 use super::{Digest, Platform, Tag};
 
-/// A policy's ordering, and whether the current tag is one bare number.
-type Order = (String, bool);
+/// A policy's ordering, and what of the current tag bears on it.
+type Order = (String, String);
 
 /// A repository's whole tag list. Each order of it is worked out once for all who ask for that order.
 #[derive(Debug, Default)]
@@ -17,6 +17,10 @@ pub struct TagList {
     by_text: Vec<Tag>,
     /// Few registries tell.
     pushed: HashMap<Tag, Timestamp>,
+    /// Of a chart in an index. A registry must be asked for each.
+    releases: HashMap<Tag, Release>,
+    /// Of a chart: the version that says whether the chart itself is deprecated.
+    pub highest: Option<Tag>,
     rankings: Mutex<HashMap<Order, Arc<[Tag]>>>,
 }
 
@@ -25,7 +29,11 @@ impl TagList {
         let mut by_text: Vec<Tag> = tags.into_iter().collect();
         by_text.sort_unstable();
         by_text.dedup();
-        Self { by_text, pushed, rankings: Mutex::default() }
+        Self { by_text, pushed, ..Self::default() }
+    }
+
+    pub fn of_chart(versions: Vec<Tag>, highest: Option<Tag>, releases: HashMap<Tag, Release>) -> Self {
+        Self { releases, highest, ..Self::new(versions, HashMap::new()) }
     }
 
     pub fn count(&self) -> usize {
@@ -89,6 +97,17 @@ impl fmt::Display for Unpullable {
     }
 }
 
+/// What a repository says of one version of a chart.
+#[derive(Debug, Clone, Default)]
+pub struct Release {
+    pub created: Option<Timestamp>,
+    /// All versions have about this time, so it is when the repository was last indexed.
+    pub is_stamped_anew: bool,
+    pub app_version: Option<Arc<str>>,
+    pub is_deprecated: bool,
+    pub is_removed: bool,
+}
+
 /// What the registry has under a tag.
 pub type Pulled<T> = Result<T, Unpullable>;
 
@@ -99,6 +118,8 @@ pub struct Facts {
     pub builds: HashMap<Tag, Pulled<Arc<Build>>>,
     /// Whether each is signed by the rule's key.
     pub signatures: HashMap<Digest, bool>,
+    /// `None` for a tag that holds no chart.
+    pub releases: HashMap<Tag, Option<Release>>,
 }
 
 /// A fact that must be added before a choice can be made.
@@ -108,6 +129,7 @@ pub enum Need {
     Digest(Tag),
     Builds(Vec<Tag>),
     Signature(Digest),
+    Release(Tag),
 }
 
 fn borrowed<T>(pulled: &Pulled<T>) -> Pulled<&T> {
@@ -135,6 +157,13 @@ impl Facts {
     /// Of a build that has been read.
     pub fn variant(&self, tag: &Tag) -> Option<&Variant> {
         self.builds.get(tag)?.as_ref().ok()?.variant.as_ref()
+    }
+
+    pub fn release(&self, version: &Tag) -> Result<Option<&Release>, Need> {
+        if let Some(listed) = self.tags()?.releases.get(version) {
+            return Ok(Some(listed));
+        }
+        self.releases.get(version).map(Option::as_ref).ok_or_else(|| Need::Release(version.clone()))
     }
 
     pub fn is_signed(&self, digest: &Digest) -> Result<bool, Need> {

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{AppId, Code, Digest, ImageName, Problem, Proof, Version};
+use super::name::{Kind, Name};
+use super::version::Tag;
+use super::{AppId, Code, Digest, Problem, Proof, Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -54,7 +56,15 @@ pub struct SubjectResult {
     pub alias: Option<String>,
     /// Absent when the Application failed as a whole.
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<Kind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
+    /// Its repository, once that is known, and its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart: Option<Box<str>>,
+    /// What people call it, where that is neither its alias nor `image`.
+    #[serde(skip)]
+    pub own_label: Option<Box<str>>,
     /// The `ImageUpdater` that its rule is from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<Arc<AppId>>,
@@ -63,6 +73,9 @@ pub struct SubjectResult {
     pub from: Version,
     #[serde(skip_serializing_if = "Version::is_empty")]
     pub to: Version,
+    /// The best version with no range, if that is a later one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latest: Option<Tag>,
     pub code: Code,
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,7 +103,11 @@ impl SubjectResult {
         Self {
             application,
             alias: None,
+            kind: None,
             image: None,
+            chart: None,
+            own_label: None,
+            latest: None,
             resource: None,
             outcome,
             from: Version::default(),
@@ -116,21 +133,38 @@ impl SubjectResult {
         matches!(self.outcome, Outcome::Updated | Outcome::Pending) && self.code != Code::NotMerged
     }
 
-    /// What people call the image: its alias, or else its name.
+    /// What people call the image or chart: its alias, or else its name.
     pub fn label(&self) -> Option<&str> {
-        self.alias.as_deref().or(self.image.as_deref())
+        self.own_label.as_deref().or(self.alias.as_deref()).or(self.image.as_deref())
+    }
+
+    /// The image's or the chart's.
+    pub fn name(&self) -> Option<&str> {
+        self.image.as_deref().or(self.chart.as_deref())
+    }
+
+    pub fn is_chart(&self) -> bool {
+        self.kind == Some(Kind::Chart)
     }
 }
 
-/// One image's move, as commit messages and events tell it.
+/// One image's or chart's move, as commit messages and events tell it.
 #[derive(Debug, Clone)]
 pub struct Change {
     pub alias: Option<String>,
-    pub image: ImageName,
+    pub name: Name,
     pub from: Version,
     pub to: Version,
     /// Fetched only for those who show them.
     pub details: Option<Arc<Details>>,
+    pub app_versions: AppVersions,
+}
+
+/// The `appVersion` of a chart before and after, where it has one.
+#[derive(Debug, Clone, Default)]
+pub struct AppVersions {
+    pub from: Option<Arc<str>>,
+    pub to: Option<Arc<str>>,
 }
 
 /// What the registry says of a change's two images.
@@ -143,6 +177,17 @@ pub struct Details {
 }
 
 impl Change {
+    pub fn new(alias: Option<String>, name: Name, from: Version, to: Version) -> Self {
+        Self { alias, name, from, to, details: None, app_versions: AppVersions::default() }
+    }
+
+    /// Made up, as [`Self::samples`] are.
+    pub fn chart_sample() -> Self {
+        let [from, to] = ["4.10.0", "4.11.3"].map(|text| Version { tag: Tag::of_chart(text), digest: None });
+        let app_versions = AppVersions { from: Some("1.10.0".into()), to: Some("1.11.3".into()) };
+        Self { app_versions, ..Self::new(None, Name::Chart("example-chart".into()), from, to) }
+    }
+
     /// Made up, to try templates on: one of tag and one of digest, with the labels that build tools set.
     pub fn samples() -> Vec<Self> {
         let labels = [
@@ -156,7 +201,7 @@ impl Change {
         let pinned = |seed: &[u8]| Some(Version { tag: None, digest: Some(Digest::of(seed)) });
         let change = |name: &str, from: Option<Version>, to: Option<Version>| {
             let image = format!("gcr.io/example/{name}").parse().ok()?;
-            Some(Self { alias: Some(name.into()), image, from: from?, to: to?, details: details.clone() })
+            Some(Self { details: details.clone(), ..Self::new(Some(name.into()), Name::Image(image), from?, to?) })
         };
         [
             change("example", "1.0.0".parse().ok(), "1.0.1".parse().ok()),

@@ -58,6 +58,11 @@ impl RepoPath {
         Self(self.0.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned())
     }
 
+    /// Whether it is named as a chart's archive is.
+    pub fn is_archive(&self) -> bool {
+        self.0.rsplit_once('.').is_some_and(|(_, ending)| ending == "tgz")
+    }
+
     /// Whether this is `folder` or lies below it.
     pub fn is_within(&self, folder: &Self) -> bool {
         folder.is_root() || self.0.strip_prefix(&folder.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

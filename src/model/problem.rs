@@ -41,6 +41,7 @@ codes! {
     Declined "declined",
     NotUsed "not-used",
     NoCandidate "no-candidate",
+    Floating "floating",
     InvalidAnnotation "invalid-annotation",
     InvalidApplication "invalid-application",
     InvalidResource "invalid-resource",

@@ -21,6 +21,10 @@ impl<'a> RawJson<'a> {
         serde_json::from_str::<&RawValue>(self.0).is_ok()
     }
 
+    pub fn is_true(self) -> bool {
+        self.0.trim() == "true"
+    }
+
     pub fn is_null(self) -> bool {
         self.0 == "null"
     }

@@ -40,6 +40,11 @@ pub trait Snapshot: Send + Sync {
     /// A file as it is, or `None` if it is missing or larger than `limit`.
     fn bytes(&self, file: &RepoPath, limit: usize) -> Result<Option<Vec<u8>>, Problem>;
 
+    /// For a chart: the whole `.tgz`, if that is kept.
+    fn archive_bytes(&self) -> Result<Option<Vec<u8>>, Problem> {
+        Ok(None)
+    }
+
     /// The outer error is the repository's, the inner one the file's.
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem>;
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::RepoUrl;
+use super::chart::ChartAddress;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum SourceType {
@@ -149,6 +150,17 @@ impl Source {
     /// Its files come in an archive, so nothing in git stands beside them.
     pub fn is_from_chart_repository(&self) -> bool {
         self.chart.is_some() || self.url.is_oci()
+    }
+
+    /// Of a source from a chart repository.
+    pub fn chart_address(&self) -> ChartAddress {
+        let pass_credentials = self.json.contains("passCredentials") && self.value()["helm"]["passCredentials"] == true;
+        ChartAddress {
+            repository: self.url.clone(),
+            name: self.chart.clone(),
+            version: self.revision.clone(),
+            pass_credentials,
+        }
     }
 
     /// False for a source that only serves files through `ref`.

@@ -8,11 +8,16 @@ use sha2::{Digest as _, Sha256};
 
 use super::Invalid;
 
-/// A tag that fits the OCI grammar. Ordered by its bytes.
+/// A tag that fits the OCI grammar, or a chart's version. Ordered by its bytes.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Tag(Arc<str>);
 
 impl Tag {
+    /// A chart's version, which may also hold a `+`.
+    pub fn of_chart(text: &str) -> Option<Self> {
+        text.replace('+', "_").parse::<Self>().ok().map(|_| Self(text.into()))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -36,6 +41,12 @@ impl FromStr for Tag {
         } else {
             Err(Invalid::new(text, "is not a tag (up to 128 letters, digits, `_`, `.` and `-`)"))
         }
+    }
+}
+
+impl serde::Serialize for Tag {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0)
     }
 }
 

@@ -1,5 +1,6 @@
 //! HTTP for registries, git hosts and token services, and other programs: trust, proxies and limits exist once.
 
+mod answers;
 mod client;
 mod error;
 mod large_answers;
@@ -14,6 +15,7 @@ mod reply;
 mod tally;
 mod tls;
 
+pub use answers::Answers;
 pub use client::{Http, Profile, host_and_port};
 pub use error::{Error, Failure};
 pub use lost_answer::LOOK_AGAIN_AFTER;

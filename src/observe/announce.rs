@@ -1,5 +1,7 @@
 //! What the cluster is told of results: a refresh after a push, and events. A failure here is only a warning.
 
+use std::collections::HashMap;
+
 use futures::StreamExt;
 
 use super::latest::Event;
@@ -15,6 +17,13 @@ pub async fn announce_writes(backend: &AppBackend, finished: &[Finished], lane: 
     let mut written: Vec<_> = finished.iter().filter(|finished| finished.result.is_write()).collect();
     written.sort_by_cached_key(|finished| finished.subject.key());
     let applications: Vec<_> = written.chunk_by(|a, b| a.subject.has_same_app(&b.subject)).collect();
+    // It is the parent that deploys a manifest.
+    let deployed = written.iter().filter(|finished| finished.result.outcome == Outcome::Updated);
+    let parents: HashMap<_, _> =
+        deployed.filter_map(|finished| finished.parent.as_ref()).map(|parent| (&parent.id, parent)).collect();
+    for parent in parents.into_values() {
+        backend.request_refresh(parent).await.unwrap_or_else(warn_once);
+    }
     let announce = |index: usize| announce_application(backend, applications[index], lane, events);
     futures::stream::iter(0..applications.len()).for_each_concurrent(AT_ONCE, announce).await;
 }
@@ -29,7 +38,7 @@ async fn announce_application(backend: &AppBackend, written: &[&Finished], lane:
     }
     if events && let Some(cluster) = backend.cluster() {
         let changes: Vec<_> = written.iter().filter_map(|finished| finished.change()).collect();
-        cluster.announce_update(tracked, &changes).await.unwrap_or_else(warn_once);
+        cluster.announce_update(tracked, changes).await.unwrap_or_else(warn_once);
     }
 }
 
@@ -43,7 +52,7 @@ pub async fn announce_failures(cluster: &Cluster, events: &[Event]) {
             Some(image) => format!("{image}: {}", result.reason),
             None => result.reason.clone(),
         };
-        cluster.announce_failure(&subject.tracked, &message).await.unwrap_or_else(warn_once);
+        cluster.announce_failure(&subject.tracked, result.kind, &message).await.unwrap_or_else(warn_once);
     };
     futures::stream::iter(0..failures.len()).for_each_concurrent(AT_ONCE, announce).await;
 }

@@ -24,7 +24,7 @@ pub struct LatestResults {
 /// A write is always new, but in a dry run the same one comes up in every cycle.
 fn is_new(old: &SubjectResult, new: &SubjectResult) -> bool {
     let is_repeated = (old.outcome, old.code, &old.from, &old.to) == (new.outcome, new.code, &new.from, &new.to)
-        && (&old.image, &old.reason, &old.warnings) == (&new.image, &new.reason, &new.warnings);
+        && (old.name(), &old.reason, &old.warnings) == (new.name(), &new.reason, &new.warnings);
     !is_repeated || (new.is_write() && new.diff.is_none())
 }
 

@@ -9,25 +9,35 @@ pub fn application_span(id: &AppId) -> tracing::Span {
 
 /// The incumbent's line, which people have alerts on.
 pub fn log_counts(counts: Counts) {
-    let Counts { applications, images_considered, images_skipped, images_updated, errors } = counts;
+    let Counts {
+        applications,
+        images_considered,
+        images_skipped,
+        images_updated,
+        errors,
+        charts_considered,
+        charts_updated,
+    } = counts;
     tracing::info!(
         "Processing results: applications={applications} images_considered={images_considered} \
-         images_skipped={images_skipped} images_updated={images_updated} errors={errors}"
+         images_skipped={images_skipped} images_updated={images_updated} errors={errors} \
+         charts_considered={charts_considered} charts_updated={charts_updated}"
     );
 }
 
 /// One line for a result, and one for each of its warnings. What is simply up to date is logged at debug level.
 pub fn log_result(result: &SubjectResult, dry_run: bool) {
     let _span = application_span(&result.application).entered();
-    let (application, image, code) =
-        (tracing::field::display(&result.application), result.label(), result.code.as_str());
-    let subject = match image {
-        Some(image) => format!("{} {image}", result.application),
-        None => result.application.to_string(),
+    let (application, code) = (tracing::field::display(&result.application), result.code.as_str());
+    let (image, chart) = if result.is_chart() { (None, result.label()) } else { (result.label(), None) };
+    let subject = match (image, chart) {
+        (Some(image), _) => format!("{} {image}", result.application),
+        (_, Some(chart)) => format!("{} chart {chart}", result.application),
+        (None, None) => result.application.to_string(),
     };
     let SubjectResult { from, to, reason, commit, .. } = result;
     match (result.outcome, &result.target) {
-        (Outcome::Failed, _) => tracing::error!(application, image, code, "{subject}: {reason}"),
+        (Outcome::Failed, _) => tracing::error!(application, image, chart, code, "{subject}: {reason}"),
         (_, Some(target)) if result.is_write() => {
             let verb = if dry_run { "would set" } else { "set" };
             let from = if from.is_empty() { "unset".into() } else { from.to_string() };
@@ -35,15 +45,18 @@ pub fn log_result(result: &SubjectResult, dry_run: bool) {
             tracing::info!(
                 application,
                 image,
+                chart,
                 code,
                 commit,
                 "{subject}: {verb} {target} from {from} to {to}: {reason}"
             );
         }
-        (Outcome::Current, _) => tracing::debug!(application, image, code, "{subject}: current at {from}: {reason}"),
-        (outcome, _) => tracing::info!(application, image, code, "{subject}: {outcome}: {reason}"),
+        (Outcome::Current, _) => {
+            tracing::debug!(application, image, chart, code, "{subject}: current at {from}: {reason}")
+        }
+        (outcome, _) => tracing::info!(application, image, chart, code, "{subject}: {outcome}: {reason}"),
     }
     for warning in &result.warnings {
-        tracing::warn!(application, image, code = warning.code.as_str(), "{subject}: {warning}");
+        tracing::warn!(application, image, chart, code = warning.code.as_str(), "{subject}: {warning}");
     }
 }

@@ -35,6 +35,10 @@ pub struct Metrics {
     api_errors: Counter,
     results: Family<Labels, Counter>,
     outcomes: Family<Labels, Gauge>,
+    /// Only Applications that list a chart have these.
+    chart_updates: Family<Labels, Counter>,
+    chart_errors: Family<Labels, Counter>,
+    chart_outcomes: Family<Labels, Gauge>,
     cycle_time: Histogram,
     last_cycle: Gauge,
     last_good_cycle: Gauge,
@@ -81,6 +85,9 @@ impl Metrics {
             ),
             results: add(r, "results", "Results of all cycles, by outcome and code"),
             outcomes: add(r, "images", "Images in the last whole cycle, by outcome and code"),
+            chart_updates: add(r, "charts_updated", "Chart versions written"),
+            chart_errors: add(r, "charts_errors", "Charts that failed, in each cycle that they did"),
+            chart_outcomes: add(r, "charts", "Charts in the last whole cycle, by outcome and code"),
             last_cycle: add(r, "last_cycle_timestamp_seconds", "When the last whole cycle ended"),
             last_good_cycle: add(
                 r,
@@ -105,24 +112,32 @@ impl Metrics {
                 result.outcome == Outcome::Failed,
                 result.is_write() && !report.dry_run,
             );
-            if new || failed || written {
-                self.updates.get_or_create(&of(&result.application)).inc_by(written.into());
-                self.errors.get_or_create(&of(&result.application)).inc_by(failed.into());
+            let is_chart = result.is_chart();
+            if is_chart {
+                self.chart_updates.get_or_create(&of(&result.application)).inc_by(written.into());
+                self.chart_errors.get_or_create(&of(&result.application)).inc_by(failed.into());
             }
-            *tally.entry((result.outcome, result.code)).or_default() += 1;
+            if new || failed || written {
+                self.updates.get_or_create(&of(&result.application)).inc_by((written && !is_chart).into());
+                self.errors.get_or_create(&of(&result.application)).inc_by((failed && !is_chart).into());
+            }
+            *tally.entry((result.outcome, result.code, is_chart)).or_default() += 1;
             *images.entry(&result.application).or_default() += i64::from(result.image.is_some());
         }
-        let tally: Vec<(Labels, _)> = tally
+        let tally: Vec<(Labels, _, _)> = tally
             .into_iter()
-            .map(|((outcome, code), count)| (vec![("outcome", outcome.to_string()), ("code", code.to_string())], count))
+            .map(|((outcome, code, is_chart), count)| {
+                (vec![("outcome", outcome.to_string()), ("code", code.to_string())], is_chart, count)
+            })
             .collect();
-        for (labels, count) in &tally {
+        for (labels, _, count) in &tally {
             self.results.get_or_create(labels).inc_by((*count).into());
         }
         let Some(took) = took else { return };
         self.outcomes.clear();
-        for (labels, count) in &tally {
-            self.outcomes.get_or_create(labels).set((*count).into());
+        self.chart_outcomes.clear();
+        for (labels, is_chart, count) in &tally {
+            if *is_chart { &self.chart_outcomes } else { &self.outcomes }.get_or_create(labels).set((*count).into());
         }
         self.drop_series(&mut known, |application| images.contains_key(application));
         for (application, count) in images {
@@ -146,6 +161,8 @@ impl Metrics {
             self.images.remove(&labels);
             self.updates.remove(&labels);
             self.errors.remove(&labels);
+            self.chart_updates.remove(&labels);
+            self.chart_errors.remove(&labels);
         }
     }
 

@@ -23,6 +23,8 @@ pub struct Counts {
     pub images_skipped: usize,
     pub images_updated: usize,
     pub errors: usize,
+    pub charts_considered: usize,
+    pub charts_updated: usize,
 }
 
 impl Report {
@@ -45,8 +47,10 @@ impl Report {
         Counts {
             applications: self.applications,
             images_considered: count(|result| result.image.is_some() && result.code != Code::NotUsed),
-            images_skipped: count(|result| result.outcome == Outcome::Skipped),
-            images_updated: count(SubjectResult::is_write),
+            images_skipped: count(|result| !result.is_chart() && result.outcome == Outcome::Skipped),
+            images_updated: count(|result| !result.is_chart() && result.is_write()),
+            charts_considered: count(|result| result.is_chart() && result.code != Code::NotUsed),
+            charts_updated: count(|result| result.is_chart() && result.is_write()),
             errors: count(|result| result.outcome == Outcome::Failed),
         }
     }

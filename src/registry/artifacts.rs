@@ -1,6 +1,7 @@
 //! A repository that holds something other than images, such as a chart: its tags, and the layers of one.
 
 use http::{Method, StatusCode};
+use jiff::Timestamp;
 use url::Url;
 
 use super::documents::has_digest;
@@ -15,6 +16,26 @@ pub struct Layer {
     pub media_type: String,
     pub digest: String,
     pub size: u64,
+}
+
+pub struct Artifact {
+    pub layers: Vec<Layer>,
+    pub config: Option<Digest>,
+    /// By its annotation.
+    pub created: Option<Timestamp>,
+}
+
+fn artifact_of(manifest: &[u8]) -> Option<Artifact> {
+    let json = RawJson::new(manifest);
+    Some(Artifact {
+        layers: layers_of(manifest)?,
+        config: json.get("config").get("digest").text().and_then(|text| text.parse().ok()),
+        created: json
+            .get("annotations")
+            .get("org.opencontainers.image.created")
+            .text()
+            .and_then(|text| text.parse().ok()),
+    })
 }
 
 /// The first layers of a manifest. An index has none.
@@ -51,7 +72,7 @@ impl Artifacts {
     }
 
     /// `reference` is a tag or a digest. `None` if the registry does not have it.
-    pub async fn layers(&self, reference: &str) -> Result<Option<Vec<Layer>>, Problem> {
+    pub async fn artifact(&self, reference: &str) -> Result<Option<Artifact>, Problem> {
         let path = format!("manifests/{reference}");
         let reply = self.0.request(Method::GET, &self.0.url(&path)?, Expected::MANIFEST).await?;
         match reply.status {
@@ -63,7 +84,7 @@ impl Artifacts {
             return Err(self.0.wrong_digest(&path));
         }
         let malformed = || self.0.broken_answer(format!("{path} is malformed"), "push it again");
-        layers_of(&reply.body).map(Some).ok_or_else(malformed)
+        artifact_of(&reply.body).map(Some).ok_or_else(malformed)
     }
 
     /// Checked against its digest.

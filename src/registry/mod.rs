@@ -3,7 +3,6 @@
 //! `oci-client` supplies the media types. Its own client is not used: it stops at the first page of tags,
 //! and keeps one login per host.
 
-mod answers;
 mod artifacts;
 mod auth;
 mod config;

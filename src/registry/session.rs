@@ -8,7 +8,6 @@ use std::time::Instant;
 use futures::{StreamExt, TryStreamExt, stream};
 use url::Url;
 
-use super::answers::Answers;
 use super::artifacts::Artifacts;
 use super::config::{Config, Endpoint};
 use super::cosign::PublicKeys;
@@ -22,7 +21,7 @@ use crate::model::{
     Build, Code, CredentialSource, Details, Digest, Facts, ImageName, Need, Platform, Problem, Pulled, Tag, TagList,
     Variant, Version,
 };
-use crate::net::{Http, Memo, Profile};
+use crate::net::{Answers, Http, Memo, Profile};
 use crate::runtime::Cache;
 
 /// Manifests of one image that are read at once.
@@ -177,6 +176,11 @@ impl Session {
                 .await
                 .map(|tags| facts.tags = Some(tags)),
             Need::Digest(tag) => known.digest(&tag, *since).await.map(|digest| drop(facts.digests.insert(tag, digest))),
+            // It is asked only of a chart.
+            Need::Release(version) => {
+                facts.releases.insert(version, None);
+                Ok(())
+            }
             Need::Signature(digest) => {
                 let signed = match keys {
                     Some(keys) => {

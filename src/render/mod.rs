@@ -4,5 +4,5 @@ mod output;
 mod renderer;
 mod run;
 
-pub use renderer::Renderer;
+pub use renderer::{RenderResult, Renderer};
 pub use run::find_tool;

@@ -1,33 +1,50 @@
 //! Annotations as a source of rules.
 
-use super::entry::Rules;
+use super::entry::{RuleEntry, Rules};
 use super::fields::{Field, NO_PUBLIC_KEY, RuleFields, Text, Typed, not_understood};
 use super::finding::{Finding, Findings, ValueOrigin};
 use super::holds::Holds;
-use super::keys::{self, LIST, Reach};
+use super::image_list::ListedImage;
+use super::keys::{self, CHART_LIST, LIST, LISTS, Reach};
+use super::target::WriteBackTarget;
 use super::{groups, image_list, policies, reader, suggestion};
-use crate::model::{Annotations, CredentialSource, ForgeKind, PatternBudget};
+use crate::model::{Annotations, CredentialSource, ForgeKind, Kind, PatternBudget};
 
-/// Of one Application.
-const MAX_IMAGES: usize = 1000;
+/// Of one list.
+const MAX_ENTRIES: usize = 1000;
 
 /// What is said of the whole Application. It protects its files even if it lists no image, and in doubt it does.
 pub(super) fn holds(annotations: &Annotations) -> Holds {
     let mut fields = RuleFields::default();
-    fill(&mut fields, None, annotations.iter());
+    fill(&mut fields, Kind::Image, None, annotations.iter());
     let mut warnings = Vec::new();
     let mut findings = Findings::new(&mut warnings);
     let holds = policies::holds(&fields, &mut findings);
     Holds { paused: holds.paused || !findings.errors.is_empty(), ..holds }
 }
 
-/// Those of `image-list`, as they stand in keys.
+/// Those of both lists, as they stand in keys.
 pub(super) fn aliases(annotations: &Annotations) -> Vec<String> {
-    let images = annotations.get(LIST).into_iter().flat_map(|list| image_list::parse(list));
-    images.filter_map(|image| image.alias.as_deref().map(keys::alias_in_keys)).collect()
+    LISTS.iter().flat_map(|(_, list)| aliases_in(annotations, list)).collect()
 }
 
-/// The rules, if there is an `image-list`, and the warnings.
+fn aliases_in(annotations: &Annotations, list: &str) -> Vec<String> {
+    let listed = annotations.get(list).into_iter().flat_map(|text| image_list::parse(text));
+    listed.filter_map(|listed| listed.alias.as_deref().map(keys::alias_in_keys)).collect()
+}
+
+/// Whether a resource's CRD has no field for this one of `annotations`, as for all that is said of a chart.
+pub(super) fn has_no_field(annotations: &Annotations, key: &str, value: &str) -> bool {
+    keys::is_own(key, value)
+        || keys::alias_of(key)
+            .is_some_and(|alias| aliases_in(annotations, CHART_LIST).iter().any(|known| known == alias))
+}
+
+pub(super) fn has_list(annotations: &Annotations) -> bool {
+    LISTS.iter().any(|(_, list)| annotations.contains_key(*list))
+}
+
+/// The rules, if there is a list, and the warnings.
 pub(super) fn read(annotations: &Annotations, namespace: &str) -> (Option<Rules>, Vec<Finding>) {
     read_with_key(annotations, namespace, None)
 }
@@ -39,36 +56,93 @@ pub(super) fn read_with_key(
     cosign_key: Option<&Typed<CredentialSource>>,
 ) -> (Option<Rules>, Vec<Finding>) {
     let mut warnings = unknown_keys(annotations);
-    let Some(list) = annotations.get(LIST) else { return (None, warnings) };
-    let origin = ValueOrigin::Annotation(LIST);
-    let images = image_list::parse(list);
-    if images.is_empty() {
-        return (Some(Err(image_list::lists_no_image(origin))), warnings);
+    if !has_list(annotations) {
+        return (None, warnings);
     }
-    if images.len() > MAX_IMAGES {
-        let finding = origin.finding(format!("it lists more than {MAX_IMAGES} images"), "split the Application");
-        return (Some(Err(finding)), warnings);
-    }
-    let (mut entries, mut budget) = (Vec::with_capacity(images.len()), PatternBudget::default());
-    let general: Vec<_> = annotations.iter().filter(|(key, _)| keys::reach(key).is_some()).collect();
-    for image in images {
-        let mut fields = RuleFields::default();
-        let prefix = keys::alias_in_keys(image.alias.as_deref().unwrap_or_default()) + ".";
-        let own = annotations.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&prefix));
-        fill(&mut fields, image.alias.as_deref(), general.iter().copied().chain(own));
-        if let Some(key) = cosign_key {
-            fields.cosign_key = Some(key.clone());
+    warnings.extend(keys_of_the_other_kind(annotations));
+    let mut entries = Vec::new();
+    for (kind, list) in LISTS {
+        let listed = ListReader { annotations, namespace, cosign_key, kind, list }.entries(&mut warnings);
+        match listed {
+            Ok(listed) => entries.extend(listed),
+            // The other list still counts.
+            Err(finding) if annotations.contains_key(LIST) && annotations.contains_key(CHART_LIST) => {
+                entries.push(RuleEntry::unusable(kind, list, finding))
+            }
+            Err(finding) => return (Some(Err(finding)), warnings),
         }
-        entries.push(reader::entry(Field { value: image, origin }, &fields, namespace, &mut budget, &mut warnings));
     }
     groups::fail_mixed_strategies(&mut entries);
     (Some(Ok(entries.into())), warnings)
 }
 
+struct ListReader<'a> {
+    annotations: &'a Annotations,
+    namespace: &'a str,
+    cosign_key: Option<&'a Typed<'a, CredentialSource>>,
+    kind: Kind,
+    list: &'static str,
+}
+
+impl ListReader<'_> {
+    fn entries(&self, warnings: &mut Vec<Finding>) -> Result<Vec<RuleEntry>, Finding> {
+        let Self { annotations, namespace, kind, list, .. } = *self;
+        let general: Vec<_> = annotations.iter().filter(|(key, _)| keys::reach(key).is_some()).collect();
+        let mut budget = PatternBudget::default();
+        let read = |listed: Field<ListedImage>| {
+            let (mut fields, alias) = (RuleFields::default(), listed.value.alias.as_deref());
+            let prefix = keys::alias_in_keys(alias.unwrap_or_default()) + ".";
+            let own = annotations.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&prefix));
+            fill(&mut fields, kind, alias, general.iter().copied().chain(own));
+            if let (Some(key), Kind::Image) = (self.cosign_key, kind) {
+                fields.cosign_key = Some(key.clone());
+            }
+            reader::entry(kind, listed, &fields, namespace, &mut budget, warnings)
+        };
+        Ok(listed(annotations, kind, list)?.into_iter().map(read).collect())
+    }
+}
+
+/// What one list names. It is nothing if the annotation is absent.
+pub(super) fn listed(
+    annotations: &Annotations,
+    kind: Kind,
+    list: &'static str,
+) -> Result<Vec<Field<'static, ListedImage>>, Finding> {
+    let Some(text) = annotations.get(list) else { return Ok(Vec::new()) };
+    let (origin, listed) = (ValueOrigin::Annotation(list), image_list::parse(text));
+    if listed.is_empty() {
+        return Err(image_list::lists_nothing(origin, kind));
+    }
+    if listed.len() > MAX_ENTRIES {
+        return Err(origin.finding(format!("it lists more than {MAX_ENTRIES} {kind}s"), "split the Application"));
+    }
+    Ok(listed.into_iter().map(|value| Field { value, origin }).collect())
+}
+
+/// Keys of an alias that say nothing of what it stands for.
+fn keys_of_the_other_kind(annotations: &Annotations) -> Vec<Finding> {
+    if !annotations.keys().any(|key| key == CHART_LIST || key.ends_with(".helm.chart-version")) {
+        return Vec::new();
+    }
+    let aliases = LISTS.map(|(kind, list)| (kind, aliases_in(annotations, list)));
+    let warning = |key: &String| {
+        let alias = keys::alias_of(key)?;
+        let mut kinds =
+            aliases.iter().filter(|(_, known)| known.iter().any(|known| known == alias)).map(|(kind, _)| *kind);
+        let kind = kinds.clone().next()?;
+        let has_effect = kinds.any(|kind| keys::applies_to(kind, &key[alias.len() + 1..], true));
+        (!has_effect).then(|| {
+            ValueOrigin::Annotation(key).finding(format!("it has no effect on the {kind} `{alias}`"), "remove it")
+        })
+    };
+    annotations.keys().filter_map(warning).collect()
+}
+
 fn unknown_keys(annotations: &Annotations) -> Vec<Finding> {
     // With no list, it is the list that is missing, and no alias is wrong.
     let mut aliases = aliases(annotations);
-    if !annotations.contains_key(LIST) {
+    if !has_list(annotations) {
         aliases.extend(annotations.keys().filter_map(|key| keys::alias_of(key)).map(str::to_owned));
     }
     let warning = |key: &String| {
@@ -82,11 +156,18 @@ fn unknown_keys(annotations: &Annotations) -> Vec<Finding> {
 /// The image's own key replaces the Application's, even when it is empty. Of two equal keys the later counts.
 pub(super) fn fill<'a>(
     fields: &mut RuleFields<'a>,
+    kind: Kind,
     alias: Option<&str>,
     annotations: impl Iterator<Item = (&'a String, &'a String)> + Clone,
 ) {
     for (key, value) in annotations.clone() {
-        if matches!(keys::reach(key), Some(Reach::Application | Reach::Both)) {
+        // An Application has one manifest, so a target that names it holds for its charts too.
+        let names_manifest = || {
+            key == "write-back-target" && matches!(WriteBackTarget::parse(value), Some(WriteBackTarget::Application(_)))
+        };
+        if matches!(keys::reach(key), Some(Reach::Application | Reach::Both))
+            && (keys::applies_to(kind, key, false) || names_manifest())
+        {
             set(fields, key, value, ValueOrigin::Annotation(key));
         }
     }
@@ -95,6 +176,7 @@ pub(super) fn fill<'a>(
     for (key, value) in annotations {
         if let Some(name) = key.strip_prefix(&prefix)
             && matches!(keys::reach(name), Some(Reach::Image | Reach::Both))
+            && keys::applies_to(kind, name, true)
         {
             set(fields, name, value, ValueOrigin::Annotation(key));
         }
@@ -105,6 +187,7 @@ fn set<'a>(fields: &mut RuleFields<'a>, name: &str, value: &'a str, origin: Valu
     let text = Field::text(value, origin);
     match name {
         "update-strategy" => fields.update_strategy = text,
+        "update-level" => fields.update_level = text,
         "allow-tags" => fields.allow_tags = text,
         "tag-match" => fields.tag_match = text,
         "extract" => fields.extract = text,
@@ -127,13 +210,14 @@ fn set<'a>(fields: &mut RuleFields<'a>, name: &str, value: &'a str, origin: Valu
         "plugin.image-tag" => fields.plugin.tag = text,
         "plugin.image-spec" => fields.plugin.spec = text,
         "kustomize.image-name" => fields.kustomize_name = text,
+        "helm.chart-version" => fields.chart_version = text,
         "write-back-method" => fields.write_back_method = text,
         "write-back-target" => fields.write_back_target = text,
         "git-repository" => fields.git_repository = text,
         "git-branch" => fields.git_branch = text,
         "pull-request" => fields.pull_request = text.map(forge),
         "pull-request-labels" => fields.pull_request_labels = Field::separated([value], origin),
-        // `image-list` says which images there are, and is no setting of one.
+        // The lists say what there is, and are no settings of one entry.
         _ => {}
     }
 }

@@ -26,6 +26,7 @@ pub(super) type Typed<'a, T> = Field<'a, Result<T, String>>;
 #[derive(Debug, Default)]
 pub(super) struct RuleFields<'a> {
     pub update_strategy: Option<Text<'a>>,
+    pub update_level: Option<Text<'a>>,
     pub allow_tags: Option<Text<'a>>,
     /// The old name of `allow_tags`, which beats it.
     pub tag_match: Option<Text<'a>>,
@@ -47,6 +48,7 @@ pub(super) struct RuleFields<'a> {
     pub helm: KeyFields<'a>,
     pub plugin: KeyFields<'a>,
     pub kustomize_name: Option<Text<'a>>,
+    pub chart_version: Option<Text<'a>>,
 
     pub write_back_method: Option<Text<'a>>,
     pub write_back_target: Option<Text<'a>>,

@@ -23,6 +23,10 @@ pub(super) enum ValueOrigin<'a> {
 }
 
 impl ValueOrigin<'_> {
+    pub(super) fn is_application_wide(self) -> bool {
+        matches!(self, Self::Annotation(key) if super::keys::reach(key).is_some())
+    }
+
     pub(super) fn finding(self, cause: impl Display, remedy: impl Display) -> Finding {
         let (code, cause) = match self {
             Self::Annotation(key) => (Code::InvalidAnnotation, format!("annotation `{key}`: {cause}")),

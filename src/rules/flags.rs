@@ -4,7 +4,7 @@ use super::fields::{Field, RuleFields};
 use super::finding::ValueOrigin;
 use super::rule::Rule;
 use super::{image_list, reader};
-use crate::model::{PatternBudget, Problem};
+use crate::model::{Kind, PatternBudget, Problem};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct RuleFlags<'a> {
@@ -24,10 +24,11 @@ impl<'a> RuleFlags<'a> {
     /// The rule, or the first thing that is wrong with it.
     pub fn rule(&self) -> Result<Rule, Problem> {
         let origin = ValueOrigin::CommandLine("the image");
-        let no_image = || image_list::lists_no_image(origin).problem;
+        let no_image = || image_list::lists_nothing(origin, Kind::Image).problem;
         let mut image = image_list::parse(self.image).into_iter().next().ok_or_else(no_image)?;
         image.constraint = self.constraint.and_then(image_list::parse_constraint);
         let entry = reader::entry(
+            Kind::Image,
             Field { value: image, origin },
             &self.fields(),
             "",

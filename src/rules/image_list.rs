@@ -1,7 +1,7 @@
-//! The grammar of `image-list`: `[alias=]name[:constraint]`, separated by commas or line ends.
+//! The grammar of `image-list` and `chart-list`: `[alias=]name[:constraint]`, separated by commas or line ends.
 
 use super::finding::{Finding, ValueOrigin};
-use crate::model::split_reference;
+use crate::model::{Kind, split_reference};
 use crate::select::Range;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -46,8 +46,9 @@ pub(super) fn parse_constraint(text: &str) -> Option<String> {
     constraint(&pieces(text).collect::<Vec<_>>().join(", "))
 }
 
-pub(super) fn lists_no_image(origin: ValueOrigin) -> Finding {
-    origin.finding("it lists no image", "add one, as in `web=registry.example/shop/web`, or remove it")
+pub(super) fn lists_nothing(origin: ValueOrigin, kind: Kind) -> Finding {
+    let example = if kind == Kind::Image { "web=registry.example/shop/web" } else { "ingress-nginx:4.x" };
+    origin.finding(format!("it lists no {kind}"), format!("add one, as in `{example}`, or remove it"))
 }
 
 fn pieces(list: &str) -> impl Iterator<Item = &str> {

@@ -1,6 +1,6 @@
 //! The one table of annotation keys.
 
-use crate::model::ANNOTATION_PREFIX;
+use crate::model::{ANNOTATION_PREFIX, Kind};
 use crate::yaml::KeyPath;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -12,6 +12,8 @@ pub(super) enum Reach {
 }
 
 pub(super) const LIST: &str = "image-list";
+pub(super) const CHART_LIST: &str = "chart-list";
+pub(super) const LISTS: [(Kind, &str); 2] = [(Kind::Image, LIST), (Kind::Chart, CHART_LIST)];
 
 /// How many of [`KEYS`] are the incumbent's. They come first.
 const INCUMBENTS: usize = 16;
@@ -47,7 +49,25 @@ pub(super) const KEYS: &[(&str, Reach)] = &[
     ("plugin.image-spec", Reach::Both),
     ("pull-request", Reach::Both),
     ("pull-request-labels", Reach::Both),
+    (CHART_LIST, Reach::Application),
+    ("update-level", Reach::Both),
+    ("helm.chart-version", Reach::Image),
 ];
+
+/// Whether a key can say something of this kind. `is_own` tells that of an alias from the Application's.
+pub(super) fn applies_to(kind: Kind, name: &str, is_own: bool) -> bool {
+    match name {
+        "helm.chart-version" => kind == Kind::Chart,
+        "allow-tags" | "tag-match" | "ignore-tags" | "write-back-target" => kind == Kind::Image || is_own,
+        "update-strategy" | "extract" | "platforms" | "pin-digest" | "pull-secret" | "force-update" => {
+            kind == Kind::Image
+        }
+        _ => {
+            kind == Kind::Image
+                || !["verify.", "helm.", "kustomize.", "plugin."].iter().any(|start| name.starts_with(start))
+        }
+    }
+}
 
 /// `None` for a name that is unknown.
 pub(super) fn reach(name: &str) -> Option<Reach> {
@@ -69,7 +89,7 @@ pub(super) fn alias_of(key: &str) -> Option<&str> {
 pub(super) fn is_own(key: &str, value: &str) -> bool {
     let alias = alias_of(key);
     match alias.map_or(key, |alias| &key[alias.len() + 1..]) {
-        "update-strategy" => value.trim().eq_ignore_ascii_case("numeric"),
+        "update-strategy" => ["numeric", "compatible"].iter().any(|own| value.trim().eq_ignore_ascii_case(own)),
         "write-back-target" => alias.is_some(),
         name => KEYS[INCUMBENTS..].iter().any(|(own, _)| *own == name),
     }

@@ -10,13 +10,15 @@ use super::fields::{Field, List, RuleFields, Text, Typed, is_true};
 use super::finding::Findings;
 use super::holds::Holds;
 use super::image_list::ListedImage;
-use crate::model::{CredentialSource, Crontab, Pattern, PatternBudget};
-use crate::select::{Extract, Ignore, Policy, Strategy, expression_in};
+use super::wildcard::Wildcard;
+use crate::model::{CredentialSource, Crontab, Invalid, Kind, Pattern, PatternBudget};
+use crate::select::{Extract, Ignore, Level, Policy, Range, Strategy, expression_in};
 
 /// Each is tried on each tag.
 const MAX_IGNORED: usize = 1000;
 
 pub(super) fn policy(
+    kind: Kind,
     image: &Field<ListedImage>,
     fields: &RuleFields,
     budget: &mut PatternBudget,
@@ -24,8 +26,11 @@ pub(super) fn policy(
 ) -> Option<Policy> {
     let strategy = match fields.update_strategy {
         Some(name) => strategy(name, image, findings),
+        None if kind == Kind::Chart => findings.accept(image.origin, range(image), "correct it").map(Strategy::Chart),
+        None if Wildcard::is_in(&image.value.name) => compatible(image, findings),
         None => semver(image, findings),
     };
+    let level = fields.update_level.and_then(|text| level(text, strategy.as_ref(), findings));
     let allow = fields.allow_tags.or(fields.tag_match).and_then(|text| allow(text, budget, findings));
     let extract = fields.extract.and_then(|text| extract(text, strategy.as_ref(), allow.as_ref(), findings));
     let ignore = fields.ignore_tags.as_ref().map(|list| ignore(list, budget, findings)).unwrap_or_default();
@@ -33,18 +38,29 @@ pub(super) fn policy(
     let pin = is_true(fields.pin_digest.as_ref(), findings);
     let min_age = fields.min_age.and_then(|text| min_age(text, findings));
     let signed = fields.cosign_key.is_some();
-    Some(Policy { strategy: strategy?, allow, extract: extract.map(Box::new), ignore, platforms, pin, min_age, signed })
+    Some(Policy {
+        strategy: strategy?,
+        level,
+        allow,
+        extract: extract.map(Box::new),
+        ignore,
+        platforms,
+        pin,
+        min_age,
+        signed,
+    })
 }
 
 fn strategy(name: Text, image: &Field<ListedImage>, findings: &mut Findings) -> Option<Strategy> {
     let strategy = match name.value.to_ascii_lowercase().as_str() {
         "semver" => return semver(image, findings),
         "digest" => return digest(image, findings),
+        "compatible" => return compatible(image, findings),
         "newest-build" | "latest" => Strategy::NewestBuild,
         "alphabetical" | "name" => Strategy::Alphabetical,
         "numeric" => Strategy::Numeric,
         _ => {
-            let remedy = "use `semver`, `newest-build`, `alphabetical`, `numeric` or `digest`";
+            let remedy = "use `semver`, `compatible`, `newest-build`, `alphabetical`, `numeric` or `digest`";
             findings.reject(name.origin, format!("`{}` is not a strategy", name.value.escape_debug()), remedy);
             return None;
         }
@@ -59,10 +75,29 @@ fn strategy(name: Text, image: &Field<ListedImage>, findings: &mut Findings) -> 
     Some(strategy)
 }
 
+fn range(image: &Field<ListedImage>) -> Result<Option<Range>, Invalid> {
+    image.value.constraint.as_deref().map(str::parse).transpose()
+}
+
+fn compatible(image: &Field<ListedImage>, findings: &mut Findings) -> Option<Strategy> {
+    findings.accept(image.origin, range(image), "correct it").map(Strategy::Compatible)
+}
+
+fn level(text: Text, strategy: Option<&Strategy>, findings: &mut Findings) -> Option<Level> {
+    let level = text.one_of("`patch`, `minor` or `major`", Level::parse, findings)?;
+    let strategy = strategy?;
+    if strategy.has_versions() && strategy.range().is_none() {
+        return Some(level);
+    }
+    if !text.origin.is_application_wide() {
+        findings.warn(text.origin, format!("it has no effect under `{strategy}`"), "remove it");
+    }
+    None
+}
+
 fn semver(image: &Field<ListedImage>, findings: &mut Findings) -> Option<Strategy> {
-    let range = image.value.constraint.as_deref().map(str::parse).transpose();
     let remedy = "correct it or, to follow one tag, set `update-strategy: digest`";
-    findings.accept(image.origin, range, remedy).map(Strategy::Semver)
+    findings.accept(image.origin, range(image), remedy).map(Strategy::Semver)
 }
 
 fn digest(image: &Field<ListedImage>, findings: &mut Findings) -> Option<Strategy> {

@@ -39,13 +39,13 @@ fn target_key(app: &AppId, base: &str) -> String {
 fn side_branch_name(template: &GoTemplate, app: &AppId, base: &str, changes: &[Change]) -> Result<String, String> {
     let image = |change: &Change| {
         fields([
-            ("Name", change.image.path().into()),
+            ("Name", change.name.path().into()),
             ("Alias", change.alias.as_deref().unwrap_or_default().into()),
             ("OldTag", change.from.brief().into()),
             ("NewTag", change.to.brief().into()),
         ])
     };
-    let line = |change: &Change| format!("{}-{}-{},", change.image.path(), change.from.brief(), change.to.brief());
+    let line = |change: &Change| format!("{}-{}-{},", change.name.path(), change.from.brief(), change.to.brief());
     let rendered = template.render(fields([
         ("Images", Value::Array(changes.iter().map(image).collect())),
         ("SHA256", hash(&changes.iter().map(line).collect::<String>()).into()),
@@ -87,7 +87,10 @@ impl Review {
 #[cfg(test)]
 #[test]
 fn a_side_branch_is_named_as_the_incumbent_names_it() {
-    let change = Change { image: "reg.example/acme/web".parse().unwrap(), ..Change::samples().remove(0) };
+    let change = Change {
+        name: crate::model::Name::Image("reg.example/acme/web".parse().unwrap()),
+        ..Change::samples().remove(0)
+    };
     let app = AppId { namespace: "argocd".into(), name: "shop".into() };
     let name = |text: &str| {
         Review::SideBranch(GoTemplate::parse(text).unwrap().into())

@@ -1,15 +1,18 @@
-//! What a cycle gives one result for: one image of one Application.
+//! What a cycle gives one result for: one image or chart of one Application.
 
 use std::sync::Arc;
 
 use super::tracked::{AppKey, TrackedApp};
 use super::{Rule, RuleEntry};
+use crate::model::Name;
 
 #[derive(Debug, Clone)]
 pub struct Subject {
     pub tracked: Arc<TrackedApp>,
-    /// In `image-list`; none for an Application that fails as a whole.
+    /// Among its entries; none for an Application that fails as a whole.
     pub position: Option<usize>,
+    /// If that entry is a wildcard: one of the things that it has matched.
+    pub matched: Option<Arc<RuleEntry>>,
 }
 
 /// Subjects sort by Application, and then as in `image-list`. A list may name one image twice, so a name would not do.
@@ -17,11 +20,13 @@ pub struct Subject {
 pub struct SubjectKey {
     pub app: AppKey,
     pub position: Option<usize>,
+    pub matched: Option<Box<str>>,
 }
 
 impl Subject {
     pub fn key(&self) -> SubjectKey {
-        SubjectKey { app: self.tracked.key(), position: self.position }
+        let matched = self.matched.as_ref().map(|entry| entry.spelled.as_str().into());
+        SubjectKey { app: self.tracked.key(), position: self.position, matched }
     }
 
     pub fn has_same_app(&self, other: &Self) -> bool {
@@ -29,7 +34,16 @@ impl Subject {
     }
 
     pub fn entry(&self) -> Option<&RuleEntry> {
-        self.tracked.images().get(self.position?)
+        self.matched.as_deref().or_else(|| self.listed())
+    }
+
+    /// The entry as the user wrote it.
+    pub fn listed(&self) -> Option<&RuleEntry> {
+        self.tracked.entries().get(self.position?)
+    }
+
+    pub fn name(&self) -> Option<&Name> {
+        self.rule()?.one_name()
     }
 
     pub fn rule(&self) -> Option<&Rule> {

@@ -8,7 +8,9 @@ pub(super) fn remedy(key: &str, aliases: &[String]) -> String {
     match (meant(key, aliases), keys::alias_of(key)) {
         (Some(meant), _) => format!("did you mean `{meant}`?"),
         (None, Some(alias)) if !aliases.iter().any(|known| alias.starts_with(&format!("{known}."))) => {
-            format!("no image has the alias `{alias}`: write `{alias}=<image>` in `{LIST}`, or remove the annotation")
+            format!(
+                "no image has the alias `{alias}`, and no chart: write `{alias}=<name>` in `{LIST}` or `chart-list`, or remove the annotation"
+            )
         }
         (None, _) => "remove it, or use one of the keys that docs/annotations.md lists".to_owned(),
     }

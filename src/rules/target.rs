@@ -13,8 +13,8 @@ pub enum WriteBackTarget {
     Kustomization(Option<String>),
     /// Plain manifests: all that a source reads, or those in one file or folder.
     Manifests(Option<String>),
-    /// The file that holds this Application's own manifest.
-    Application(String),
+    /// The file that holds this Application's own manifest. With no path it is found through the parent.
+    Application(Option<String>),
 }
 
 /// The names that Kustomize looks for, in its order.
@@ -24,7 +24,7 @@ pub fn is_kustomization_name(name: &str) -> bool {
 
 impl WriteBackTarget {
     pub(super) const FORMS: &str =
-        "`helmvalues[:FILE]`, `kustomization[:FOLDER]`, `manifests[:PATH]`, `application:FILE` or a YAML file's path";
+        "`helmvalues[:FILE]`, `kustomization[:FOLDER]`, `manifests[:PATH]`, `application[:FILE]` or a YAML file's path";
 
     pub(super) fn parse(text: &str) -> Option<Self> {
         let (kind, path) = text.split_once(':').map_or((text, None), |(kind, path)| (kind.trim(), Some(path.trim())));
@@ -34,7 +34,7 @@ impl WriteBackTarget {
             "helmvalues" => Some(Self::HelmValues(given)),
             "kustomization" => Some(Self::Kustomization(given)),
             "manifests" => Some(Self::Manifests(given)),
-            "application" => given.map(Self::Application),
+            "application" => Some(Self::Application(given)),
             _ if path.is_some() || is_kustomization_name(file) => None,
             _ if file.starts_with(".argocd-source") => Some(Self::OverrideFile(from_root(text))),
             _ if [".yaml", ".yml"].iter().any(|end| file.ends_with(end)) => {
@@ -46,7 +46,14 @@ impl WriteBackTarget {
 
     /// Whether the user pointed at the place, rather than leaving it to be found.
     pub fn is_named_by_path(&self) -> bool {
-        !matches!(self, Self::Inferred | Self::HelmValues(None) | Self::Kustomization(None) | Self::Manifests(None))
+        !matches!(
+            self,
+            Self::Inferred
+                | Self::HelmValues(None)
+                | Self::Kustomization(None)
+                | Self::Manifests(None)
+                | Self::Application(None)
+        )
     }
 }
 
@@ -65,7 +72,8 @@ impl fmt::Display for WriteBackTarget {
             Self::Kustomization(Some(path)) => write!(f, "kustomization:{path}"),
             Self::Manifests(None) => f.write_str("manifests"),
             Self::Manifests(Some(path)) => write!(f, "manifests:{path}"),
-            Self::Application(path) => write!(f, "application:{path}"),
+            Self::Application(None) => f.write_str("application"),
+            Self::Application(Some(path)) => write!(f, "application:{path}"),
         }
     }
 }

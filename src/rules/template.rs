@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::finding::Finding;
 use super::idle;
-use super::keys::{self, LIST};
+use super::keys::{self};
 use super::tracked::TrackedApp;
 use crate::model::ANNOTATION_PREFIX;
 
@@ -53,6 +53,7 @@ impl ApplicationSetTemplate {
         let is_open = |name: &str| self.templated.iter().any(|templated| templated.ends_with(name));
         let depends_on_open = match key.rsplit('.').next() {
             Some("extract") => is_open("allow-tags") || is_open("update-strategy"),
+            Some("chart-version") => is_open("write-back-method") || is_open("write-back-target"),
             Some("write-back-target" | "pull-request") => is_open("write-back-method") || is_open("git-repository"),
             _ => false,
         };
@@ -137,10 +138,13 @@ impl Placeholder {
     fn complete_image_list(self, annotations: &mut Map<String, Value>) {
         let aliases = ours(annotations).filter_map(|(key, _)| keys::alias_of(key));
         let entries: Vec<_> = aliases.map(|alias| format!("\n{alias}={}", self.0)).collect();
-        if let Some(Value::String(list)) = annotations.get_mut(&format!("{ANNOTATION_PREFIX}{LIST}"))
-            && list.contains(self.0)
-        {
-            list.extend(entries);
+        for (_, key) in keys::LISTS {
+            if let Some(Value::String(list)) = annotations.get_mut(&format!("{ANNOTATION_PREFIX}{key}"))
+                && list.contains(self.0)
+            {
+                list.extend(entries.iter().map(String::as_str));
+                return;
+            }
         }
     }
 

@@ -19,7 +19,12 @@ fn commas_and_signs_inside_a_range_do_not_split_the_list() {
         .into_iter()
         .map(|listed| {
             let rule = listed.rule.unwrap();
-            format!("{} {} {}", rule.alias.unwrap_or_default(), rule.image, rule.policy.strategy)
+            format!(
+                "{} {} {}",
+                rule.alias.as_deref().unwrap_or_default(),
+                rule.one_name().unwrap(),
+                rule.policy.strategy
+            )
         })
         .collect();
     let wanted = [
@@ -130,11 +135,13 @@ fn what_has_no_effect_is_warned_of() {
 
 #[test]
 fn every_annotation_fills_a_field() {
-    for (name, reach) in keys::KEYS.iter().filter(|(name, _)| *name != keys::LIST) {
+    for (name, reach) in keys::KEYS.iter().filter(|(name, _)| !name.ends_with("-list")) {
         let key = if *reach == keys::Reach::Application { (*name).to_owned() } else { format!("web.{name}") };
         let given = crate::model::Annotations::from([(key.clone(), "x".to_owned())]);
         let mut fields = fields::RuleFields::default();
-        annotations::fill(&mut fields, Some("web"), given.iter());
+        for (kind, _) in keys::LISTS {
+            annotations::fill(&mut fields, kind, Some("web"), given.iter());
+        }
         assert!(format!("{fields:?}").contains(&format!("Annotation({key:?})")), "{key}");
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::resource::ReferenceId;
+use super::rule::Rule;
 use super::{Finding, Holds, ManifestOrigin, Resource, RuleEntry, Rules, annotations, resource};
 use crate::model::{Annotations, AppId, Application, InFile, Metadata, Problem, fingerprint};
 use crate::yaml::Document;
@@ -19,7 +20,7 @@ pub struct TrackedApp {
     /// Changes with its annotations, labels and project, and with the resources that select it.
     pub rules_fingerprint: u64,
     pub app: Result<Arc<Application>, Problem>,
-    /// `None` without an `image-list`.
+    /// `None` with neither an `image-list` nor a `chart-list`.
     pub rules: Option<Rules>,
     /// Those for the whole Application.
     pub holds: Holds,
@@ -120,14 +121,19 @@ impl TrackedApp {
         AppKey { id: self.id.clone(), origin: self.origin.clone() }
     }
 
+    /// Those of its entries that have no fault.
+    pub fn valid_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.entries().iter().filter_map(|entry| entry.rule.as_ref().ok())
+    }
+
     /// How many of its pauses and closed windows there are at `now`.
     pub fn holds_in_force(&self, now: jiff::Timestamp) -> usize {
-        let own = self.images().iter().filter_map(|listed| Some(&listed.rule.as_ref().ok()?.holds));
+        let own = self.valid_rules().map(|rule| &rule.holds);
         own.chain([&self.holds]).filter(|holds| holds.are_in_force(now)).count()
     }
 
-    /// The entries of `image-list`; none if it is absent or unusable.
-    pub fn images(&self) -> &[RuleEntry] {
+    /// Those of `image-list` and then of `chart-list`; none if a list is unusable.
+    pub fn entries(&self) -> &[RuleEntry] {
         self.rules.as_ref().and_then(|rules| rules.as_deref().ok()).unwrap_or_default()
     }
 }

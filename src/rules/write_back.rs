@@ -66,7 +66,7 @@ fn check_without_git(fields: &RuleFields, findings: &mut Findings) {
 
 fn git(fields: &RuleFields, secret: Option<SecretName>, target: WriteBackTarget, findings: &mut Findings) -> GitRule {
     let repository = fields.git_repository.and_then(|text| repository(text, findings));
-    if let (WriteBackTarget::Application(_), Some(text), None) =
+    if let (WriteBackTarget::Application(Some(_)), Some(text), None) =
         (&target, fields.write_back_target, fields.git_repository)
     {
         // The repository is set for the whole Application, so the message names no alias.
@@ -74,7 +74,8 @@ fn git(fields: &RuleFields, secret: Option<SecretName>, target: WriteBackTarget,
             ValueOrigin::Annotation(_) => ValueOrigin::Annotation("write-back-target"),
             other => other,
         };
-        let remedy = "add `git-repository` with the repository that holds this Application's manifest";
+        let remedy =
+            "add `git-repository` with the repository that holds this Application's manifest, or leave the path out";
         findings.reject(origin, "`application:` does not say in which repository the file is", remedy);
     }
     let (base, side) = fields.git_branch.map(split_branches).unwrap_or_default();

@@ -11,6 +11,8 @@ pub struct Choice {
     pub reason: String,
     /// Better tags that compete, best first, each with what stood in its way.
     pub passed: Vec<(Tag, Rejection)>,
+    /// The best version with no range, if that is later than the one which is kept or taken.
+    pub latest: Option<Tag>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,13 +26,15 @@ pub enum Decision {
     /// The candidates cannot be put in order.
     Tie,
     NoCandidate,
+    /// A chart's pin is a range.
+    Floating,
     /// The registry lacks something without which no choice is safe.
     Unknowable,
 }
 
 impl Decision {
-    pub(super) fn because(self, reason: impl Into<String>) -> Choice {
-        Choice { decision: self, reason: reason.into(), passed: Vec::new() }
+    pub fn because(self, reason: impl Into<String>) -> Choice {
+        Choice { decision: self, reason: reason.into(), passed: Vec::new(), latest: None }
     }
 }
 

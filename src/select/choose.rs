@@ -49,7 +49,8 @@ pub fn choose(group: &[Query<'_>]) -> Result<Vec<Choice>, MemberNeed> {
             }
             End::Exhausted => member.no_candidate(passed),
         };
-        choice.map(|choice| member.with_unpullable(with_waiting(choice))).map_err(|need| (index, need))
+        let complete = |choice| member.with_latest(member.with_unpullable(member.with_stamps(with_waiting(choice))));
+        choice.map(complete).map_err(|need| (index, need))
     };
     group.iter().enumerate().map(decide).collect()
 }
@@ -218,6 +219,21 @@ impl Query<'_> {
         Ok(choice)
     }
 
+    fn with_latest(&self, choice: Choice) -> Choice {
+        let kept = if let Decision::Move(to) = &choice.decision { to } else { self.current };
+        Choice { latest: self.latest_after(kept.tag.as_ref()), ..choice }
+    }
+
+    /// Says so if a chart is held only because its repository gives no real times.
+    fn with_stamps(&self, mut choice: Choice) -> Choice {
+        let release = choice.next_ready().and_then(|(_, version)| self.facts.release(version).ok()?);
+        let is_stamped_anew = release.is_some_and(|release| release.is_stamped_anew);
+        if choice.decision == Decision::Wait(Wait::TooYoung) && is_stamped_anew {
+            choice.reason += "; all versions were `created` at one time, so the repository stamps them anew whenever it is indexed, and min-age starts again then";
+        }
+        choice
+    }
+
     /// If nothing is to be done, says which tags could not be pulled: one of them may be the better one.
     fn with_unpullable(&self, mut choice: Choice) -> Choice {
         if !matches!(choice.decision, Decision::Stay | Decision::Ahead | Decision::NoCandidate) {
@@ -242,6 +258,9 @@ impl Query<'_> {
                 0 => "the registry lists no tags".to_owned(),
                 _ if passed.iter().any(|(_, rejection)| *rejection.cause() == Rejection::Absent) => {
                     "no tag qualifies for its whole group".to_owned()
+                }
+                count if matches!(self.policy.strategy, Strategy::Chart(_)) => {
+                    format!("none of the {count} versions qualifies{}", self.limit_in_words())
                 }
                 count => format!("none of the {count} tags qualifies under {}", self.policy.strategy),
             }),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::query::build_rejection;
 use super::ranking::{VersionKinds, by_key};
-use super::{Choice, Decision, Query, Rejection, Strategy};
+use super::{Choice, Decision, Query, Rejection};
 use crate::model::Tag;
 
 /// The tags that look better than the one that `choice` ends with, best-looking first, each with the reason that it lost.
@@ -24,7 +24,7 @@ pub fn rejections(query: &Query<'_>, choice: &Choice) -> Vec<(Tag, Rejection)> {
             return None;
         }
         let known = passed.get(tag).copied().cloned().or_else(|| build_rejection(facts.build(tag).ok()?));
-        Some((tag.clone(), policy.exclusion(tag).or(known).or(otherwise)?))
+        Some((tag.clone(), query.exclusion(tag).or(known).or(otherwise)?))
     };
     if !policy.strategy.goes_by_text() {
         let best = kept.and_then(|tag| facts.variant(tag));
@@ -41,16 +41,12 @@ pub fn rejections(query: &Query<'_>, choice: &Choice) -> Vec<(Tag, Rejection)> {
         return list.descending().filter_map(|tag| judged(tag, outranked(tag))).collect();
     }
     let (keyed, floor) = (by_key(policy, list.descending()), kept.and_then(|tag| policy.key(tag)));
-    let passing = keyed.iter().filter(|(_, tag)| policy.exclusion(tag).is_none());
+    let passing = keyed.iter().filter(|(_, tag)| query.exclusion(tag).is_none());
     let kinds = VersionKinds::new(policy, current.tag.as_ref(), passing.map(|(key, _)| key));
     let higher = keyed.iter().take_while(|(key, _)| Some(key) >= floor.as_ref()).filter_map(|(key, tag)| {
         judged(tag, kinds.exclusion(key).or((Some(key) == floor.as_ref()).then_some(Rejection::SameVersion)))
     });
-    let unordered = if matches!(policy.strategy, Strategy::Semver(_)) {
-        Rejection::NotAVersion
-    } else {
-        Rejection::NothingToOrderBy
-    };
+    let unordered = if policy.strategy.has_versions() { Rejection::NotAVersion } else { Rejection::NothingToOrderBy };
     let others = list.descending().filter(|tag| policy.key(tag).is_none() && !tag.is_artifact());
     higher.chain(others.filter_map(|tag| judged(tag, Some(unordered.clone())))).collect()
 }

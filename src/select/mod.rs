@@ -5,7 +5,10 @@
 mod choice;
 mod choose;
 mod explain;
+mod form;
 mod ignore;
+mod level;
+mod limits;
 mod loose;
 mod order;
 mod policy;
@@ -20,6 +23,7 @@ pub use choice::{Choice, Decision};
 pub use choose::choose;
 pub use explain::rejections;
 pub use ignore::{Ignore, expression_in};
+pub use level::Level;
 pub use order::Extract;
 pub use policy::{Policy, Strategy};
 pub use query::Query;

@@ -11,6 +11,8 @@ pub(super) enum Key {
     SemVer(SemVer),
     Numeric(Vec<Run>),
     Text(String),
+    /// The numbers, and the suffix.
+    Form(Vec<u64>, Vec<Run>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

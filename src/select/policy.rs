@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
+use super::form::Form;
+use super::level::Level;
 use super::order::Key;
 use super::{Extract, Ignore, Range, Rejection, SemVer};
 use crate::model::{Pattern, Platform, Tag, Version};
@@ -15,18 +17,40 @@ pub enum Strategy {
     Alphabetical,
     Numeric,
     Digest(Tag),
+    /// The highest tag of the current one's form.
+    Compatible(Option<Range>),
+    /// The highest version of a chart.
+    Chart(Option<Range>),
 }
 
 impl Strategy {
     /// Whether it ranks tags by their text, and so needs no manifest for that.
     pub fn goes_by_text(&self) -> bool {
-        matches!(self, Self::Semver(_) | Self::Alphabetical | Self::Numeric)
+        matches!(self, Self::Semver(_) | Self::Alphabetical | Self::Numeric | Self::Compatible(_) | Self::Chart(_))
+    }
+
+    /// Whether it reads tags as versions, which a range or a level can limit.
+    pub fn has_versions(&self) -> bool {
+        matches!(self, Self::Semver(_) | Self::Compatible(_) | Self::Chart(_))
+    }
+
+    pub fn range(&self) -> Option<&Range> {
+        match self {
+            Self::Semver(range) | Self::Compatible(range) | Self::Chart(range) => range.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether it stays ahead even of a version that the filters exclude, or that is gone.
+    pub(super) fn never_steps_back(&self) -> bool {
+        matches!(self, Self::Compatible(_) | Self::Chart(_))
     }
 
     /// Whether both would put the same tags in the same order.
     pub fn ranks_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Digest(own), Self::Digest(other)) => own == other,
+            (Self::Chart(_), other) | (other, Self::Chart(_)) => other.has_versions(),
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
     }
@@ -35,6 +59,8 @@ impl Strategy {
 #[derive(Debug, Clone)]
 pub struct Policy {
     pub strategy: Strategy,
+    /// It counts where there is no range.
+    pub level: Option<Level>,
     pub allow: Option<Pattern>,
     pub extract: Option<Box<Extract>>,
     pub ignore: Vec<Ignore>,
@@ -77,7 +103,8 @@ impl Policy {
     pub(super) fn key(&self, tag: &Tag) -> Option<Key> {
         let text = &*self.ordered_text(tag)?;
         match self.strategy {
-            Strategy::Semver(_) => SemVer::parse(text).map(Key::SemVer),
+            Strategy::Semver(_) | Strategy::Chart(_) => SemVer::parse(text).map(Key::SemVer),
+            Strategy::Compatible(_) => Form::parse(text).map(Form::key),
             Strategy::Numeric => Key::numeric(text),
             Strategy::Alphabetical => Some(Key::Text(text.to_owned())),
             Strategy::NewestBuild | Strategy::Digest(_) => None,
@@ -95,9 +122,26 @@ impl Policy {
         if let Some(pattern) = self.allow.as_ref().filter(|pattern| !pattern.matches(tag.as_str())) {
             return Some(Rejection::NotAllowed(pattern.to_string()));
         }
-        let Strategy::Semver(Some(range)) = &self.strategy else { return None };
-        matches!(self.key(tag), Some(Key::SemVer(version)) if !range.allows(&version))
-            .then(|| Rejection::OutsideRange(range.to_string()))
+        let range = self.strategy.range()?;
+        let text = self.ordered_text(tag)?;
+        let version = if matches!(self.strategy, Strategy::Compatible(_)) {
+            Form::parse(&text)?.release()
+        } else {
+            SemVer::parse(&text)?
+        };
+        (!range.allows(&version)).then(|| Rejection::OutsideRange(range.to_string()))
+    }
+
+    /// The same filters, with neither a range nor a level. `None` if it has no limit to lose.
+    pub(super) fn unlimited(&self) -> Option<Self> {
+        let strategy = match self.strategy {
+            Strategy::Semver(None) if self.level.is_none() => return None,
+            Strategy::Semver(_) => Strategy::Semver(None),
+            Strategy::Compatible(_) => Strategy::Compatible(None),
+            Strategy::Chart(_) => Strategy::Chart(None),
+            _ => return None,
+        };
+        Some(Self { strategy, level: Some(Level::Major), ..self.clone() })
     }
 
     /// Equal for two policies under which the same tags compete in the same order.
@@ -105,7 +149,7 @@ impl Policy {
         let (allow, extract) =
             (self.allow.as_ref().map(Pattern::to_string), self.extract.as_ref().map(ToString::to_string));
         let ignore: Vec<_> = self.ignore.iter().map(Ignore::to_string).collect();
-        format!("{} {allow:?} {extract:?} {ignore:?}", self.strategy)
+        format!("{} {:?} {allow:?} {extract:?} {ignore:?}", self.strategy, self.level)
     }
 
     /// Whether the tag is within the range and the filters, or is the one that is followed.
@@ -134,6 +178,10 @@ impl fmt::Display for Strategy {
             Self::Alphabetical => f.write_str("alphabetical"),
             Self::Numeric => f.write_str("numeric"),
             Self::Digest(tag) => write!(f, "digest of {tag}"),
+            Self::Compatible(None) => f.write_str("compatible"),
+            Self::Compatible(Some(range)) => write!(f, "compatible in {range}"),
+            Self::Chart(None) => f.write_str("chart versions"),
+            Self::Chart(Some(range)) => write!(f, "chart versions in {range}"),
         }
     }
 }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::loose::LooseVersion;
+use super::range::Range;
 use super::{Policy, Rejection, Strategy};
 use crate::model::{Build, Facts, Need, Pulled, Tag, Unpullable, Version};
 
@@ -19,6 +20,8 @@ pub struct Query<'a> {
     pub name: &'a str,
     pub policy: &'a Policy,
     pub current: &'a Version,
+    /// The range of a dependency, within which its lock moves.
+    pub within: Option<&'a Range>,
     pub facts: &'a Facts,
     pub now: Timestamp,
 }
@@ -43,6 +46,9 @@ impl Query<'_> {
         if (!policy.platforms.is_empty() || matches!(policy.strategy, Strategy::Digest(_)))
             && let Some(rejection) = build_rejection(facts.build(tag)?)
         {
+            return Ok(Some(rejection));
+        }
+        if let Some(rejection) = self.release_rejection(tag)? {
             return Ok(Some(rejection));
         }
         if let Some(rejection) = self.age_rejection(tag)? {
@@ -100,6 +106,8 @@ impl Query<'_> {
         let pushed = self.facts.tags.as_ref().and_then(|list| list.pushed(tag)).filter(|&time| is_credible(time));
         let since = if pushed.is_some() {
             pushed
+        } else if matches!(self.policy.strategy, Strategy::Chart(_)) {
+            self.facts.release(tag)?.and_then(|release| release.created).filter(|&time| is_credible(time))
         } else {
             let build = self.facts.build(tag)?;
             let Some(variant) = build.ok().and_then(|build| build.variant.as_ref()) else {

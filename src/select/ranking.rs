@@ -38,10 +38,16 @@ impl VersionKinds {
         let mut passing = passing.filter_map(version);
         let bare_numbers = is_on_a_number(policy, current) || !passing.clone().any(SemVer::is_dotted);
         let release = |version: &SemVer| !version.is_prerelease() && (bare_numbers || version.is_dotted());
-        Self {
-            bare_numbers,
-            prereleases: matches!(policy.strategy, Strategy::Semver(Some(_))) || !passing.any(release),
-        }
+        let prereleases = match policy.strategy {
+            _ if policy.strategy.range().is_some() => true,
+            // A chart that is on a pre-release follows those until there is a release.
+            Strategy::Chart(_) => {
+                let now = current.and_then(|tag| SemVer::parse(tag.as_str())).filter(SemVer::is_prerelease);
+                now.is_some_and(|now| !passing.any(|version| release(version) && *version > now))
+            }
+            _ => !passing.any(release),
+        };
+        Self { bare_numbers, prereleases }
     }
 
     pub(super) fn exclusion(&self, key: &Key) -> Option<Rejection> {
@@ -65,8 +71,11 @@ impl Query<'_> {
     /// The tags that compete, best first.
     pub(super) fn ranking(&self) -> Result<OrChoice<Arc<[Tag]>>, Need> {
         let (policy, current) = (self.policy, self.current.tag.as_ref());
+        if let Some(choice) = self.without_a_start()? {
+            return Ok(Err(choice));
+        }
         let by_text = |list: &TagList| {
-            let keyed = by_key(policy, list.descending().filter(|tag| policy.exclusion(tag).is_none()));
+            let keyed = by_key(policy, list.descending().filter(|tag| self.exclusion(tag).is_none()));
             let kinds = VersionKinds::new(policy, current, keyed.iter().map(|(key, _)| key));
             keyed.into_iter().filter(|(key, _)| kinds.exclusion(key).is_none()).map(|(_, tag)| tag.clone()).collect()
         };
@@ -82,8 +91,20 @@ impl Query<'_> {
                 },
             },
             Strategy::NewestBuild => self.by_build_time()?,
-            _ => Ok(self.facts.tags()?.ranked((policy.ordering(), is_on_a_number(policy, current)), by_text)),
+            _ => Ok(self.facts.tags()?.ranked((policy.ordering(), self.start()), by_text)),
         })
+    }
+
+    /// Equal for two current tags from which the same tags compete.
+    fn start(&self) -> String {
+        let current = self.current.tag.as_ref();
+        if self.is_limited_by_current() {
+            format!("{} {}", current.map_or("", Tag::as_str), self.within.map(ToString::to_string).unwrap_or_default())
+        } else if is_on_a_number(self.policy, current) {
+            "a number".to_owned()
+        } else {
+            String::new()
+        }
     }
 
     fn by_build_time(&self) -> Result<OrChoice<Arc<[Tag]>>, Need> {
@@ -139,6 +160,7 @@ impl Query<'_> {
                 return Ok(Ok(Ordering::Equal));
             }
             Some(now) if now == tag => return Ok(Ok(Ordering::Equal)),
+            Some(now) if policy.strategy.never_steps_back() => return Ok(Ok(policy.key(tag).cmp(&policy.key(now)))),
             Some(now) if policy.exclusion(now).is_none() => now,
             _ => return Ok(Ok(Ordering::Greater)),
         };
@@ -185,8 +207,8 @@ impl Query<'_> {
     /// What makes `tag` the best.
     pub(super) fn why_best(&self, tag: &Tag) -> String {
         match &self.policy.strategy {
-            Strategy::Semver(None) => "highest version".into(),
-            Strategy::Semver(Some(range)) => format!("highest version in {range}"),
+            Strategy::Semver(_) | Strategy::Chart(_) => format!("highest version{}", self.limit_in_words()),
+            Strategy::Compatible(_) => format!("highest tag of its form{}", self.limit_in_words()),
             Strategy::Alphabetical => "last tag in alphabetical order".into(),
             Strategy::Numeric => "last tag in numeric order".into(),
             Strategy::NewestBuild => {

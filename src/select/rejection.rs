@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
+use super::level::Level;
 use crate::model::{Platform, Tag, Unpullable};
 
 /// The policy that holds a better tag back.
@@ -22,6 +23,12 @@ pub enum Rejection {
     Ignored(String),
     NotAllowed(String),
     OutsideRange(String),
+    PastLevel(Level),
+    /// Than this current tag.
+    OtherForm(Tag),
+    NoChart,
+    Removed,
+    Deprecated,
     NotAVersion,
     NothingToOrderBy,
     Prerelease,
@@ -73,6 +80,11 @@ impl fmt::Display for Rejection {
             Self::NotAllowed(pattern) => write!(f, "does not match `{pattern}` of allow-tags"),
             Self::OutsideRange(range) => write!(f, "outside the range {range}"),
             Self::NotAVersion => f.write_str("not a version"),
+            Self::PastLevel(level) => write!(f, "a larger step than update-level {level}"),
+            Self::OtherForm(current) => write!(f, "of another form than {current}"),
+            Self::NoChart => f.write_str("listed, but no chart is there"),
+            Self::Removed => f.write_str("marked as removed"),
+            Self::Deprecated => f.write_str("marked as deprecated"),
             Self::NothingToOrderBy => f.write_str("has no number or part to order by"),
             Self::Prerelease => f.write_str("a pre-release, and there are releases"),
             Self::OneNumber => f.write_str("one bare number (a date or a hash?), and there are dotted versions"),

@@ -26,6 +26,12 @@ impl SemVer {
         Self { numbers, pre, dotted: true }
     }
 
+    /// Whether `pin` names one version for good. `1.2` does not, since it also acts as `1.2.x`.
+    pub fn is_exact(pin: &str) -> bool {
+        let numbers = pin.split(['-', '+']).next().unwrap_or_default();
+        Self::parse(pin).is_some() && numbers.split('.').count() == 3
+    }
+
     pub fn is_prerelease(&self) -> bool {
         !self.pre.is_empty()
     }

@@ -34,7 +34,15 @@ fn is_commit_hash(part: &str) -> bool {
 fn words(tag: &Tag) -> impl Iterator<Item = &str> {
     let parts = tag.as_str().split(['-', '_']).skip(1).filter(|part| !is_commit_hash(part));
     let words = parts.filter_map(|part| part.split(|letter: char| !letter.is_ascii_alphabetic()).next());
-    words.filter(|word| word.len() >= 3 && !NO_VARIANTS.iter().any(|known| known.eq_ignore_ascii_case(word)))
+    words.filter(|word| is_variant(word))
+}
+
+fn is_variant(word: &str) -> bool {
+    word.len() >= 3 && !NO_VARIANTS.iter().any(|known| known.eq_ignore_ascii_case(word))
+}
+
+pub(super) fn ends_in_a_variant(text: &str) -> bool {
+    text.split(['-', '_', '.']).rfind(|word| !word.is_empty()).is_some_and(is_variant)
 }
 
 /// The first word for a variant that the version `from` has, and `to` lacks.

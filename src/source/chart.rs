@@ -23,6 +23,8 @@ pub(super) struct Vendored {
     pub chart: ChartFolder,
     pub yaml: ChartYaml,
     pub is_archive: bool,
+    /// In `charts/`, before links.
+    pub name: String,
 }
 
 impl ChartFolder {
@@ -65,7 +67,7 @@ impl ChartFolder {
             };
             let yaml = chart.yaml()?;
             if !yaml.name.is_empty() {
-                found.push(Vendored { chart, yaml, is_archive });
+                found.push(Vendored { chart, yaml, is_archive, name });
             }
         }
         Ok((found, submodules))
@@ -87,17 +89,12 @@ pub(super) fn own_chart(view: &View<'_>, source: &ResolvedSource<'_>) -> Result<
             Tree::Unread(unread) => Err(unread.clone()),
         });
     }
-    let address = ChartAddress {
-        repository: source.source.url.clone(),
-        name: source.source.chart.clone(),
-        version: source.source.revision.clone(),
-        pass_credentials: passes_credentials(view, Some(source.index)),
-    };
+    let address = source.source.chart_address();
     let folder = if source.source.chart.is_some() { RepoPath::root() } else { source.folder.clone() };
     Ok(view.chart(address)?.map(|checkout| ChartFolder { checkout, folder }))
 }
 
-fn passes_credentials(view: &View<'_>, source: Option<usize>) -> bool {
+pub(super) fn passes_credentials(view: &View<'_>, source: Option<usize>) -> bool {
     let source = source.and_then(|index| view.app.sources.get(index));
     source.is_some_and(|source| source.value()["helm"]["passCredentials"] == true)
 }

@@ -6,7 +6,7 @@ use crate::select::{Range, SemVer};
 use crate::yaml::{KeyPath, Node};
 
 /// Entries in one chart's `dependencies`.
-const MAX_DEPENDENCIES: usize = 500;
+pub(super) const MAX_DEPENDENCIES: usize = 500;
 
 #[derive(Default)]
 pub(super) struct ChartYaml {

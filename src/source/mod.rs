@@ -2,14 +2,20 @@
 //!
 //! A step that lacks a snapshot halts and says which.
 
+mod bound_chart;
 mod chart;
 mod chart_yaml;
+mod dependencies;
 mod directory;
 mod files;
 mod image_fields;
 mod layer;
 mod layer_list;
 mod layers;
+mod manifest;
+mod manifest_names;
+mod manifest_search;
+mod manifest_template;
 pub mod named;
 mod overlay;
 mod overlay_build;
@@ -21,6 +27,7 @@ mod overlay_last_step;
 mod overlay_objects;
 mod overlay_trial;
 mod patched;
+mod pins;
 mod refs;
 mod render;
 mod render_files;
@@ -33,12 +40,15 @@ pub mod value_files;
 mod variables;
 mod view;
 
+pub use bound_chart::{BoundChart, Storage};
+pub use dependencies::{Dependencies, MovedDependencies};
 pub use directory::{Contents, Directory};
 pub use files::{Checkout, File, is_sealed};
 pub use image_fields::{FieldValue, ImageField, image_fields};
 pub use layer::{Body, Layer, LayerValue, Rank};
 pub use layers::Stack;
-pub use named::Manifest;
+pub use manifest::{Manifest, ThroughParent, own_manifest};
+pub use manifest_search::MANIFEST_REMEDY;
 pub use overlay::{EntryChain, Overlay, kustomization_in};
 pub use overlay_build::{Built, BuiltImage, TRIAL_TAG, Trial};
 pub use overlay_entries::ImageEntry;
@@ -46,9 +56,10 @@ pub use overlay_fields::without_key;
 pub use overlay_inputs::{ImageUse, patch_files};
 pub use overlay_trial::build;
 pub use patched::PatchedSnapshot;
+pub use pins::{Pin, PinSite, chart_values, pins};
 pub use refs::{missing_ref_prefix, referenced_source};
 pub use render::{SourceJob, render_job};
 pub use render_files::NoJob;
-pub use resolved::{ResolvedSource, SettingsOrigin};
+pub use resolved::{Override, ResolvedSource, SettingsOrigin};
 pub use value_files::Content;
 pub use view::{Fetched, GitAddress, Halt, Role, SnapshotAddress, Tree, Unread, View};

@@ -1,16 +1,12 @@
 //! The files and folders that a `write-back-target` names by path.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use super::files::{Checkout, File};
 use super::overlay::{Overlay, kustomization_in};
 use super::overlay_fields::without_key;
-use super::refs::{referenced_source, shown_part};
+use super::refs::referenced_source;
 use super::resolved::ResolvedSource;
 use super::view::{Halt, Tree, Unread, View};
-use crate::model::{Application, Code, Metadata, Problem, RepoPath, RepoUrl, hide_logins};
-use crate::yaml::{Document, KeyPath, Node};
+use crate::model::{Code, Problem, RepoPath, RepoUrl, hide_logins};
 
 fn checkout(view: &View<'_>, index: usize) -> Result<Option<Checkout>, Halt> {
     match view.tree(index)? {
@@ -96,72 +92,4 @@ pub fn is_among_remotes(overlay: &Overlay, file: &File) -> bool {
         let mut ends = address.match_indices('/').map(|(at, _)| at).chain([address.len()]);
         ends.any(|end| RepoUrl::new(&address[..end]).id() == own) && snapshot.serves(revision.unwrap_or_default())
     })
-}
-
-/// An Application's own manifest in git.
-pub struct Manifest {
-    pub file: File,
-    pub document: Arc<Document>,
-    pub index: usize,
-    /// Where the Application stands in its document: the top, or an item of a `List`.
-    pub prefix: KeyPath,
-    /// The spec as git has it, which the cluster may not have yet, with the live status.
-    pub app: Application,
-}
-
-/// The Applications of a file, each with its document and its place in that.
-struct ManifestsByName(HashMap<String, Vec<(usize, KeyPath)>>);
-
-impl ManifestsByName {
-    fn of(document: &Document) -> Self {
-        let mut by_name = HashMap::<_, Vec<_>>::new();
-        for (index, prefix, node) in Application::manifests_in(document) {
-            if let Some(name) = metadata_field(node, "name") {
-                by_name.entry(name.to_owned()).or_default().push((index, prefix));
-            }
-        }
-        Self(by_name)
-    }
-}
-
-fn metadata_field<'a>(object: Node<'a>, key: &str) -> Option<&'a str> {
-    object.get("metadata")?.get(key)?.text()
-}
-
-pub fn manifest(view: &View<'_>, path: &str) -> Result<Manifest, Halt> {
-    let url = view.git.and_then(|git| git.repository.as_ref());
-    let url =
-        url.ok_or_else(|| Code::InvalidAnnotation.problem("`application:` has no repository", "add `git-repository`"))?;
-    let file = view.destination(url, "HEAD")?.find(&RepoPath::root(), path)?;
-    let document = file.read()?;
-    let id = &view.app.id;
-    let by_name = document.derived(ManifestsByName::of);
-    let mut found = Vec::new();
-    for (index, prefix) in by_name.0.get(&*id.name).into_iter().flatten() {
-        let Some(node) = document.root(*index).and_then(|root| root.at(prefix)) else { continue };
-        if metadata_field(node, "namespace").is_none_or(|namespace| *namespace == *id.namespace) {
-            found.push((*index, prefix.clone(), node));
-        }
-    }
-    let [(index, prefix, node)] = &found[..] else {
-        let cause = match found.len() {
-            0 if !file.exists() => format!("there is no {} in {url}", shown_part(path, &file.path)),
-            0 => format!("{file} holds no Application named {id}"),
-            _ => format!("{file} holds the Application {id} more than once"),
-        };
-        return Err(Code::NoEffect.problem(cause, "name the plain manifest from which its parent creates it").into());
-    };
-    let json = node.try_to_json().map_err(|error| file.unusable(error))?.to_string();
-    let metadata = Metadata::from_json(&json).map_err(|error| file.unusable(error))?;
-    let app = Application::from_json(id.clone(), &metadata, &json).map_err(|problem| file.unusable(problem.cause))?;
-    let mut app = Application { status: view.app.status.clone(), ..app };
-    for (ours, live) in app
-        .sources
-        .iter_mut()
-        .zip(&view.app.sources)
-        .filter(|(ours, live)| (&ours.url, &ours.path) == (&live.url, &live.path))
-    {
-        ours.reported_type = live.reported_type;
-    }
-    Ok(Manifest { index: *index, prefix: prefix.clone(), file, document: document.clone(), app })
 }

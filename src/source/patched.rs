@@ -53,15 +53,24 @@ pub struct PatchedSnapshot {
     base: Arc<dyn Snapshot>,
     files: Arc<dyn Snapshot>,
     changed: HashMap<RepoPath, Arc<Document>>,
+    /// A chart's archives. `None` is one that is deleted.
+    archives: HashMap<RepoPath, Option<Vec<u8>>>,
 }
 
 impl PatchedSnapshot {
     pub fn new(base: Arc<dyn Snapshot>, files: Arc<dyn Snapshot>) -> Self {
-        Self { base, files, changed: HashMap::new() }
+        Self { base, files, changed: HashMap::new(), archives: HashMap::new() }
     }
 
-    pub fn replace(&mut self, path: RepoPath, document: Document) {
-        self.changed.insert(path, Arc::new(document));
+    /// `None` deletes the file.
+    pub fn replace(&mut self, path: RepoPath, content: Option<Vec<u8>>) -> Result<(), yaml::Error> {
+        match content {
+            Some(bytes) if !path.is_archive() => {
+                drop(self.changed.insert(path, Arc::new(Document::from_bytes(bytes)?)))
+            }
+            archive => drop(self.archives.insert(path, archive)),
+        }
+        Ok(())
     }
 
     /// Makes an edit again, and gives the file's new text if that changes it. The error is a file that takes no such edit.
@@ -95,14 +104,27 @@ impl Snapshot for PatchedSnapshot {
     }
 
     fn entry(&self, path: &RepoPath) -> Result<Option<Entry>, Problem> {
-        if self.changed.contains_key(path) { Ok(Some(Entry::File)) } else { self.files.entry(path) }
+        match self.archives.get(path) {
+            Some(archive) => Ok(archive.as_ref().map(|_| Entry::File)),
+            None if self.changed.contains_key(path) => Ok(Some(Entry::File)),
+            None => self.files.entry(path),
+        }
     }
 
     fn list(&self, folder: &RepoPath) -> Result<Vec<String>, Problem> {
-        self.files.list(folder)
+        let mut names = self.files.list(folder)?;
+        for (path, archive) in self.archives.iter().filter(|(path, _)| path.parent() == *folder) {
+            let name = path.segments().last().unwrap_or_default();
+            names.retain(|other| other != name);
+            names.extend(archive.as_ref().map(|_| name.to_owned()));
+        }
+        Ok(names)
     }
 
     fn bytes(&self, file: &RepoPath, limit: usize) -> Result<Option<Vec<u8>>, Problem> {
+        if let Some(archive) = self.archives.get(file) {
+            return Ok(archive.clone().filter(|bytes| bytes.len() <= limit));
+        }
         match self.changed.get(file) {
             Some(document) => Ok((document.text().len() <= limit).then(|| document.text().into())),
             None => self.files.bytes(file, limit),

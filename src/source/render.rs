@@ -14,6 +14,8 @@ pub struct SourceJob {
     pub caveats: Vec<String>,
     /// The source does not say for which cluster it is rendered.
     pub is_cluster_guessed: bool,
+    /// Nor does it give that cluster's version.
+    pub is_version_guessed: bool,
 }
 
 pub fn render_job(view: &View<'_>, index: usize, settings: &RenderSettings) -> Result<SourceJob, NoJob> {
@@ -36,5 +38,6 @@ pub fn render_job(view: &View<'_>, index: usize, settings: &RenderSettings) -> R
         None => return Err(NoJob::because("the source's type is not known")),
     };
     let (files, caveats) = files.finish();
-    Ok(SourceJob { job: RenderJob { files, ..job }, caveats, is_cluster_guessed })
+    let is_version_guessed = ["helm", "kustomize"].iter().all(|name| !source.block(name).contains_key("kubeversion"));
+    Ok(SourceJob { job: RenderJob { files, ..job }, caveats, is_cluster_guessed, is_version_guessed })
 }

@@ -177,6 +177,8 @@ impl View<'_> {
                 url.id() == own || (self.other_repository().is_some() && likely().any(|id| id == own)),
                 url.id().host() == own.host(),
             ),
+            // Its manifest is in a repository of its parent.
+            None if matches!(git.target, WriteBackTarget::Application(_)) => (false, false),
             None => (likely().any(|id| id == own), likely().any(|id| id.host() == own.host())),
         };
         match (writes, beside) {

@@ -12,6 +12,8 @@ fn the_demo_commits_the_tag_and_nothing_else() {
     let repository = git2::Repository::open(w.home.path().join("demo/config.git")).unwrap();
     let blob = repository.revparse_single("main:shop/production.yaml").unwrap().peel_to_blob().unwrap();
     assert_eq!(blob.content(), include_str!("../../config/demo/production.yaml").replace("1.0.0", "1.10.0").as_bytes());
+    let blob = repository.revparse_single("main:apps/shop.yaml").unwrap().peel_to_blob().unwrap();
+    assert!(String::from_utf8_lossy(blob.content()).contains("      targetRevision: 2.5.1\n"));
     assert_eq!(
         w.call(&["check", "--file", "demo/application.yaml"]).says("0 problems in 1 annotated Application").code,
         0
@@ -33,7 +35,7 @@ fn check_gives_file_and_line() {
         run.stdout.lines().filter_map(|line| line.split_once(": argocd/shop: ")).map(|(place, _)| place).collect();
     assert_eq!(
         (run.code, lines),
-        (1, vec!["apps/shop.yaml:11: error", "apps/shop.yaml:12: warning", "apps/shop.yaml:25: error"])
+        (1, vec!["apps/shop.yaml:11: error", "apps/shop.yaml:12: warning", "apps/shop.yaml:27: error"])
     );
     run.says("hint: did you mean `write-back-method`?").says("hint: use `$values`");
     assert_eq!(w.call(&["check", "--file", "apps", "-o", "json"]).report()["problems"][2]["code"], "cannot-render");

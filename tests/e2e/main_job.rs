@@ -19,7 +19,7 @@ fn two_annotations_update_a_ref_values_file_and_tell_the_cluster() {
         .report();
     assert_eq!(repo.read("shop.yaml"), values(&web, "1.2.0"));
     let wanted = json!({
-        "application": format!("{}/shop", w.namespace), "alias": "web", "image": web, "outcome": "updated", "from": "1.0.0", "to": "1.2.0",
+        "application": format!("{}/shop", w.namespace), "alias": "web", "kind": "image", "image": web, "outcome": "updated", "from": "1.0.0", "to": "1.2.0",
         "code": "newer-tag", "reason": "highest version", "commit": repo.head(), "proof": "live",
         "target": {"repository": repo.url, "branch": "main", "path": "shop.yaml", "key": "image.tag"},
     });

@@ -16,6 +16,7 @@ metadata:
   {{- end }}
 rules:
   - {apiGroups: [argoproj.io], resources: [applications], verbs: [get, list, watch, patch]}
+  - {apiGroups: [argoproj.io], resources: [applicationsets], verbs: [list]}
   - {apiGroups: [argocd-image-updater.argoproj.io], resources: [imageupdaters, imageupdaters/status], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   {{- if eq $kind "Role" }}

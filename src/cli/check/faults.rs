@@ -29,7 +29,7 @@ pub(super) fn of_application(tracked: &TrackedApp) -> Vec<Fault> {
 
 fn of_annotations(tracked: &TrackedApp) -> Vec<Fault> {
     let of_list = tracked.rules.as_ref().and_then(|rules| rules.as_ref().err());
-    let of_rules = tracked.images().iter().filter_map(|entry| entry.rule.as_ref().err()).flatten();
+    let of_rules = tracked.entries().iter().filter_map(|entry| entry.rule.as_ref().err()).flatten();
     let errors = of_rules.chain(of_list).filter_map(|finding| in_annotation(Level::Error, finding));
     let warnings = tracked.warnings.iter().filter_map(|finding| in_annotation(Level::Warning, finding));
     errors.chain(warnings).collect()
@@ -45,7 +45,7 @@ fn of_sources(tracked: &TrackedApp) -> Vec<Fault> {
         Err(problem) => return vec![in_field(Level::Error, (KeyPath::of(["spec"]), problem.clone()))],
     };
     let mut faults: Vec<_> = locate::lint(app).into_iter().map(|fault| in_field(Level::Error, fault)).collect();
-    for rule in tracked.images().iter().filter_map(|entry| entry.rule.as_ref().ok()) {
+    for rule in tracked.valid_rules() {
         for (key, problem) in locate::lint_rule(app, rule) {
             let fields = vec![annotation_path(&rule.annotation(key)), annotation_path(key)];
             faults.push(Fault { level: Level::Error, annotation: Some(key.to_owned()), fields, problem });

@@ -1,5 +1,6 @@
 //! `demo`: the real pipeline, on an embedded registry and a git repository in a temporary folder.
 
+mod registry;
 mod world;
 
 use std::path::PathBuf;
@@ -14,7 +15,7 @@ use crate::credentials::Trust;
 use crate::cycle::{CycleSettings, Engine, Prove};
 use crate::deliver::{CommitMethod, CommitPer, CommitSettings, CommitTemplate};
 use crate::git::Author;
-use crate::registry;
+use crate::registry::Config;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -36,12 +37,13 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         None => tempfile::TempDir::with_prefix("tagwright-demo-")?.keep(),
     };
     let (repository, manifest) = (folder.join("config.git"), folder.join("application.yaml"));
-    world::write_manifest(&manifest, &repository)?;
+    let registry = registry::serve().await?;
+    world::write_manifests(&manifest, &repository, registry)?;
     let files = Arc::new(Files::read(std::slice::from_ref(&manifest), "argocd").map_err(Stop::Failed)?);
-    // The chart's URL is only an example, and the values files say all that is needed.
-    let engine = Engine::without_charts(AppBackend::Files(files.clone())).map_err(Stop::Failed)?;
+
+    let engine = Engine::new(AppBackend::Files(files.clone())).map_err(Stop::Failed)?;
     let git_failed = |error: git2::Error| Stop::Failed(format!("{}: {}", repository.display(), error.message()));
-    world::create_repository(&repository).map_err(git_failed)?;
+    world::create_repository(&repository, registry).map_err(git_failed)?;
     let settings = CycleSettings {
         dry_run: false,
         explain: true,
@@ -56,16 +58,19 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
         },
         live: None,
         repeats: false,
+        pushed: None,
         trust: Trust { argocd_namespace: "argocd".into(), own_manifests: true, ..Trust::default() },
-        registries: Arc::new(registry::Config::parse(&world::serve_registry().await?).map_err(Stop::Failed)?),
+        registries: Arc::new(Config::parse(&registry::configuration(registry)).map_err(Stop::Failed)?),
     };
 
     let report = engine.cycle(settings, files.applications.clone(), Arc::new(|_, _| true), Arc::default()).await;
 
-    for tracked in &files.applications {
+    for tracked in files.applications.iter().filter(|tracked| tracked.rules.is_some()) {
         terminal::print(&explain::render(tracked, &report).map_err(std::io::Error::other)?)?;
     }
-    for commit in report.results().filter_map(|result| result.commit.as_deref()) {
+    let mut commits: Vec<_> = report.results().filter_map(|result| result.commit.as_deref()).collect();
+    commits.dedup();
+    for commit in commits {
         let (header, diff) = world::show(&repository, commit).map_err(git_failed)?;
         terminal::print(&format!("\n{header}\n{}", terminal::coloured_diff(&diff, "")))?;
     }

@@ -1,44 +1,45 @@
-//! What the demo stands on: a manifest, a git repository and a registry, all made from `config/demo`.
+//! What the demo stands on: manifests and a git repository, made from `config/demo`.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::Path;
 
-use axum::routing::get;
 use git2::build::TreeUpdateBuilder;
 use git2::{DiffFormat, FileMode, Repository, RepositoryInitOptions, Signature};
 
 const APPLICATION: &str = include_str!("../../../config/demo/application.yaml");
-const TAGS: &str = include_str!("../../../config/demo/tags.txt");
+const ROOT: &str = include_str!("../../../config/demo/root.yaml");
 const FILES: [(&str, &str); 2] = [
     ("shop/common.yaml", include_str!("../../../config/demo/common.yaml")),
     ("shop/production.yaml", include_str!("../../../config/demo/production.yaml")),
 ];
 
-pub(super) fn write_manifest(path: &Path, repository: &Path) -> io::Result<()> {
+/// A registry's mirror serves only images, so the chart needs its real address.
+fn filled_in(manifest: &str, repository: &Path, registry: SocketAddr) -> String {
     let url = serde_json::Value::from(repository.to_string_lossy()).to_string();
-    std::fs::write(path, APPLICATION.replace("\"REPOSITORY\"", &url))
+    manifest.replace("\"REPOSITORY\"", &url).replace("registry.example/charts", &format!("{registry}/charts"))
 }
 
-pub(super) fn create_repository(path: &Path) -> Result<(), git2::Error> {
+/// The shop and its parent, as a cluster would have them.
+pub(super) fn write_manifests(path: &Path, repository: &Path, registry: SocketAddr) -> io::Result<()> {
+    std::fs::write(path, filled_in(&format!("{APPLICATION}---\n{ROOT}"), repository, registry))
+}
+
+pub(super) fn create_repository(path: &Path, registry: SocketAddr) -> Result<(), git2::Error> {
     let repository = Repository::init_opts(path, RepositoryInitOptions::new().bare(true).initial_head("main"))?;
     let mut update = TreeUpdateBuilder::new();
-    for (name, text) in FILES {
+    // It is Argo CD that marks what it has created.
+    let own: String = filled_in(APPLICATION, path, registry)
+        .split_inclusive('\n')
+        .filter(|line| !line.contains("tracking-id"))
+        .collect();
+    for (name, text) in FILES.into_iter().chain([("apps/shop.yaml", &*own)]) {
         update.upsert(name, repository.blob(text.as_bytes())?, FileMode::Blob);
     }
     let empty = repository.find_tree(repository.treebuilder(None)?.write()?)?;
     let tree = repository.find_tree(update.create_updated(&repository, &empty)?)?;
     let author = Signature::now("demo", "demo@example.com")?;
-    repository.commit(Some("HEAD"), &author, &author, "Add the shop's values\n", &tree, &[]).map(drop)
-}
-
-/// Serves the demo's tags on loopback, and gives the `registries.conf` that leads there.
-pub(super) async fn serve_registry() -> io::Result<String> {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
-    let address = listener.local_addr()?;
-    let tags = serde_json::json!({"name": "shop/web", "tags": TAGS.lines().collect::<Vec<_>>()});
-    let routes = axum::Router::new().route("/v2/shop/web/tags/list", get(|| async { axum::Json(tags) }));
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    Ok(format!("registries: [{{name: demo, prefix: registry.example, api_url: 'http://{address}'}}]"))
+    repository.commit(Some("HEAD"), &author, &author, "Add the shop\n", &tree, &[]).map(drop)
 }
 
 /// A commit as `git show` has it, read back from the repository: its header and its diff.

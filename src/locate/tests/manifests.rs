@@ -207,7 +207,7 @@ fn a_manifest_that_is_named_as_a_values_file_gets_no_key() {
 fn check_knows_the_target() {
     let faults = |scene: Scene| {
         let tracked = scene.tracked();
-        let faults = lint_rule(tracked.app.as_ref().unwrap(), tracked.images()[0].rule.as_ref().unwrap());
+        let faults = lint_rule(tracked.app.as_ref().unwrap(), tracked.entries()[0].rule.as_ref().unwrap());
         faults.iter().map(|(key, problem)| format!("{key} {}", problem.code)).collect::<Vec<_>>().concat()
     };
     let directory = || Scene::new(&folder("app", &json!({"directory": {"recurse": true}})), &[]);

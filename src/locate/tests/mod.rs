@@ -168,13 +168,22 @@ impl Scene {
             let revision = address.revision.trim_start_matches("refs/heads/").replace("HEAD", "main");
             Some(Fetched::Read(Arc::new(Memory { files: self.files.clone(), revision })))
         };
-        let context = Context { argocd_namespace: "argocd", entries: tracked.images(), supply: &supply };
-        locate(tracked.app.as_ref().unwrap(), tracked.images()[image].rule.as_ref().unwrap(), &context, notes).map_err(
-            |halt| match halt {
-                Halt::Failed(problem) => problem,
-                Halt::Needs(address) => panic!("{address:?} was supplied"),
-            },
+        let context = Context {
+            argocd_namespace: "argocd",
+            entries: tracked.entries(),
+            parents: &crate::rules::Parents::default(),
+            supply: &supply,
+        };
+        locate(
+            tracked.app.as_ref().unwrap(),
+            tracked.entries()[image].rule.as_ref().unwrap().for_image().unwrap(),
+            &context,
+            notes,
         )
+        .map_err(|halt| match halt {
+            Halt::Failed(problem) => problem,
+            Halt::Needs(address) => panic!("{address:?} was supplied"),
+        })
     }
 
     pub fn binding(&self) -> Binding {

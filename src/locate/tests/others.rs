@@ -166,7 +166,7 @@ fn no_message_shows_the_password_of_a_url() {
     scenes.push(through_ref(&[("v.yaml", &format!("image:\n  repository: {URL}\n"))]));
     for scene in scenes {
         let tracked = scene.tracked();
-        let (app, rule) = (tracked.app.as_ref().unwrap(), tracked.images()[0].rule.as_ref().unwrap());
+        let (app, rule) = (tracked.app.as_ref().unwrap(), tracked.entries()[0].rule.as_ref().unwrap());
         let outcome = scene.outcome();
         let all = format!("{outcome} {:?} {:?}", lint(app), lint_rule(app, rule));
         assert!(outcome.contains("[hidden]") && !all.contains("hunter2"), "{all}");
@@ -185,11 +185,20 @@ fn rules_with_the_same_git_settings_share_one_reading() {
         Some(Fetched::Read(Arc::new(Memory { files: scene.files.clone(), revision: "main".into() })))
     };
     let tracked = scene.tracked();
-    let rule = |index: usize| tracked.images()[index].rule.as_ref().unwrap();
-    let context = Context { argocd_namespace: "argocd", entries: tracked.images(), supply: &supply };
+    let rule = |index: usize| tracked.entries()[index].rule.as_ref().unwrap();
+    let context = Context {
+        argocd_namespace: "argocd",
+        entries: tracked.entries(),
+        parents: &crate::rules::Parents::default(),
+        supply: &supply,
+    };
     let work = |sources: &bind::ReadSources<'_>| {
         let current = |index| {
-            sources.bind(rule(index), &mut Notes::default()).ok().flatten().map(|found| found.current.to_string())
+            sources
+                .bind(rule(index).for_image().unwrap(), &mut Notes::default())
+                .ok()
+                .flatten()
+                .map(|found| found.current.to_string())
         };
         assert_eq!([current(0), current(1)], [Some("1.0.0".into()), Some("3.0.0".into())]);
         assert_eq!(fetches.get(), 1);

@@ -37,7 +37,7 @@ fn a_new_pin_goes_to_the_digest_key_where_there_is_one() {
     let pinned = |scene: Scene| {
         let to = Version::new("2.0.0".parse().unwrap(), Some(new_digest()));
         let edit = edit_files(&[(&scene.annotate("pin-digest", "true").binding(), &to)], false).remove(0).unwrap();
-        String::from_utf8(edit.files[0].1.bytes().unwrap()).unwrap().replace(new_digest().as_str(), "D")
+        String::from_utf8(edit.files[0].1.bytes().unwrap().unwrap()).unwrap().replace(new_digest().as_str(), "D")
     };
     let helm = |more: &str| pinned(through_ref(&[("v.yaml", &(values("1.0.0") + more))]));
     assert_eq!(helm(""), values("2.0.0@D"));

@@ -2,8 +2,9 @@
 
 use super::warning::{Idle, IdleKind};
 use crate::model::{Annotations, Code, Problem};
+use crate::rules::annotations::has_no_field;
 use crate::rules::finding::Finding;
-use crate::rules::keys::{self, LIST};
+use crate::rules::keys::{self, CHART_LIST, LIST};
 use crate::rules::tracked::TrackedApp;
 
 /// Keys that a message spells out.
@@ -41,7 +42,8 @@ pub(in crate::rules) fn without_list(tracked: &TrackedApp) -> Option<Finding> {
     let settings = settings(&annotations);
     let first = settings.first()?;
     let cause = format!("it has no `{LIST}`, so nothing is updated and {}", no_effect(&settings));
-    let mut remedy = format!("list its images, as in `{LIST}: web=registry.example/shop/web`");
+    let mut remedy =
+        format!("list its images, as in `{LIST}: web=registry.example/shop/web`, or its charts in `{CHART_LIST}`");
     if annotations.iter().all(|(key, value)| keys::is_own(key, value)) {
         remedy += ", or give `--rules-from resources` if an ImageUpdater lists them";
     }
@@ -63,8 +65,8 @@ pub(super) fn under_resources(tracked: &TrackedApp) -> Option<Idle> {
         return None;
     }
     let annotations = tracked.annotations();
-    if let Some(resource) = tracked.images().iter().find_map(|entry| entry.resource.as_ref()) {
-        let passed_over = annotations.iter().filter(|(key, value)| !keys::is_own(key, value));
+    if let Some(resource) = tracked.entries().iter().find_map(|entry| entry.resource.as_ref()) {
+        let passed_over = annotations.iter().filter(|(key, value)| !has_no_field(&annotations, key, value));
         let mut keys: Vec<_> = passed_over.map(|(key, _)| key.as_str()).collect();
         keys.sort_by_key(|key| *key != LIST);
         let first = keys.first()?;
@@ -76,11 +78,11 @@ pub(super) fn under_resources(tracked: &TrackedApp) -> Option<Idle> {
         let problem = Code::InvalidAnnotation.problem(cause, remedy);
         return Some(about(tracked, IdleKind::AnnotationsPassedOver, first, problem));
     }
-    if annotations.contains_key(LIST) {
-        let cause = format!("its `{LIST}` is passed over: rules come from ImageUpdaters, and none selects it");
+    if let Some(list) = [LIST, CHART_LIST].into_iter().find(|list| annotations.contains_key(*list)) {
+        let cause = format!("its `{list}` is passed over: rules come from ImageUpdaters, and none selects it");
         let remedy = "select it with `useAnnotations: true`, or give `--rules-from annotations`";
         let problem = Code::InvalidAnnotation.problem(cause, remedy);
-        return Some(about(tracked, IdleKind::AnnotationsPassedOver, LIST, problem));
+        return Some(about(tracked, IdleKind::AnnotationsPassedOver, list, problem));
     }
     let settings = settings(&annotations);
     let first = settings.first()?;

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::fields::{self, Owner};
 use super::object::{ReferenceId, Resource};
 use super::spec::{ApplicationRef, Image};
-use crate::model::{Annotations, AppId, Code, PatternBudget};
+use crate::model::{Annotations, AppId, Code, Kind, PatternBudget};
 use crate::rules::entry::RuleEntry;
 use crate::rules::fields::Field;
 use crate::rules::finding::Finding;
-use crate::rules::image_list::{self, Reference};
-use crate::rules::keys::{self, LIST};
+use crate::rules::image_list::{self, ListedImage, Reference};
+use crate::rules::keys::{self, CHART_LIST, LIST};
 use crate::rules::{annotations, groups, reader};
 
 /// What the resources that select one Application ask for.
@@ -38,7 +38,11 @@ pub(in crate::rules) fn rules_for(
             read_annotated(resource, reference, own, &mut rules.warnings)
         } else {
             let images = reference.images.iter().flatten();
-            images.map(|image| read_image(resource, reference, image, own, &mut budget, &mut rules.warnings)).collect()
+            let mut entries: Vec<_> = images
+                .map(|image| read_image(resource, reference, image, own, &mut budget, &mut rules.warnings))
+                .collect();
+            entries.extend(read_charts(resource, reference, own, &mut budget, &mut rules.warnings));
+            entries
         };
         let id = Arc::new(resource.id.clone());
         rules.entries.extend(entries.into_iter().map(|entry| RuleEntry { resource: Some(id.clone()), ..entry }));
@@ -62,7 +66,8 @@ pub(super) fn read_image(
     let owner = Owner { resource: &resource.id, name: &alias };
     let fields = fields::of_image(resource, reference, image, own, owner);
     let origin = owner.origin("imageName");
-    let mut read = |value| reader::entry(Field { value, origin }, &fields, &resource.id.namespace, budget, warnings);
+    let mut read =
+        |value| reader::entry(Kind::Image, Field { value, origin }, &fields, &resource.id.namespace, budget, warnings);
     match image_list::parse_reference(&image.alias, &image.name) {
         Reference::One(listed) => read(listed),
         Reference::Several(first) => {
@@ -72,6 +77,26 @@ pub(super) fn read_image(
     }
 }
 
+/// Those of the Application's `chart-list`, or else of the resource's.
+fn read_charts(
+    resource: &Resource,
+    reference: &ApplicationRef,
+    own: &Annotations,
+    budget: &mut PatternBudget,
+    warnings: &mut Vec<Finding>,
+) -> Vec<RuleEntry> {
+    let annotations = if own.contains_key(CHART_LIST) { own } else { &resource.annotations };
+    let listed = match annotations::listed(annotations, Kind::Chart, CHART_LIST) {
+        Ok(listed) => listed,
+        Err(finding) => return vec![RuleEntry::unusable(Kind::Chart, CHART_LIST, finding)],
+    };
+    let read = |chart: Field<'static, ListedImage>| {
+        let fields = fields::of_chart(resource, reference, chart.value.alias.as_deref(), own);
+        reader::entry(Kind::Chart, chart, &fields, &resource.id.namespace, budget, warnings)
+    };
+    listed.into_iter().map(read).collect()
+}
+
 /// The Application's annotations beat the resource's, of which only those count that the CRD has no field for.
 fn read_annotated(
     resource: &Resource,
@@ -79,9 +104,11 @@ fn read_annotated(
     own: &Annotations,
     warnings: &mut Vec<Finding>,
 ) -> Vec<RuleEntry> {
-    let aliases = annotations::aliases(own);
+    let aliases = [own, &resource.annotations].map(annotations::aliases).concat();
     let mut merged = resource.annotations.clone();
-    merged.retain(|key, value| keys::is_own(key, value) && keys::is_known(key, &aliases));
+    merged.retain(|key, value| {
+        annotations::has_no_field(&resource.annotations, key, value) && keys::is_known(key, &aliases)
+    });
     merged.extend(own.clone().into_iter().filter(|(key, value)| !leaves_the_applications(key, value)));
     let cosign_key = fields::cosign_key_of(resource, reference);
     let (rules, more_warnings) = annotations::read_with_key(&merged, resource.target_namespace(), cosign_key.as_ref());
@@ -90,7 +117,7 @@ fn read_annotated(
         None => Vec::new(),
         Some(Ok(entries)) => entries.into(),
         Some(Err(finding)) => {
-            vec![RuleEntry { alias: None, spelled: LIST.into(), group: None, resource: None, rule: Err(vec![finding]) }]
+            vec![RuleEntry::unusable(Kind::Image, LIST, finding)]
         }
     }
 }
@@ -112,9 +139,9 @@ fn fail_images_of_two_resources(entries: &mut [RuleEntry]) {
 }
 
 fn conflict(entry: &RuleEntry, all: &[RuleEntry]) -> Option<Finding> {
-    let image = &entry.rule.as_ref().ok()?.image;
+    let image = entry.rule.as_ref().ok()?.one_name()?;
     let own = entry.resource.as_ref()?;
-    let other = all.iter().find(|other| other.resource != entry.resource && image.is(&other.spelled))?;
+    let other = all.iter().find(|other| other.resource != entry.resource && other.names(image))?;
     let other = other.resource.as_ref()?;
     let cause = format!("the ImageUpdaters {own} and {other} both claim {image} in this Application");
     let problem = Code::Conflict.problem(cause, "narrow the `namePattern` or the `images` of one");

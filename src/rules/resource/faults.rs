@@ -5,7 +5,7 @@ use super::spec::ApplicationRef;
 use super::{entries, fields};
 use crate::model::{Annotations, PatternBudget, Problem};
 use crate::rules::finding::{Finding, Findings};
-use crate::rules::{keys, policies};
+use crate::rules::{annotations, keys, policies};
 use crate::yaml::KeyPath;
 
 /// Each with the field that has it.
@@ -23,7 +23,7 @@ impl Resource {
             faults.errors.push(fault.clone());
         }
         for (key, value) in &self.annotations {
-            if !keys::is_own(key, value) {
+            if !annotations::has_no_field(&self.annotations, key, value) {
                 let problem = self.invalid(format!("the annotation `{key}` has no effect on a resource"));
                 faults.warnings.push((keys::path(key), problem));
             }

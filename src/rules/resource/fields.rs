@@ -4,9 +4,10 @@ use super::object::Resource;
 use super::spec::{
     ApplicationRef, Image, Keys, PullRequest, SecretKey, Targets, UpdateSettings, Verification, WriteBack,
 };
-use crate::model::{Annotations, AppId, CredentialSource, ForgeKind, SecretName};
+use crate::model::{Annotations, AppId, CredentialSource, ForgeKind, Kind, SecretName, split_reference};
 use crate::rules::fields::{Field, KeyFields, List, NO_PUBLIC_KEY, RuleFields, Text, Typed, not_understood};
 use crate::rules::finding::ValueOrigin;
+use crate::rules::wildcard::Wildcard;
 use crate::rules::{annotations, keys};
 
 /// The image or the reference whose fields are read, as messages name it.
@@ -38,7 +39,11 @@ pub(super) fn of_image<'a>(
     }
 
     let counted = resource.annotations.iter().chain(own).filter(|(key, value)| keys::is_own(key, value));
-    annotations::fill(&mut fields, Some(image.alias.trim()), counted);
+    // The first CRDs fill in `semver` wherever there are settings, so that word cannot lift a wildcard's limits.
+    if Wildcard::is_in(split_reference(&image.name).0) {
+        fields.update_strategy.take_if(|strategy| strategy.value == "semver");
+    }
+    annotations::fill(&mut fields, Kind::Image, Some(image.alias.trim()), counted);
 
     // No annotation may replace these, or switch them off.
     if let Some(request) = write_backs.rev().find_map(|config| config.git_config.as_ref()?.pull_request.as_ref()) {
@@ -50,6 +55,29 @@ pub(super) fn of_image<'a>(
     }
     if let Some(targets) = &image.manifest_targets {
         owner.set_targets(&mut fields, targets);
+    }
+    fields
+}
+
+/// A chart of `chart-list`, which the CRD has no field for. It is written as the reference's images are.
+pub(super) fn of_chart<'a>(
+    resource: &'a Resource,
+    reference: &'a ApplicationRef,
+    alias: Option<&str>,
+    own: &'a Annotations,
+) -> RuleFields<'a> {
+    let owner = Owner { resource: &resource.id, name: &reference.name_pattern };
+    let mut fields = RuleFields::default();
+    let write_backs = [&resource.spec.write_back_config, &reference.write_back_config].into_iter().flatten();
+    for write_back in write_backs.clone() {
+        owner.set_write_back(&mut fields, write_back);
+    }
+    fields.write_back_target.take_if(|target| !target.value.starts_with("application"));
+    // No field can say which versions of a chart are allowed.
+    let counts = |(key, value): &(&String, &String)| keys::is_own(key, value) || keys::alias_of(key).is_some();
+    annotations::fill(&mut fields, Kind::Chart, alias, resource.annotations.iter().chain(own).filter(counts));
+    if let Some(request) = write_backs.rev().find_map(|config| config.git_config.as_ref()?.pull_request.as_ref()) {
+        owner.set_pull_request(&mut fields, request);
     }
     fields
 }

@@ -13,7 +13,8 @@ use super::shard::Shard;
 use super::spec::{ApplicationRef, Spec};
 use super::status::{Findings, Status};
 use crate::model::{Annotations, AppId, Code, Metadata, Problem, SubjectResult, fingerprint};
-use crate::rules::keys::LIST;
+use crate::rules::annotations::has_list;
+use crate::rules::keys::CHART_LIST;
 use crate::rules::manifest_origin::ManifestOrigin;
 use crate::yaml::KeyPath;
 
@@ -174,7 +175,9 @@ impl Resource {
             return None;
         }
         let mut matching = self.matchers().iter().filter(|matcher| matcher.matches(&app.name, labels));
-        let index = matching.find(|matcher| !matcher.needs_list || own.contains_key(LIST))?.index;
+        let index = matching
+            .find(|matcher| !matcher.needs_list || has_list(own) || self.annotations.contains_key(CHART_LIST))?
+            .index;
         Some((self.reference_id(index), self.spec.application_refs.get(index)?))
     }
 

@@ -76,7 +76,7 @@ pub(super) struct Image {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub(super) struct UpdateSettings {
-    /// `semver`, `newest-build`, `alphabetical`, `numeric` or `digest`.
+    /// `semver`, `compatible`, `newest-build`, `alphabetical`, `numeric` or `digest`.
     pub update_strategy: Option<String>,
     pub force_update: Option<bool>,
     /// `regexp:` and an expression.

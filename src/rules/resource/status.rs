@@ -59,7 +59,7 @@ fn updates(written: &[&SubjectResult], now: &str) -> Vec<Update> {
     let mut by_version = BTreeMap::new();
     for result in written {
         let alias = result.label().unwrap_or_default();
-        let image = result.image.clone().unwrap_or_default();
+        let image = result.name().unwrap_or_default().to_owned();
         let (from, to) = (result.from.brief(), result.to.brief());
         let update = by_version.entry((alias, image.clone(), to)).or_insert_with(|| Update {
             alias: alias.into(),
@@ -102,7 +102,7 @@ impl Findings<'_> {
         };
         Share {
             applications,
-            unused: self.latest.iter().filter(|result| result.code == Code::NotUsed).count(),
+            unused: self.latest.iter().filter(|result| result.code == Code::NotUsed && !result.is_chart()).count(),
             failed: failed.len(),
             failures: named.collect::<Vec<_>>().join("\n"),
         }
@@ -154,7 +154,8 @@ impl Status {
             condition("Reconciling", (false, "Idle"), "It waits for the next cycle."),
         ];
         conditions.extend(others.iter().map(|&(condition, _)| condition.clone()));
-        let (mut applications, mut images) = (own.applications, findings.latest.len());
+        let (mut applications, mut images) =
+            (own.applications, findings.latest.iter().filter(|result| !result.is_chart()).count());
         let mut recent = updates(findings.written, &now);
         if let Some((shard, selected)) = findings.shard {
             (applications, images) = (selected.applications, selected.images);

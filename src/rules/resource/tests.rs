@@ -25,7 +25,7 @@ fn shop(annotations: &[(&str, &str)], resources: &[Arc<Resource>]) -> TrackedApp
 }
 
 fn rule(tracked: &TrackedApp, index: usize) -> &Rule {
-    tracked.images()[index].rule.as_ref().unwrap()
+    tracked.entries()[index].rule.as_ref().unwrap()
 }
 
 fn reference(pattern: &str, alias: &str) -> Value {
@@ -36,7 +36,7 @@ fn reference(pattern: &str, alias: &str) -> Value {
 fn the_most_specific_reference_takes_the_application() {
     let taken = |references: &[&Value]| {
         let tracked = shop(&[], &[resource("r", &[], &json!({"applicationRefs": references}))]);
-        tracked.images().iter().map(RuleEntry::label).collect::<String>()
+        tracked.entries().iter().map(RuleEntry::label).collect::<String>()
     };
     let selecting = |selector: Value| json!({"labelSelectors": selector, "namePattern": "*", "images": reference("*", "selected")["images"]});
     let requiring = |operator, values: &[&str]| {
@@ -143,7 +143,7 @@ fn two_resources_may_share_an_application_but_not_an_image() {
     };
     let tracked = shop(&[], &[claiming("one", &["web", "job"]), claiming("two", &["web", "cron"])]);
     assert_eq!(
-        tracked.images().iter().map(|listed| listed.rule.is_ok()).collect::<Vec<_>>(),
+        tracked.entries().iter().map(|listed| listed.rule.is_ok()).collect::<Vec<_>>(),
         [false, true, false, true]
     );
 }
@@ -198,7 +198,7 @@ fn an_image_with_an_empty_alias_keeps_its_verification() {
 fn a_message_names_the_field_or_the_annotation_that_gave_the_value() {
     let causes = |annotations: &[(&str, &str)], spec: Value| {
         let tracked = shop(annotations, &[resource("r", &[], &spec)]);
-        let findings = tracked.images()[0].rule.as_ref().unwrap_err();
+        let findings = tracked.entries()[0].rule.as_ref().unwrap_err();
         findings.iter().map(|finding| finding.problem.cause.to_string()).collect::<Vec<_>>()
     };
     let spec = json!({

@@ -18,6 +18,7 @@ struct Case<'a> {
 fn case<'a>(strategy: Strategy, listed: &'a [Pushed<'a>]) -> Case<'a> {
     let amd64 = if strategy.goes_by_text() { Vec::new() } else { vec!["linux/amd64".parse().unwrap()] };
     let policy = Policy {
+        level: None,
         strategy,
         allow: None,
         extract: None,
@@ -64,6 +65,7 @@ impl Case<'_> {
                 facts.digests.extend([(tag.clone(), self.build(&tag).map(|build| build.digest.clone()))])
             }
             Need::Builds(tags) => facts.builds.extend(tags.into_iter().map(|tag| (tag.clone(), self.build(&tag)))),
+            Need::Release(version) => drop(facts.releases.insert(version, Some(crate::model::Release::default()))),
             Need::Signature(digest) => {
                 let signed = self
                     .listed
@@ -112,6 +114,7 @@ fn together(group: &[(&Case<'_>, &str)]) -> Vec<Run> {
         (group.iter().map(|_| Facts::default()).collect(), "2026-01-01T00:00:00Z".parse().unwrap());
     loop {
         let query = |index: usize| Query {
+            within: None,
             name: ["web", "job"][index],
             policy: &group[index].0.policy,
             current: &currents[index],

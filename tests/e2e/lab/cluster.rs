@@ -63,6 +63,7 @@ impl Cluster {
         for (kind, definition) in [
             ("Application", definition("Application")),
             ("AppProject", definition("AppProject")),
+            ("ApplicationSet", definition("ApplicationSet")),
             ("ImageUpdater", ours),
         ] {
             cluster.call(
@@ -114,7 +115,7 @@ impl Cluster {
 
 pub fn api_version(kind: &str) -> &'static str {
     match kind {
-        "Application" | "AppProject" => "argoproj.io/v1alpha1",
+        "Application" | "ApplicationSet" | "AppProject" => "argoproj.io/v1alpha1",
         "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
         "ImageUpdater" => "argocd-image-updater.argoproj.io/v1alpha1",
         "Lease" => "coordination.k8s.io/v1",

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::model::{ANNOTATION_PREFIX, Change, ImageName};
+use crate::model::{ANNOTATION_PREFIX, Change};
 use crate::rules::TrackedApp;
 
 pub fn check(input: &str) {
@@ -11,12 +11,15 @@ pub fn check(input: &str) {
         annotations.insert(format!("{ANNOTATION_PREFIX}{key}"), value.replace('|', "\n").into());
     }
     let tracked = read(&annotations);
-    assert_eq!(tracked.rules.is_some(), annotations.contains_key(&format!("{ANNOTATION_PREFIX}image-list")));
+    assert_eq!(
+        tracked.rules.is_some(),
+        ["image-list", "chart-list"].iter().any(|list| annotations.contains_key(&format!("{ANNOTATION_PREFIX}{list}")))
+    );
     let mut findings: Vec<_> = tracked.warnings.iter().collect();
-    for entry in tracked.images() {
+    for entry in tracked.entries() {
         match &entry.rule {
             Ok(rule) => {
-                assert_eq!(entry.spelled.parse::<ImageName>().ok().as_ref(), Some(&rule.image));
+                assert!(rule.one_name().map_or(entry.is_wildcard(), |name| entry.names(name) && entry.covers(name)));
                 rule.holds.at(jiff::Timestamp::UNIX_EPOCH);
                 if let Some(Ok(head)) = rule.review().map(|review| review.head(&tracked.id, "main", &Change::samples()))
                 {
@@ -36,7 +39,7 @@ pub fn check(input: &str) {
     // An unknown key is one more warning, and a pause holds whatever else is said. Neither fails or mends an image.
     let is_new = annotations.insert(format!("{ANNOTATION_PREFIX}no such key"), "x".into()).is_none();
     let with_unknown = read(&annotations);
-    let verdicts = |tracked: &TrackedApp| tracked.images().iter().map(|entry| entry.rule.is_ok()).collect::<Vec<_>>();
+    let verdicts = |tracked: &TrackedApp| tracked.entries().iter().map(|entry| entry.rule.is_ok()).collect::<Vec<_>>();
     assert_eq!(verdicts(&with_unknown), verdicts(&tracked));
     assert_eq!(with_unknown.warnings.len(), tracked.warnings.len() + usize::from(is_new));
     annotations.insert(format!("{ANNOTATION_PREFIX}paused"), "true".into());

@@ -1,4 +1,4 @@
-//! A registry's answers that can change, each with the time at which it was asked for.
+//! A host's answers that can change, each with the time at which it was asked for.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use tokio::sync::OnceCell;
 
-use crate::net::lock;
+use super::memo::lock;
 
 struct Entry<V> {
     asked: Instant,
@@ -15,7 +15,7 @@ struct Entry<V> {
 }
 
 /// Like a [`crate::net::Memo`], but a caller can refuse an answer that is too old.
-pub(super) struct Answers<K, V>(Mutex<HashMap<K, Entry<V>>>);
+pub struct Answers<K, V>(Mutex<HashMap<K, Entry<V>>>);
 
 impl<K, V> Default for Answers<K, V> {
     fn default() -> Self {
@@ -25,12 +25,7 @@ impl<K, V> Default for Answers<K, V> {
 
 impl<K: Hash + Eq, V: Clone> Answers<K, V> {
     /// An answer that was asked for before `since` is replaced, for later callers too.
-    pub(super) async fn get<F: Future<Output = V>>(
-        &self,
-        key: K,
-        since: Option<Instant>,
-        ask: impl FnOnce() -> F,
-    ) -> V {
+    pub async fn get<F: Future<Output = V>>(&self, key: K, since: Option<Instant>, ask: impl FnOnce() -> F) -> V {
         let answer = {
             let new = || Entry { asked: Instant::now(), answer: Arc::default() };
             let mut entries = lock(&self.0);

@@ -1,0 +1,83 @@
+//! From an Application's entries to its located subjects: one for each name, and one for each match of a wildcard.
+
+use std::sync::Arc;
+
+use super::located::Located;
+use crate::locate::{
+    Binding, Context, Matched, Notes, ReadSources, Trace, charts_matching, locate_chart, with_sources,
+};
+use crate::model::{Application, Kind};
+use crate::rules::{Rule, Subject};
+use crate::source::{Halt, SnapshotAddress};
+
+pub struct Locating<'a> {
+    pub app: &'a Application,
+    pub context: &'a Context<'a>,
+    pub explain: bool,
+}
+
+impl Locating<'_> {
+    /// Reads the sources once, and adds the subjects of one entry after the other to `found`. It stops at an entry
+    /// that needs a snapshot which is not there, or that is of another kind.
+    pub fn run(&self, entries: &[(Subject, &Rule)], found: &mut Vec<Vec<Located>>) -> Result<(), SnapshotAddress> {
+        let Some((first, first_rule)) = entries.first() else { return Ok(()) };
+        if first_rule.kind() == Kind::Chart {
+            found.push(self.entry(first, first_rule, None)?);
+            return Ok(());
+        }
+        let read = with_sources(self.app, first_rule.git(), self.context, |sources| {
+            for (subject, rule) in entries.iter().take_while(|(_, rule)| rule.kind() == Kind::Image) {
+                found.push(self.entry(subject, rule, Some(sources))?);
+            }
+            Ok(())
+        });
+        read.unwrap_or_else(|halt| self.located(first.clone(), |_| Err(halt)).map(|failed| found.push(vec![failed])))
+    }
+
+    /// `sources` are given for an image.
+    fn entry(
+        &self,
+        listed: &Subject,
+        rule: &Rule,
+        sources: Option<&ReadSources<'_>>,
+    ) -> Result<Vec<Located>, SnapshotAddress> {
+        let bind = |rule: &Rule, notes: &mut Notes| match sources.zip(rule.for_image()) {
+            Some((sources, rule)) => sources.bind(rule, notes),
+            None => locate_chart(self.app, rule, self.context, notes),
+        };
+        let (None, Some(position)) = (rule.one_name(), listed.position) else {
+            return Ok(vec![self.located(listed.clone(), |notes| bind(rule, notes))?]);
+        };
+        let matching = sources
+            .map_or_else(|| charts_matching(self.app, position, self.context), |sources| sources.matching(position));
+        let all = match matching {
+            Ok(all) if !all.is_empty() => all,
+            none => return Ok(vec![self.located(listed.clone(), |_| none.map(|_| None))?]),
+        };
+        let locate = |Matched { entry, problem }: Matched| {
+            let entry = Arc::new(entry);
+            self.located(Subject { matched: Some(entry.clone()), ..listed.clone() }, |notes| {
+                match (problem, &entry.rule) {
+                    (Some(problem), _) => Err(problem.into()),
+                    (None, Ok(rule)) => bind(rule, notes),
+                    (None, Err(_)) => Ok(None),
+                }
+            })
+        };
+        all.into_iter().map(locate).collect()
+    }
+
+    fn located(
+        &self,
+        subject: Subject,
+        bind: impl FnOnce(&mut Notes) -> Result<Option<Binding>, Halt>,
+    ) -> Result<Located, SnapshotAddress> {
+        let mut notes = Notes { warnings: Vec::new(), trace: self.explain.then(Trace::default) };
+        let binding = match bind(&mut notes) {
+            Ok(binding) => Ok(binding.map(Arc::new)),
+            Err(Halt::Failed(problem)) => Err(problem),
+            Err(Halt::Needs(address)) => return Err(address),
+        };
+        Ok(Located { subject, binding, notes })
+    }
+}
