@@ -5,10 +5,11 @@ use std::fmt;
 use std::io::{self, BufRead, Read};
 
 use flate2::bufread::ZlibDecoder;
-use granit_parser::{ErrorKind, Event, Parser};
+use granit_parser::{Event, Parser};
 use serde::de::{DeserializeSeed, Error as _, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
+use super::index_lines::IndexLines;
 use crate::model::deflate;
 use crate::select::SemVer;
 
@@ -18,8 +19,11 @@ const MAX_VERSIONS_OF_A_CHART: usize = 100_000;
 const MAX_FIELD_BYTES: usize = 4096;
 /// Of all that is kept, before it is compressed.
 const MAX_KEPT_BYTES: usize = 64 << 20;
+/// After this much YAML, only the `KEPT_FIELDS` of each entry are parsed.
+const WHOLLY_PARSED_BYTES: usize = 2 << 20;
+const KEPT_FIELDS: &[&str] = &["version", "urls", "created", "appVersion", "deprecated", "removed"];
 
-/// What is kept of one entry. A further field needs an arm in `Reader::scalar`.
+/// What is kept of one entry. A further field needs an arm in `Reader::scalar`, and a place in `KEPT_FIELDS`.
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct ChartVersion {
     pub version: String,
@@ -43,8 +47,8 @@ impl Index {
         // What is not JSON, even if it starts like it, may still be YAML.
         let mut reader = Reader::default();
         if (&mut reader).deserialize(&mut serde_json::Deserializer::from_reader(open()?)).is_err() {
-            reader = Reader::default();
-            read_yaml(open()?, &mut reader)?;
+            // A kept field may be an alias of one that was passed over.
+            reader = read_yaml(open()?, WHOLLY_PARSED_BYTES).or_else(|_| read_yaml(open()?, usize::MAX))?;
         }
         if reader.is_an_index { Ok(reader.index) } else { Err("has no `entries`".into()) }
     }
@@ -158,9 +162,10 @@ impl Reader {
 }
 
 /// The parser's words are left out, since they may quote what a host has sent.
-fn read_yaml(text: impl BufRead, reader: &mut Reader) -> Result<(), String> {
+fn read_yaml(text: impl BufRead, whole_bytes: usize) -> Result<Reader, String> {
+    let mut reader = Reader::default();
     let options = granit_parser::options! { emit_comments: false };
-    for event in Parser::new_from_fallible_iter_with_options(characters(text), options) {
+    for event in Parser::new_from_fallible_iter_with_options(IndexLines::new(text, whole_bytes, KEPT_FIELDS), options) {
         let (event, _) = event.map_err(|error| format!("is not valid YAML at line {}", error.marker().line()))?;
         match event {
             Event::Scalar { value, .. } => reader.scalar(&value),
@@ -172,23 +177,7 @@ fn read_yaml(text: impl BufRead, reader: &mut Reader) -> Result<(), String> {
             _ => {}
         }
     }
-    Ok(())
-}
-
-fn characters(mut text: impl BufRead) -> impl Iterator<Item = Result<char, ErrorKind>> {
-    let (mut line, mut position) = (String::new(), 0);
-    std::iter::from_fn(move || {
-        if position == line.len() {
-            line.clear();
-            position = 0;
-            if let Err(error) = text.read_line(&mut line) {
-                return Some(Err(ErrorKind::InputDecoding { message: error.to_string() }));
-            }
-        }
-        let character = line[position..].chars().next()?;
-        position += character.len_utf8();
-        Some(Ok(character))
-    })
+    Ok(reader)
 }
 
 impl<'de> DeserializeSeed<'de> for &mut Reader {
@@ -294,6 +283,28 @@ serverInfo: {db: [{version: 3.0.0}]}
             assert!(read(text).is_err(), "{text:.30}");
         }
         assert!(Index::read(|| Ok(&b"entries: \xff"[..])).is_err());
+    }
+
+    #[test]
+    fn an_entry_reads_the_same_late_in_a_large_index() {
+        let filler = format!("  filler:\n  - description: {}\n", "x".repeat(WHOLLY_PARSED_BYTES));
+        let chart = "  db:
+  - apiVersion: v2
+    appVersion: '7'
+    created: 2024-05-01T10:11:12Z
+    dependencies:
+    - version: &shared 9.0.0
+    deprecated: true
+    removed: true
+    urls:
+    - db.tgz
+    version: 1.0.0
+";
+        for chart in [chart.to_owned(), chart.replace("'7'", "x").replace("db.tgz", "*shared")] {
+            let [small, large] =
+                ["", &filler].map(|filler| read(&format!("entries:\n{filler}{chart}")).unwrap().versions("db"));
+            assert!(small.len() == 1 && small == large, "{small:?} {large:?}");
+        }
     }
 
     #[test]

@@ -6,6 +6,7 @@ mod download;
 mod feed;
 mod hosts;
 mod index;
+mod index_lines;
 mod indexes;
 mod location;
 mod miss;

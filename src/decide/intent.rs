@@ -91,16 +91,18 @@ impl Intent {
         let problem = located.binding.as_ref().err().cloned();
         let entry = located.subject.entry();
         let reason = match entry.map(|entry| (entry.kind, entry.is_wildcard())) {
-Some((Kind::Chart, true)) => "it matches no chart that is pinned here and has no entry of its own",
-Some((Kind::Chart, false)) => "no source, dependency or `helmCharts` of the Application pins it",
-Some((Kind::Image, true)) => "it matches no image whose tag the Application's own files or spec set, and that has no entry of its own",
-_ => "no Pod of the Application runs it, and no layer names it; `force-update` overrides that",
-}.into();
+            Some((Kind::Chart, true)) => "it matches no chart that is pinned here and has no entry of its own",
+            Some((Kind::Chart, false)) => "no source, dependency or `helmCharts` of the Application pins it",
+            Some((Kind::Image, true)) => {
+                "it matches no image whose tag the Application's own files or spec set, and that has no entry of its own"
+            }
+            _ => "no Pod of the Application runs it, and no layer names it; `force-update` overrides that",
+        };
         let verdict = Verdict {
             action: Action::Skip,
             to: Version::default(),
             code: Code::NotUsed,
-            reason,
+            reason: reason.into(),
             ready_at: None,
             latest: None,
         };
@@ -311,13 +313,16 @@ _ => "no Pod of the Application runs it, and no layer names it; `force-update` o
 
     /// The result where nothing was written. Only a receipt makes an update `updated`.
     pub fn finish(self) -> Finished {
+        let is_choosing = self.binding.is_some() && self.to == Version::default();
         let outcome = match self.action {
             Action::Update => return self.failed(&Code::Contended.unavailable("it was not written")).finish(),
             Action::Keep => Outcome::Current,
             Action::AwaitMerge => Outcome::Pending,
             Action::Hold => Outcome::Held,
             Action::Skip => Outcome::Skipped,
-            Action::Fail if self.subject.matched.is_some() && is_only_skipped(self.code, self.kind) => Outcome::Skipped,
+            Action::Fail if self.subject.matched.is_some() && is_only_skipped(self.code, self.kind, is_choosing) => {
+                Outcome::Skipped
+            }
             Action::Fail => Outcome::Failed,
         };
         self.finish_as(outcome)

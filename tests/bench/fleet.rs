@@ -1,4 +1,4 @@
-//! Speed and memory on real servers: `tests/bench/run [rollout [APPLICATIONS] | large | growth [WORD] | proof [APPLICATIONS] | soak [ROUNDS]]`. It reads `/proc`, so it needs Linux.
+//! Speed and memory on real servers: `tests/bench/run [rollout|wildcard|charts [APPLICATIONS] | large | growth [WORD] | proof [APPLICATIONS] | soak [ROUNDS]]`. It reads `/proc`, so it needs Linux.
 
 #![expect(
     clippy::unwrap_used,
@@ -9,6 +9,7 @@
     reason = "it borrows part of the tests' servers, and fails as tests do"
 )]
 
+mod charts;
 mod growth;
 #[path = "../e2e/lab/mod.rs"]
 mod lab;
@@ -37,7 +38,7 @@ fn cpu(process: u32) -> Duration {
 }
 
 /// Applications at 1.0.0, each with a values file of its own in one flat folder.
-fn fleet(w: &World, size: usize, images: usize) -> Repo {
+fn fleet(w: &World, size: usize, images: usize, annotations: &[(&str, &str)]) -> Repo {
     let images: Vec<_> = (0..images).map(|image| w.image(&format!("web{image}"), &["1.0.0", "1.1.0"])).collect();
     let image = |app: usize| &images[app % images.len()];
     let files: Vec<_> = (0..size).map(|app| (format!("app{app}.yaml"), values(image(app), "1.0.0"))).collect();
@@ -47,7 +48,7 @@ fn fleet(w: &World, size: usize, images: usize) -> Repo {
             let repo = &repo;
             scope.spawn(move || {
                 for app in (first..size).step_by(8) {
-                    w.ref_app(&format!("app{app}"), repo, image(app), &[]);
+                    w.ref_app(&format!("app{app}"), repo, image(app), annotations);
                 }
             });
         }
@@ -69,7 +70,7 @@ fn once(w: &World, what: &str, flags: &[&str]) {
 
 fn rollout(size: usize) {
     let w = World::new();
-    let repo = fleet(&w, size, IMAGES);
+    let repo = fleet(&w, size, IMAGES, &[]);
     once(&w, &format!("{size} updates, with events and refreshes"), &[]);
     assert_eq!(repo.git(&["grep", "-l", "tag: 1.1.0", "main"]).lines().count(), size);
     once(&w, "a run with nothing to do", &[]);
@@ -88,6 +89,26 @@ fn rollout(size: usize) {
     }
     let (spent, cycles) = (cpu(daemon.id()).saturating_sub(before), daemon.count("Processing results") - 1);
     println!("{} changes of status: {spent:.2?} of CPU, {cycles} cycles", size.min(STATUS_CHANGES));
+}
+
+/// The same fleet with named images and with a wildcard, in turn. Each round puts the branch back.
+fn wildcard(size: usize) {
+    let fleets = [("named images", &[][..]), ("a wildcard", &[("image-list", "*")])].map(|(what, annotations)| {
+        let w = World::new();
+        let repo = fleet(&w, size, IMAGES, annotations);
+        (what, repo.head(), repo, w)
+    });
+    for _ in 0..5 {
+        for (what, start, repo, w) in &fleets {
+            once(
+                w,
+                &format!("{size} updates with {what}"),
+                &["--application-namespace", &w.namespace, "--argocd-namespace", &w.namespace],
+            );
+            assert_eq!(repo.git(&["grep", "-l", "tag: 1.1.0", "main"]).lines().count(), size);
+            assert!(repo.advance(&repo.head(), start));
+        }
+    }
 }
 
 /// Applications in manifests, so that no API server sets the pace. Each has the file `apps/N.yaml`, with `filler` in it.
@@ -204,9 +225,11 @@ fn main() {
     match arguments.first().map_or("rollout", String::as_str) {
         "rollout" => rollout(number(1000)),
         "large" => large(),
+        "charts" => charts::run(number(1000)),
+        "wildcard" => wildcard(number(1000)),
         "growth" => growth::run(arguments.get(1).map_or("", String::as_str)),
         "proof" => proof(number(200)),
         "soak" => soak::run(number(400)),
-        other => panic!("`{other}` is none of rollout, large, growth, proof and soak"),
+        other => panic!("`{other}` is none of rollout, wildcard, charts, large, growth, proof and soak"),
     }
 }

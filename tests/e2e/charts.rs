@@ -1,16 +1,12 @@
 //! Charts are fetched from HTTP repositories and from the registry, with the right login and no more often than needed.
 
-use std::collections::BTreeMap;
-use std::io::Write;
-use std::process::Command;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
-use flate2::write::GzEncoder;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use sha2::Digest;
 
-use crate::lab::{PLANTED, Registry, Repo, Request, Response, Server, TLS, World, basic, reference, sh};
+use crate::lab::{Host, PLANTED, Repo, Response, TLS, World, basic, gzip, pack, reference};
 
 const UNTOUCHED: &str = "replicas: 2\n";
 const WRITTEN: &str = "replicas: 2\nworker:\n  image:\n    tag: 1.2.0\n";
@@ -26,50 +22,10 @@ fn archive(version: &str, web: &str) -> Vec<u8> {
         ("shop/values.yaml", format!("worker:\n  image:\n    repository: {web}\n    tag: 1.0.0\n")),
         ("shop/templates/pod.yaml", pod.to_owned()),
     ];
-    let mut tar = tar::Builder::new(Vec::new());
-    for (name, text) in files {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(text.len() as u64);
-        header.set_mode(0o644);
-        tar.append_data(&mut header, name, text.as_bytes()).unwrap();
-    }
-    gzip(&tar.into_inner().unwrap())
-}
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
-/// A host of files, with `ETag`s.
-struct Host {
-    server: Server,
-    files: Arc<Mutex<BTreeMap<String, Response>>>,
-    /// Each request's path, its `Authorization` and the status of its answer.
-    requests: Arc<Mutex<Vec<(String, String, u16)>>>,
+    pack(&files)
 }
 
 impl Host {
-    /// With a password, it answers only to `reader`.
-    fn start(password: Option<&'static str>) -> Self {
-        let (files, requests) = (Arc::<Mutex<BTreeMap<String, Response>>>::default(), Arc::<Mutex<Vec<_>>>::default());
-        let (served, log) = (files.clone(), requests.clone());
-        let server = Server::start(move |request: Request| {
-            let mut response = served.lock().unwrap().get(&request.path).cloned().unwrap_or(Response::new(404, ""));
-            let etag = format!("\"{}\"", hex::encode(Sha256::digest(&response.body)));
-            if password.is_some_and(|password| request.header("authorization") != basic("reader", password)) {
-                response = Response::new(401, "");
-            } else if response.status == 200 && request.header("if-none-match") == etag {
-                response = Response::new(304, "");
-            }
-            let login = request.header("authorization").to_owned();
-            log.lock().unwrap().push((request.path, login, response.status));
-            response.with("etag", &etag)
-        });
-        Self { server, files, requests }
-    }
-
     /// With version 1.0.0.
     fn with_chart(password: Option<&'static str>, web: &str) -> Self {
         let host = Self::start(password);
@@ -78,27 +34,10 @@ impl Host {
         host
     }
 
-    fn url(&self) -> String {
-        format!("https://{}/charts", self.server.host)
-    }
-
-    fn put(&self, path: &str, response: Response) {
-        self.files.lock().unwrap().insert(path.into(), response);
-    }
-
     fn list(&self, versions: &[(&str, &str)]) {
         let entries: Vec<_> =
             versions.iter().map(|(version, url)| format!("  - version: {version}\n    urls:\n    - {url}\n")).collect();
         self.put(INDEX, Response::new(200, format!("apiVersion: v1\nentries:\n  shop:\n{}", entries.concat())));
-    }
-
-    fn count(&self, path: &str, status: u16) -> usize {
-        self.requests.lock().unwrap().iter().filter(|request| request.0 == path && request.2 == status).count()
-    }
-
-    /// Whether each request so far came with a login.
-    fn logins(&self) -> Vec<bool> {
-        self.requests.lock().unwrap().iter().map(|request| !request.1.is_empty()).collect()
     }
 }
 
@@ -126,13 +65,7 @@ fn login(w: &World, name: &str, mut fields: Value) {
 
 /// Gives the chart's repository in the registry, with no scheme.
 fn push(w: &World, versions: &[&str], web: &str) -> String {
-    for version in versions {
-        let file = w.file("shop.tgz", "");
-        std::fs::write(&file, archive(version, web)).unwrap();
-        let to = format!("{}/{}/charts", Registry::inner().replace("http:", "oci:"), w.namespace);
-        sh(Command::new("helm").env_clear().envs(&w.env).arg("push").arg(file).args([&to, "--plain-http"]));
-    }
-    format!("{}/{}/charts", w.registry.host(), w.namespace)
+    w.push_charts(versions.iter().map(|version| archive(version, web)))
 }
 
 #[test]

@@ -11,10 +11,12 @@
 
 mod argocd_api;
 mod caches;
+mod chart_versions;
 mod charts;
 mod commands;
 mod credentials;
 mod daemon;
+mod dependencies;
 mod deploy;
 mod faults;
 mod from_ci;
@@ -31,6 +33,7 @@ mod main_job;
 mod manifests;
 mod odd_input;
 mod outages;
+mod parents;
 mod policies;
 mod projects;
 mod proof;
@@ -47,3 +50,4 @@ mod ssh;
 mod trust;
 mod url_logins;
 mod waiting;
+mod wildcards;

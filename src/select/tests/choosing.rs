@@ -419,3 +419,59 @@ fn a_group_takes_the_best_tag_that_qualifies_for_all() {
         "for job of its group, not there, or not allowed"
     );
 }
+
+/// What `current` becomes.
+fn limited(strategy: Strategy, level: &str, current: &str, tags: &str) -> String {
+    let listed = plain(tags);
+    let mut case = case(strategy, &listed);
+    case.policy.level = Level::parse(level);
+    together(&[(&case, current)]).remove(0).decision
+}
+
+#[test]
+fn compatible_keeps_the_form_of_the_tag() {
+    for (current, tags, level, wanted) in [
+        ("7.2.4-alpine", "7.4.1-alpine 8.0.0-alpine 7.5.0 7.6-alpine 7.9.0-bookworm", "", "7.4.1-alpine"),
+        ("7.2.4-alpine", "7.2.9-alpine 7.4.1-alpine", "patch", "7.2.9-alpine"),
+        ("7.2.4", "8.0.0 2021.12.16 9.0.0-alpine", "major", "8.0.0"),
+        ("v1.9", "v1.10 v1.10.2 1.11 v2.0 v1.12-rc1", "", "v1.10"),
+        ("0.4.1", "0.4.7 0.5.0", "", "0.4.7"),
+        ("0.4.1", "0.4.7 0.5.0 1.0.0", "minor", "0.5.0"),
+        ("0.0.3", "0.0.3 0.0.4", "", "Stay"),
+        ("16", "16 17", "", "Stay"),
+        ("1.25.7.5604", "1.26.0.1 1.30.0 2.0.0.0", "", "1.26.0.1"),
+        ("16.3.0-debian-12-r3", "16.4.0-debian-12-r2 16.4.0-debian-12-r10", "", "16.4.0-debian-12-r10"),
+        ("16.3.0-debian-12-r3", "16.4.0-debian-12-r0 16.5.0-debian-11-r9", "", "16.4.0-debian-12-r0"),
+        ("1.2-alpine3.20", "1.2-alpine3.21 1.3-alpine3.9", "", "1.2-alpine3.21"),
+        ("1.5.0", "1.4.0", "", "Ahead"),
+        ("latest", "1.0.0", "major", "NoCandidate"),
+        ("sha-3f2a1b9", "sha-8f1a7b2", "major", "NoCandidate"),
+    ] {
+        assert_eq!(limited(Strategy::Compatible(None), level, current, tags), wanted, "{current} among {tags}");
+    }
+    let in_range = |current| {
+        limited(Strategy::Compatible(Some("7 - 8".parse().unwrap())), "", current, "8.1.0-alpine 9.0.0-alpine")
+    };
+    assert_eq!([in_range("7.2.4-alpine"), in_range("9.0.0-alpine")], ["8.1.0-alpine", "Ahead"]);
+}
+
+#[test]
+fn a_level_limits_semver_too() {
+    assert_eq!(
+        ["patch", "minor", "major"].map(|level| limited(semver(""), level, "1.0.0", "1.0.1 v1.1 2.0.0")),
+        ["1.0.1", "v1.1", "2.0.0"]
+    );
+}
+
+#[test]
+fn a_chart_follows_pre_releases_only_until_there_is_a_release() {
+    for (current, versions, wanted) in [
+        ("1.0.0", "1.0.0 1.1.0-rc.1", "Stay"),
+        ("1.1.0-rc.1", "1.0.0 1.1.0-rc.2", "1.1.0-rc.2"),
+        ("1.1.0-rc.1", "1.1.0 1.2.0-rc.1", "1.1.0"),
+        ("1.2", "1.2 1.3", "1.3"),
+        ("1.2", "1.2.0 1.3.0", "Floating"),
+    ] {
+        assert_eq!(limited(Strategy::Chart(None), "", current, versions), wanted, "{current} among {versions}");
+    }
+}

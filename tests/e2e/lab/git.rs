@@ -169,6 +169,13 @@ impl Repo {
         );
     }
 
+    /// Commits a folder as it is, binary files too.
+    pub fn commit_folder(&self, folder: &Path) {
+        for arguments in [&["read-tree", "main"][..], &["add", "--ignore-removal", "."], &["commit", "-qm", "add"]] {
+            super::sh(git(&self.folder).env("GIT_WORK_TREE", folder).current_dir(folder).args(arguments));
+        }
+    }
+
     pub fn unpack(&self, revision: &str, into: &Path) {
         let archive = try_sh(git(&self.folder).args(["archive", revision]), b"").unwrap();
         try_sh(Command::new("tar").arg("-xC").arg(into), &archive).unwrap();

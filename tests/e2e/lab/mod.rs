@@ -1,5 +1,6 @@
 //! The servers. Kubernetes and the registry start once for all tests; each test has its own git host and registry gate.
 
+mod charts;
 mod cluster;
 mod daemon;
 mod forge;
@@ -10,6 +11,7 @@ mod render;
 mod server;
 mod world;
 
+pub use charts::{ChartRepo, Host, chart_archive, gzip, pack};
 pub use daemon::Daemon;
 pub use forge::Forge;
 pub use git::{PASSWORD, Repo, USER};

@@ -247,6 +247,19 @@ impl World {
         })
     }
 
+    /// An Application with just these annotations, and no status.
+    pub fn annotated(&self, name: &str, sources: &Value, annotations: &[(&str, &str)]) -> Value {
+        let mut app = self.manifest(name, sources, "", &[]);
+        app["metadata"]["annotations"] =
+            annotations.iter().map(|(key, value)| (format!("{PREFIX}{key}"), *value)).collect();
+        app
+    }
+
+    /// Creates it.
+    pub fn add(&self, name: &str, sources: &Value, annotations: &[(&str, &str)]) {
+        self.create("Application", name, &self.annotated(name, sources, annotations));
+    }
+
     /// Creates it, with its image running as 1.0.0.
     pub fn app(&self, name: &str, sources: &Value, image: &str, annotations: &[(&str, &str)]) {
         let mut app = self.manifest(name, sources, image, annotations);
