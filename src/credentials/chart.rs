@@ -8,7 +8,7 @@ use super::helm;
 use super::keyring::{Keyring, Secret};
 use super::login::{Fingerprint, Login};
 use super::registry_login::RegistryLogin;
-use crate::model::{Code, Problem, RepoUrl, Transport};
+use crate::model::{Code, Problem, ProblemKind, RepoUrl, Transport};
 use crate::net::Profile;
 
 /// A URL as it is compared. A registry is the same with and without `oci://`.
@@ -82,7 +82,9 @@ impl Keyring {
         };
         found.ok_or_else(|| {
             let remedy = "give a repository Secret of type `helm` that `name`, or with `--file` run `helm repo add`";
-            Code::Credentials.problem(format!("no chart repository is named {name}"), remedy)
+            Code::Credentials
+                .problem(format!("no chart repository is named {name}"), remedy)
+                .of_kind(ProblemKind::Denied)
         })
     }
 

@@ -225,7 +225,7 @@ impl Prover {
             // Where the old version is gone from its repository, the new one must render by itself.
             Ok(None) | Err(_) => (Ok(Arc::default()), Vec::new()),
         };
-        let verdict = chart_verdict(trial.intent, after.after(before), [&old_tags, &after.set_tags]);
+        let verdict = chart_verdict(trial.intent, trial.together, after.after(before), [&old_tags, &after.set_tags]);
         self.by_verdict(planner, trial.intent, verdict, after.caveats).await
     }
 

@@ -94,7 +94,7 @@ impl Intent {
             Some((Kind::Chart, true)) => "it matches no chart that is pinned here and has no entry of its own",
             Some((Kind::Chart, false)) => "no source, dependency or `helmCharts` of the Application pins it",
             Some((Kind::Image, true)) => {
-                "it matches no image whose tag the Application's own files or spec set, and that has no entry of its own"
+                "it matches no image whose tag stands in values or manifests here and that has no entry of its own"
             }
             _ => "no Pod of the Application runs it, and no layer names it; `force-update` overrides that",
         };

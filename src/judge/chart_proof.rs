@@ -4,9 +4,15 @@ use super::proof::{Renders, Verdict};
 use crate::decide::Intent;
 use crate::locate::{SetTag, is_adorned};
 use crate::model::{Code, Rendered, Tag, last_segment, split_reference};
+use crate::rules::Rule;
 
-/// `set_tags` are those before the edit and after it.
-pub fn chart_verdict(intent: &Intent, renders: Renders, [old_tags, new_tags]: [&[SetTag]; 2]) -> Verdict {
+/// The tags are those that are set before the edit and after it. `together` are the updates in that edit.
+pub fn chart_verdict(
+    intent: &Intent,
+    together: &[&Intent],
+    renders: Renders,
+    [old_tags, new_tags]: [&[SetTag]; 2],
+) -> Verdict {
     // The new version may be what mends the source.
     if renders.before.is_err() && renders.after.is_ok() {
         return Verdict::Proved(Vec::new());
@@ -20,7 +26,11 @@ pub fn chart_verdict(intent: &Intent, renders: Renders, [old_tags, new_tags]: [&
             new.key == old.key && !old_tags.iter().any(|other| other.key == new.key && other.tag == new.tag)
         };
         let tag = new_tags.iter().find(is_moved).map_or(&old.tag, |new| &new.tag);
-        let (had_it, has_it) = (images_with(&before, &old.tag), images_with(&after, tag));
+        let (mut had_it, has_it) = (images_with(&before, &old.tag), images_with(&after, tag));
+        if *tag == old.tag {
+            // An image that is updated while this key stays has its tag from elsewhere.
+            had_it.retain(|name| !together.iter().any(|other| moves_from(other, name, tag)));
+        }
         // An image may have a new name in the new chart, or share its old tag with one of the chart's own.
         let is_new_image = |name: &&str| before.images.iter().all(|reference| short_name(reference) != *name);
         let Some(first) = had_it.first() else { continue };
@@ -38,6 +48,11 @@ pub fn chart_verdict(intent: &Intent, renders: Renders, [old_tags, new_tags]: [&
         }
     }
     Verdict::Proved(Vec::new())
+}
+
+fn moves_from(intent: &Intent, short_name: &str, tag: &Tag) -> bool {
+    let is_it = intent.rule().and_then(Rule::for_image).is_some_and(|rule| rule.image.last_segment() == short_name);
+    is_it && intent.from().tag.as_ref() == Some(tag)
 }
 
 fn short_name(reference: &str) -> &str {

@@ -2,7 +2,7 @@
 
 use crate::model::{Application, ImageName, hide_logins, split_reference};
 use crate::source::Stack;
-use crate::yaml::KeyPath;
+use crate::yaml::{KeyPath, Step};
 
 /// Keys that may hold the name that goes with a tag in the same mapping.
 pub(super) const NAME_KEYS: [&str; 6] = ["repository", "repo", "name", "image", "imageName", "imageRepository"];
@@ -21,6 +21,15 @@ pub(super) fn name_keys_beside(key: &KeyPath) -> impl Iterator<Item = KeyPath> {
         _ => Vec::new(),
     };
     names.into_iter().filter_map(|name| key.sibling(&name))
+}
+
+/// Whether the key is in the values from which a chart makes an updater's rules, such as `imageUpdater.images`.
+/// What looks like a tag there is a constraint.
+pub(super) fn is_in_updater_rule(key: &KeyPath) -> bool {
+    key.steps().windows(2).any(|pair| match pair {
+        [Step::Key(parent), Step::Key(list)] => list == "images" && parent.to_lowercase().ends_with("imageupdater"),
+        _ => false,
+    })
 }
 
 /// The keys beside a tag's that may pin it: `digest` for `tag`, and `proxyImageDigest` for `proxyImageTag`.

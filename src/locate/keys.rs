@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::helm_names::{NAME_KEYS, name_keys_beside, names};
+use super::helm_names::{NAME_KEYS, is_in_updater_rule, name_keys_beside, names};
 use super::value_index::{self, Word};
 use crate::model::{Application, ImageName, Kind, Version, split_reference};
 use crate::rules::{ImageRule, Rule, RuleEntry};
@@ -120,7 +120,7 @@ impl WantedImage<'_> {
         let mut mentions = Mentions::default();
         let keys: BTreeSet<_> =
             value_index::keys(stack, Word::Name(self.rule.image.last_segment())).into_iter().collect();
-        for key in keys.into_iter().filter(|key| self.is_at(stack, key)) {
+        for key in keys.into_iter().filter(|key| !is_in_updater_rule(key) && self.is_at(stack, key)) {
             let (name, rest) = split_reference(stack.text(&key).unwrap_or_default());
             // A bare word is often something else: `name: redis`, or the address `redis:6379`.
             let surely_an_image = name.contains('/') || key.to_string().to_lowercase().contains("image");

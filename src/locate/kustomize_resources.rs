@@ -27,7 +27,7 @@ pub(super) fn references(
             }
             let is_wanted =
                 |name: &str| rule.image.is(name) || rule.image.is(&overlay.trace(position, is_patch, name).name);
-            for reference in Reference::among(&file, &image_fields(&*file.read()?), is_wanted) {
+            for reference in Reference::among(&file, &image_fields(&*file.read()?), rule.is_matched, is_wanted) {
                 check_entries(rule, resolved, overlay, (position, is_patch), &reference)?;
                 origins.push((position, is_patch));
                 references.push(reference);

@@ -200,7 +200,9 @@ impl<'a> Manifests<'a> {
             let is_within =
                 |named: &File| listed.path.is_within(&named.path) || listed.file.path.is_within(&named.path);
             if named.as_ref().is_none_or(is_within) {
-                references.extend(Reference::among(&listed.file, fields, |name| image.is(name)));
+                references.extend(Reference::among(&listed.file, fields, self.wanted_image.rule.is_matched, |name| {
+                    image.is(name)
+                }));
             }
         }
         // Argo CD deploys nothing from a source with a broken file.
@@ -300,7 +302,7 @@ impl<'a> Manifests<'a> {
             self.check_applied(source, file)?;
         }
         let document = file.read()?;
-        let references = Reference::among(file, &image_fields(&document), |name| rule.image.is(name));
+        let references = Reference::among(file, &image_fields(&document), rule.is_matched, |name| rule.image.is(name));
         let annotated = rule.helm.spec.as_ref().or(rule.helm.tag.as_ref());
         let has_annotated = annotated.is_some_and(|key| document.roots().any(|root| root.at(key).is_some()));
         if has_annotated || references.is_empty() {

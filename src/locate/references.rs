@@ -26,8 +26,14 @@ fn or_latest(version: Version) -> Version {
 
 impl Reference {
     /// Those of a file's fields whose name passes. A policy's pattern, such as `web:*`, is no reference.
-    pub(super) fn among(file: &File, fields: &[ImageField], is_wanted: impl Fn(&str) -> bool) -> Vec<Self> {
-        let wanted = fields.iter().filter(|field| is_wanted(&field.name) && !field.value.text.contains(['*', '?']));
+    pub(super) fn among(
+        file: &File,
+        fields: &[ImageField],
+        by_wildcard: bool,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Vec<Self> {
+        let fields = fields.iter().filter(|field| !(by_wildcard && field.is_only_mentioned));
+        let wanted = fields.filter(|field| is_wanted(&field.name) && !field.value.text.contains(['*', '?']));
         wanted.map(|field| Self { file: file.clone(), field: field.clone() }).collect()
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::helm_names::name_keys_beside;
+use super::helm_names::{is_in_updater_rule, name_keys_beside};
 use super::keys::VersionKey;
 use crate::model::{SourceType, Tag, Version, split_reference};
 use crate::source::{Body, Halt, ResolvedSource, Stack, View, chart_values};
@@ -15,7 +15,13 @@ pub struct SetTag {
 
 /// What a key holds, to go by its name and its text.
 fn version_key(key: KeyPath, text: &str) -> Option<VersionKey> {
-    let is_named = |step: Option<&Step>, endings: &[&str]| matches!(step, Some(Step::Key(name)) if endings.iter().any(|ending| name.to_lowercase().ends_with(ending)));
+    if is_in_updater_rule(&key) {
+        return None;
+    }
+    let is_named = |step: Option<&Step>, endings: &[&str]| match step {
+        Some(Step::Key(name)) => endings.iter().any(|ending| name.to_lowercase().ends_with(ending)),
+        _ => false,
+    };
     let mut steps = key.steps().iter().rev();
     let holds_reference =
         is_named(steps.next(), &["image", "imagename", "imageref"]) || is_named(steps.next(), &["images"]);

@@ -106,7 +106,7 @@ fn in_directory(sources: &Sources<'_>, source: &LoadedSource<'_>) -> Result<List
     let Some(contents) = source.contents(sources.view)? else { return Ok(Listing::new()) };
     let mut listing = Listing::new();
     for (listed, fields) in &contents.manifests {
-        for reference in Reference::among(&listed.file, fields, |_| true) {
+        for reference in Reference::among(&listed.file, fields, true, |_| true) {
             let standing = Standing::InGit(listed.file.path.clone(), WriteBackTarget::Inferred);
             listing.extend(reference.field.name.parse().ok().map(|image| (image, standing)));
         }
@@ -158,7 +158,7 @@ fn names_in(file: &File) -> Result<Vec<String>, Problem> {
     if !file.exists() {
         return Ok(Vec::new());
     }
-    let references = Reference::among(file, &image_fields(&*file.read()?), |_| true);
+    let references = Reference::among(file, &image_fields(&*file.read()?), true, |_| true);
     Ok(references.into_iter().map(|reference| reference.field.name).collect())
 }
 

@@ -8,6 +8,10 @@ const KINDS_WITHOUT_IMAGES: [&str; 3] = ["ConfigMap", "Secret", "CustomResourceD
 /// Keys below which `image` is a name that someone chose, and no field.
 const KEYS_WITHOUT_IMAGES: [&str; 6] =
     ["annotations", "labels", "matchLabels", "nodeSelector", "podAnnotations", "env"];
+/// Kinds whose images are those of other Applications.
+const KINDS_OF_CHILDREN: [&str; 2] = ["Application", "ApplicationSet"];
+/// The endings of API groups whose objects say which images are allowed.
+const POLICY_GROUPS: [&str; 3] = ["kyverno.io", "gatekeeper.sh", "sigstore.dev"];
 /// Where `image` is a mapping, the keys that may hold the name.
 const NAME_KEYS: [&str; 4] = ["repository", "repo", "name", "reference"];
 const TAG_KEYS: [&str; 3] = ["tag", "imageTag", "version"];
@@ -33,12 +37,14 @@ pub struct ImageField {
     pub digest: Option<FieldValue>,
     /// The key is made for a name alone, so no tag can be appended to it.
     pub takes_no_tag: bool,
+    /// It is in a child Application or a policy, so the source itself does not run it.
+    pub is_only_mentioned: bool,
 }
 
 pub fn image_fields(file: &Document) -> Vec<ImageField> {
     let mut fields = Vec::new();
     for (document, root) in file.roots().enumerate() {
-        let mut search = Search { document, root, path: Vec::new(), fields: Vec::new() };
+        let mut search = Search { document, root, path: Vec::new(), only_mentions: false, fields: Vec::new() };
         // An object with `items` stands for those, whatever its kind.
         match root.get("items").filter(|items| items.is_list()) {
             Some(items) => search.child(Step::Key("items".into()), items),
@@ -49,10 +55,19 @@ pub fn image_fields(file: &Document) -> Vec<ImageField> {
     fields
 }
 
+fn only_mentions_images(object: Node<'_>, kind: &str) -> bool {
+    let api_version = object.get("apiVersion").and_then(Node::text).unwrap_or_default();
+    let group = api_version.split('/').next().unwrap_or_default();
+    (group == "argoproj.io" && KINDS_OF_CHILDREN.contains(&kind))
+        || POLICY_GROUPS.iter().any(|ending| group.ends_with(ending))
+}
+
 struct Search<'a> {
     document: usize,
     root: Node<'a>,
     path: Vec<Step>,
+    /// Of the object that is being searched.
+    only_mentions: bool,
     fields: Vec<ImageField>,
 }
 
@@ -70,6 +85,8 @@ impl<'a> Search<'a> {
         if kind.is_some_and(|kind| KINDS_WITHOUT_IMAGES.contains(&kind)) {
             return;
         }
+        let outer = self.only_mentions;
+        self.only_mentions |= kind.is_some_and(|kind| only_mentions_images(node, kind));
         if let Some(image) = node.get("image") {
             let here = KeyPath::from(&self.path[..]);
             let field = match NAME_KEYS.iter().find(|key| image.get(key).and_then(Node::text).is_some()) {
@@ -88,6 +105,7 @@ impl<'a> Search<'a> {
         for (index, child) in node.items().enumerate() {
             self.child(Step::Index(index), child);
         }
+        self.only_mentions = outer;
     }
 
     /// The field whose name is at `name_key` of `map`, which stands at `path`.
@@ -113,6 +131,7 @@ impl<'a> Search<'a> {
             tag: TAG_KEYS.into_iter().find_map(value_at),
             digest: value_at("digest").filter(|digest| !digest.text.is_empty()),
             takes_no_tag: !matches!(name_key, "image" | "reference"),
+            is_only_mentioned: self.only_mentions,
             value,
         })
     }

@@ -130,7 +130,10 @@ fn through_parent(view: &View<'_>, git: &GitRule, parents: &Parents, branch: Opt
             return Err(Code::UnclearSource.problem(cause, "remove one of the two").into());
         }
         (None, _) => {
-            let cause = format!("no plain manifest of {child} is among the files of its parent {}", parent.id);
+            let cause = format!(
+                "no plain manifest of {child} is among the files of its parent {}, and what a chart or a plugin renders is none",
+                parent.id
+            );
             return Err(Code::NoEffect.problem(cause, MANIFEST_REMEDY).into());
         }
     };

@@ -92,9 +92,10 @@ fn requirements_with_a_named_repository_move_too() {
         ("requirements.yaml", "dependencies: [{name: edge, version: 1.0.0, repository: '@known'}]"),
     ];
     let repo = umbrella(&w, &charts, &files, false);
-    w.secret("known", Some("repository"), &json!({"type": "helm", "name": "known", "url": charts.url}));
     charts.add("edge", &["1.1.0"]);
     w.add("shop", &folder(&repo, "shop"), &ALL);
+    w.once(&[]).ends("shop skipped credentials");
+    w.secret("known", Some("repository"), &json!({"type": "helm", "name": "known", "url": charts.url}));
     w.once(&[]).ends("shop updated newer-tag");
     assert_eq!(rendered(&w, &repo, "main"), "edge-1.1.0");
 }

@@ -198,3 +198,51 @@ fn a_git_host_that_denies_us_still_fails() {
         w.once(&[]).ends("a failed credentials");
     }
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn what_only_mentions_an_image_is_left_alone() {
+    let w = World::new();
+    let [web, other] = ["web", "other"].map(|name| w.image(name, &TAGS));
+    let object = |api: &str, kind: &str| {
+        format!(
+            "---\napiVersion: {api}/v1\nkind: {kind}\nspec: {{a: {{image: '{web}:1.0.0'}}, b: {{image: '{other}:1.0.0'}}}}\n"
+        )
+    };
+    let mentions = [("argoproj.io", "Application"), ("argoproj.io", "ApplicationSet"), ("kyverno.io", "ClusterPolicy")];
+    let manifests = |tag| pod(&[&format!("{web}:{tag}")]) + &mentions.map(|(api, kind)| object(api, kind)).concat();
+    let own_values = |tag| {
+        format!(
+            "{}imageUpdater: {{images: [{{imageName: '{web}:1.0'}}, {{imageName: '{other}:1.0.0'}}]}}\n",
+            values(&web, tag)
+        )
+    };
+    let [(chart_yaml, about), (values_yaml, _), (template, text)] = chart_files("own");
+    let files = [
+        (&*chart_yaml, &*about),
+        (&values_yaml, &own_values("1.0.0")),
+        (&template, &text),
+        ("plain/all.yaml", &manifests("1.0.0")),
+    ];
+    let repo = w.repo("config", &files);
+    for name in ["own", "plain"] {
+        w.add(name, &folder(&repo, name), &ALL);
+    }
+    w.once(&["--prove", "never"]).ends("own updated newer-tag, plain updated newer-tag");
+    assert_eq!([repo.read("own/values.yaml"), repo.read("plain/all.yaml")], [own_values("1.2.0"), manifests("1.2.0")]);
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_chart_moves_beside_an_image_that_had_the_tag_of_one_of_its_keys() {
+    let (w, charts) = (World::new(), ChartRepo::with(&["1.0.0", "1.1.0"]));
+    let job = w.image("job", &TAGS);
+    let kustomization = format!(
+        "resources: [pod.yaml]\nhelmCharts:\n- name: edge\n  repo: {}\n  version: 1.0.0\n  valuesInline: {{unused: {{image: {{tag: 1.0.0}}}}}}\n",
+        charts.url
+    );
+    let pod = pod(&[&format!("{job}:1.0.0")]).replace("name: p", "name: job");
+    let repo = w.repo("config", &[("a/kustomization.yaml", &kustomization), ("a/pod.yaml", &pod)]);
+    w.add("a", &folder(&repo, "a"), &[ALL[0], ALL[1], ("chart-list", "*")]);
+    w.once(&[]).ends("a updated newer-tag, a updated newer-tag");
+}
