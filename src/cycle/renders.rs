@@ -37,13 +37,21 @@ pub(super) struct Render {
     tool: Tool,
     is_cluster_guessed: bool,
     is_version_guessed: bool,
+    may_read_capabilities: bool,
 }
 
 impl Render {
     /// This one is of the edited source.
     pub(super) fn after(&self, before: RenderResult) -> Renders {
-        let Self { tool, is_cluster_guessed, is_version_guessed, .. } = *self;
-        Renders { tool, before, after: self.result.clone(), is_cluster_guessed, is_version_guessed }
+        let Self { tool, is_cluster_guessed, is_version_guessed, may_read_capabilities, .. } = *self;
+        Renders {
+            tool,
+            before,
+            after: self.result.clone(),
+            is_cluster_guessed,
+            is_version_guessed,
+            may_read_capabilities,
+        }
     }
 }
 
@@ -71,8 +79,10 @@ impl SourceRenderer {
             });
             match job.await {
                 Ok(ProofJob { source, set_tags }) => {
+                    let result = self.renderer.render(&source.job).await;
                     return Ok(Render {
-                        result: self.renderer.render(&source.job).await,
+                        may_read_capabilities: result.is_err() && source.job.may_read_capabilities(),
+                        result,
                         set_tags,
                         caveats: source.caveats,
                         tool: source.job.tool,

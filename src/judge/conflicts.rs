@@ -306,13 +306,13 @@ impl<'a> ConflictCheck<'a> {
     }
 
     fn objection_without_a_rule(&self, reader: &TrackedApp, writer: &Intent, place: &Place) -> Option<Objection> {
-        let is_in_template = matches!(place.effect, Effect::Template(_));
+        let is_of_child = matches!(place.effect, Effect::Child { .. });
         let (rule, place) = (writer.rule()?, describe(place));
         if let Some((hold, until)) = reader.holds.at(self.now) {
             let cause = format!("{place} is also read by {}, and {}", reader.id, hold.cause);
             return Some(Objection::Hold(conflict(cause, &hold.remedy), until));
         }
-        let remedy = if !rule.names_its_file() && (rule.for_image().is_none() || rule.is_matched || is_in_template) {
+        let remedy = if !rule.names_its_file() && (rule.for_image().is_none() || rule.is_matched || is_of_child) {
             "give that Application the same rule, or this one a value of its own"
         } else if !rule.names_its_file() {
             "give this Application a file of its own or, if both are to change, name the file in `write-back-target`"

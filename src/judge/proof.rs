@@ -29,6 +29,7 @@ pub struct Renders {
     pub after: Result<Arc<Rendered>, RenderFailure>,
     pub is_cluster_guessed: bool,
     pub is_version_guessed: bool,
+    pub may_read_capabilities: bool,
 }
 
 /// `siblings` are the Application's other updates, whose images may change.
@@ -45,12 +46,13 @@ pub fn verdict(intent: &Intent, siblings: &[&Intent], renders: Renders) -> Verdi
 impl Renders {
     /// Both outputs, or what follows from a render that failed. `remedy` is for one that the edit breaks.
     pub(super) fn both(self, to: &Version, remedy: &str) -> Result<[Arc<Rendered>; 2], Verdict> {
-        let Self { tool, before, after, is_cluster_guessed, is_version_guessed } = self;
+        let Self { tool, before, after, is_cluster_guessed, is_version_guessed, may_read_capabilities } = self;
         let would_break = |cause: String| Verdict::Refused(Code::WouldBreak.problem(cause, remedy));
         let is_only_our_guess = |words: &str| {
-            is_cluster_guessed
-                && is_about_the_cluster(words)
-                && (is_version_guessed || !words.contains("requires kubeVersion"))
+            if words.contains("requires kubeVersion") {
+                return is_version_guessed;
+            }
+            is_cluster_guessed && may_read_capabilities && is_about_the_cluster(words)
         };
         Err(match (before, after) {
             (Ok(before), Ok(after)) => return Ok([before, after]),

@@ -8,7 +8,7 @@ use crate::model::{AppId, Application, Child, RepoPath, SourceType};
 use crate::rules::{TrackedApp, WriteBackTarget};
 use crate::source::{
     Checkout, Content, Directory, Fetched, File, Halt, Layer, LayerValue, Overlay, ResolvedSource, SnapshotAddress,
-    Stack, Tree, View, kustomization_in, named, value_files, without_key,
+    Stack, Tree, View, chart_folders, kustomization_in, named, value_files, without_key,
 };
 use crate::yaml::{KeyPath, Step};
 
@@ -21,6 +21,10 @@ pub(super) struct WrittenFiles<'a> {
     values: BTreeSet<&'a RepoPath>,
     /// Those that count as read by all who build on them.
     bases: HashSet<&'a RepoPath>,
+    /// Manifests of Applications and ApplicationSets.
+    children: BTreeSet<&'a RepoPath>,
+    /// Who is meant to apply each of those.
+    parents: HashMap<&'a RepoPath, HashSet<&'a AppId>>,
     /// Each with the ApplicationSet whose template is written there.
     pub templates: HashSet<(&'a RepoPath, &'a AppId)>,
 }
@@ -37,7 +41,13 @@ impl<'a> WrittenFiles<'a> {
             match &place.effect {
                 Effect::Values(_) => files.values.extend(&place.file),
                 Effect::Chart | Effect::ImageInBase(_) => files.bases.extend(&place.file),
-                Effect::Template(set) => files.templates.extend(place.file.as_ref().map(|file| (file, set))),
+                Effect::Child { parent, set } => {
+                    if let Some(file) = &place.file {
+                        files.children.insert(file);
+                        files.parents.entry(file).or_default().insert(parent);
+                    }
+                    files.templates.extend(place.file.as_ref().zip(set.as_ref()));
+                }
                 Effect::Image(_) | Effect::Everything => {}
             }
         }
@@ -91,8 +101,10 @@ impl Readers {
     /// Whether writing `place` would change what the Application renders. In doubt, it would.
     pub(super) fn is_changed(&self, tracked: &TrackedApp, place: &Place) -> bool {
         let Ok(app) = &tracked.app else { return false };
-        if let Effect::Template(set) = &place.effect {
-            return app.as_child() == Child::ApplicationSet(set.clone());
+        if let Effect::Child { set: Some(set), .. } = &place.effect
+            && app.as_child() == Child::ApplicationSet(set.clone())
+        {
+            return true;
         }
         let (file, mut is_changed) = (WrittenFiles::at(std::iter::once(place)), false);
         self.for_each_source(app, |view, source| {
@@ -131,6 +143,12 @@ fn files_read(
     if !written.bases.is_empty() {
         read.extend(bases(source).into_iter().filter(|path| written.bases.contains(path)));
     }
+    if !written.children.is_empty() {
+        let has_other_parent = |path: &RepoPath| {
+            written.parents.get(path).is_some_and(|parents| parents.iter().any(|parent| **parent != tracked.id))
+        };
+        read.extend(inputs(view, source, &written.children).into_iter().map(|file| file.path).filter(has_other_parent));
+    }
     if written.values.is_empty() {
         return read;
     }
@@ -138,14 +156,18 @@ fn files_read(
         read.extend(subchart_values(source, &written.values));
         return read;
     }
-    let inputs = match source.kind {
-        Some(SourceType::Directory) => manifests(view, source, &written.values),
-        Some(SourceType::Kustomize) => kustomize_inputs(source),
-        _ => Ok(Vec::new()),
-    };
-    let inputs = inputs.unwrap_or_default().into_iter().chain(named_targets(tracked, view, source));
+    let inputs = inputs(view, source, &written.values).into_iter().chain(named_targets(tracked, view, source));
     read.extend(inputs.map(|file| file.path).filter(|path| written.values.contains(path)));
     read
+}
+
+/// The files of a directory or Kustomize source, at least those among `candidates`.
+fn inputs(view: &View<'_>, source: &ResolvedSource<'_>, candidates: &BTreeSet<&RepoPath>) -> Vec<File> {
+    match source.kind {
+        Some(SourceType::Directory) => manifests(view, source, candidates).unwrap_or_default(),
+        Some(SourceType::Kustomize) => kustomize_inputs(source).unwrap_or_default(),
+        _ => Vec::new(),
+    }
 }
 
 /// Override files, values files and the source's own kustomization.
@@ -166,7 +188,7 @@ fn settings_files(view: &View<'_>, source: &ResolvedSource<'_>) -> Result<Vec<Fi
     Ok(files)
 }
 
-/// The files that list a chart's dependencies, or all of the kustomizations that the source builds on.
+/// The files that list the dependencies of a chart and of its subcharts in git, or all of the kustomizations that the source builds on.
 fn bases(source: &ResolvedSource<'_>) -> Vec<RepoPath> {
     let Tree::Git(own) = &source.tree else { return Vec::new() };
     if source.kind == Some(SourceType::Kustomize) {
@@ -174,7 +196,8 @@ fn bases(source: &ResolvedSource<'_>) -> Vec<RepoPath> {
         return kustomizations.into_iter().filter_map(|known| Some(known.file?.0.path)).collect();
     }
     let names = ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"];
-    names.into_iter().filter_map(|name| Some(own.find(&source.folder, name).ok()?.path)).collect()
+    let folders = chart_folders(own, &source.folder);
+    folders.iter().flat_map(|folder| names.iter().filter_map(|name| Some(own.find(folder, name).ok()?.path))).collect()
 }
 
 /// Those of `candidates` that are the `values.yaml` of a chart in the source's `charts/`.
@@ -205,7 +228,7 @@ fn named_kustomizations(tracked: &TrackedApp, source: &ResolvedSource<'_>) -> im
     })
 }
 
-/// The files that the source's kustomizations name: resources, patches and a chart's values.
+/// The source's kustomizations, and the files that they name: resources, patches and a chart's values.
 fn kustomize_inputs(source: &ResolvedSource<'_>) -> Result<Vec<File>, Halt> {
     let Tree::Git(own) = &source.tree else { return Ok(Vec::new()) };
     let (mut files, mut kustomizations) = (Vec::new(), Vec::new());
@@ -226,6 +249,7 @@ fn kustomize_inputs(source: &ResolvedSource<'_>) -> Result<Vec<File>, Halt> {
     }
     for (kustomization, document) in kustomizations {
         let folder = kustomization.path.parent();
+        files.push(kustomization);
         for root in document.roots() {
             root.walk(&mut |_, node| {
                 if let Some(path) = node.text().filter(|text| has_manifest_extension(text)) {
@@ -275,7 +299,7 @@ fn has_own_tag(source: &ResolvedSource<'_>, place: &Place, key: &KeyPath) -> Res
 /// Whether a stronger layer of this source hides everything that the write changes.
 fn is_overridden(view: &View<'_>, source: &ResolvedSource<'_>, place: &Place) -> Result<bool, Halt> {
     Ok(match &place.effect {
-        Effect::Everything | Effect::Chart | Effect::Template(_) => false,
+        Effect::Everything | Effect::Chart | Effect::Child { .. } => false,
         Effect::ImageInBase(name) => {
             let overlay = Overlay::load(source)?;
             let is_written = |position: &usize| {

@@ -169,6 +169,7 @@ fn binding_in(
         .filter_map(|checkout| Some((checkout.source?, checkout.snapshot.commit())));
     binding.settled = binding.unchecked.is_none()
         && (view.other_repository().is_none() || manifest.is_some())
+        && manifest.is_none_or(|manifest| manifest.through_parent.is_none())
         && app.is_settled_at(read);
     if view.other_repository().is_some() && manifest.is_none() {
         binding.unchecked = Some("`git-repository` is none of the Application's sources".into());

@@ -68,8 +68,11 @@ pub enum Effect {
     ImageInBase(String),
     /// A dependency's version, or one of `helmCharts`.
     Chart,
-    /// A value in this ApplicationSet's template.
-    Template(AppId),
+    /// A value in a manifest that `parent` applies: an Application's, or the template of the ApplicationSet `set`.
+    Child {
+        parent: AppId,
+        set: Option<AppId>,
+    },
     Everything,
 }
 

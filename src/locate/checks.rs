@@ -42,7 +42,11 @@ pub(super) fn writable(view: &View<'_>, binding: Binding) -> Result<Binding, Hal
     if checkout.snapshot.branch().is_none() {
         let revision =
             checkout.source.map_or_else(|| checkout.snapshot.commit(), |index| &view.app.sources[index].revision);
-        let cause = format!("`{revision}` of {} is a tag or a commit, so there is no branch to push to", checkout.url);
+        let revision = match &binding.parent {
+            Some(parent) => format!("what the parent {} tracks in", parent.id),
+            None => format!("`{revision}` of"),
+        };
+        let cause = format!("{revision} {} is a tag or a commit, so there is no branch to push to", checkout.url);
         return Err(Code::PinnedRevision.problem(cause, "track a branch, or name one with `git-branch`").into());
     }
     for (chart, values) in own_refs(view)? {

@@ -23,9 +23,7 @@ pub(super) fn in_force(manifest: &Manifest, live: &Application, mut binding: Bin
         if let Some(patch) = patches.iter().find(|patch| may_override(patch, manifest, place, &in_cluster)) {
             return refused(format!("may not be the value in force, since {} sets that field too", patch.label));
         }
-        if let Some(set) = set {
-            place.effect = Effect::Template(set.clone());
-        }
+        place.effect = Effect::Child { parent: parent.id.clone(), set: set.clone() };
     }
     Ok(Binding { parent: Some(parent.clone()), ..binding })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::helm_names::{is_in_updater_rule, name_keys_beside};
 use super::keys::VersionKey;
 use crate::model::{SourceType, Tag, Version, split_reference};
-use crate::source::{Body, Halt, ResolvedSource, Stack, View, chart_values};
+use crate::source::{Body, ChartValues, Halt, Overlay, ResolvedSource, Stack, View, chart_values};
 use crate::yaml::{Document, KeyPath, Node, Step};
 
 pub struct SetTag {
@@ -32,7 +32,7 @@ fn version_key(key: KeyPath, text: &str) -> Option<VersionKey> {
     (is_tag && !text.is_empty()).then_some(VersionKey::Tag(key))
 }
 
-fn keys_below(root: Node<'_>) -> Vec<VersionKey> {
+pub(super) fn keys_below(root: Node<'_>) -> Vec<VersionKey> {
     let mut keys = Vec::new();
     root.walk(&mut |path, node| {
         // Most values are neither, and a path is dear to make.
@@ -83,8 +83,7 @@ pub fn set_tags(view: &View<'_>, index: usize) -> Result<Vec<SetTag>, Halt> {
         return Ok(set_keys(&stack).iter().filter_map(|key| set_tag(key, key.text(&stack))).collect());
     }
     let mut tags = Vec::new();
-    for (file, prefix) in chart_values(&resolved)? {
-        let Some(values) = file.root(0).and_then(|root| root.at(&prefix)) else { continue };
+    for values in chart_values(&Overlay::load(&resolved)?)?.iter().flatten().filter_map(ChartValues::root) {
         for key in keys_below(values) {
             let text = values.at(key.key()).and_then(Node::text).unwrap_or_default();
             tags.extend(set_tag(

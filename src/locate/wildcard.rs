@@ -7,7 +7,7 @@ use super::lint;
 use super::references::Reference;
 use super::sources::{LoadedSource, Sources, Tool};
 use super::standing::{Listing, Standing};
-use super::wildcard_helm::HelmImages;
+use super::wildcard_helm::{HelmImages, in_chart_values};
 use crate::model::{Code, ImageName, Name, Problem, SourceType, last_segment};
 use crate::rules::{Rule, RuleEntry, WriteBackTarget};
 use crate::source::{File, Halt, Overlay, ResolvedSource, image_fields, patch_files};
@@ -117,7 +117,7 @@ fn in_directory(sources: &Sources<'_>, source: &LoadedSource<'_>) -> Result<List
     }
 }
 
-/// An image's first standing counts: its `images` entry, else the source's own files, else those of a base.
+/// An image's first standing counts: its `images` entry, else the source's own files, its charts' values, or a base's files.
 fn in_overlay(resolved: &ResolvedSource<'_>, overlay: &Overlay) -> Result<Listing, Problem> {
     overlay.check_size()?;
     let mut listing = Listing::new();
@@ -150,6 +150,7 @@ fn in_overlay(resolved: &ResolvedSource<'_>, overlay: &Overlay) -> Result<Listin
             }
         }
     }
+    listing.extend(in_chart_values(overlay)?);
     listing.append(&mut in_bases);
     Ok(listing)
 }

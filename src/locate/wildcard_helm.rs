@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::helm_names::{name_at, name_keys_beside};
 use super::keys::{VersionKey, WantedImage};
-use super::set_tags::{is_set_by_user, set_keys};
+use super::set_tags::{is_set_by_user, keys_below, set_keys};
 use super::sources::LoadedSource;
 use super::standing::{Listing, Standing};
-use crate::model::{Code, ImageName};
+use crate::model::{Code, ImageName, Problem, split_reference};
 use crate::rules::{ImageRule, Rule, WriteBackTarget};
-use crate::source::{Halt, Rank, Stack, View};
-use crate::yaml::KeyPath;
+use crate::source::{Halt, Overlay, Rank, Stack, View, chart_values};
+use crate::yaml::{KeyPath, Node};
 
 pub(super) struct HelmImages<'a> {
     pub view: &'a View<'a>,
@@ -23,6 +23,40 @@ pub(super) struct HelmImages<'a> {
 
 fn is_about_an_image(key: &VersionKey) -> bool {
     key.key().to_string().to_lowercase().contains("image")
+}
+
+/// The images that the values of a kustomization's `helmCharts` give with name and tag.
+pub(super) fn in_chart_values(overlay: &Overlay) -> Result<Listing, Problem> {
+    let mut listing = Listing::new();
+    for of_chart in chart_values(overlay)? {
+        let roots: Vec<_> = of_chart.iter().filter_map(|values| Some((&values.file.path, values.root()?))).collect();
+        for &(path, root) in &roots {
+            for key in keys_below(root).iter().filter(|key| is_about_an_image(key)) {
+                let Some(image) = image_at(root, key) else { continue };
+                let standing = if roots.iter().filter(|(_, root)| root.at(key.key()).is_some()).count() == 1 {
+                    Standing::InGit(path.clone(), WriteBackTarget::HelmValues(Some(format!("/{path}"))))
+                } else {
+                    let cause = format!("`{}` is in several of the values of one of `helmCharts`", key.key());
+                    Standing::Unclear(Code::UnclearKey.problem(cause, "keep it in one"))
+                };
+                listing.push((image, standing));
+            }
+        }
+    }
+    Ok(listing)
+}
+
+fn image_at(root: Node<'_>, key: &VersionKey) -> Option<ImageName> {
+    let text = |key: &KeyPath| root.at(key)?.text();
+    let name = match key {
+        VersionKey::Whole(own) => split_reference(text(own)?).0,
+        VersionKey::Tag(tag) => name_keys_beside(tag).find_map(|key| text(&key))?,
+    };
+    match key.key().sibling("registry").as_ref().and_then(text) {
+        Some(host) => format!("{host}/{name}").parse().ok(),
+        // The chart's defaults may put a registry before any other.
+        None => name.parse().ok().filter(ImageName::has_registry),
+    }
 }
 
 impl HelmImages<'_> {

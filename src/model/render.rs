@@ -34,6 +34,14 @@ pub struct RenderJob {
     pub calls: Vec<Vec<String>>,
 }
 
+impl RenderJob {
+    /// Whether some template may look at the cluster's version or APIs. What is in an archive is not seen.
+    pub fn may_read_capabilities(&self) -> bool {
+        let has_it = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains("Capabilities");
+        self.files.iter().any(|(path, bytes)| path.as_str().rsplit('.').next() == Some("tgz") || has_it(bytes))
+    }
+}
+
 /// Only image references are compared, since charts make up passwords and certificates.
 #[derive(Debug, Default)]
 pub struct Rendered {

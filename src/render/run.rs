@@ -93,6 +93,8 @@ async fn call(command: &mut Command, top: &Path) -> Result<Vec<u8>, RenderFailur
     }
     // Helm names each template on the way before it says what went wrong.
     let errors = errors.rsplit("error calling include: ").next().unwrap_or_default();
+    // Kustomize goes on with the whole command line of its `helm`.
+    let errors = errors.split(": unable to run: '").next().unwrap_or_default();
     let is_noise = |line: &&str| line.starts_with("Use --debug") || line.starts_with("# Warning");
     match one_line(errors.lines().filter(|line| !is_noise(line)).collect::<Vec<_>>().join(" ").as_bytes()) {
         words if words.is_empty() => Err(RenderFailure::PastLimit("was killed".into())),

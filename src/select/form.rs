@@ -10,12 +10,21 @@ pub(super) struct Form<'a> {
     /// At least one.
     pub numbers: Vec<u64>,
     suffix: Vec<Run>,
+    /// The parts of the suffix whose digits are no numbers: commit hashes and processor architectures.
+    names: Vec<&'a str>,
 }
 
 /// Its digits would pass for numbers. One that has no letter cannot be told from a build number.
 fn is_commit_hash(part: &str) -> bool {
     let is_mixed = part.contains(|letter: char| letter.is_ascii_digit()) && part.contains(char::is_alphabetic);
     part.len() >= 7 && is_mixed && part.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn is_a_name(part: &str) -> bool {
+    const FAMILIES: [&str; 7] = ["aarch", "amd", "arm", "armv", "mips", "ppc", "riscv"];
+    let letters = part.split(|letter: char| letter.is_ascii_digit()).next().unwrap_or_default();
+    let is_architecture = FAMILIES.contains(&letters) || matches!(part, "i386" | "i686" | "x64" | "x86");
+    is_architecture || is_commit_hash(part.trim_start_matches("git").trim_start_matches('g'))
 }
 
 fn digits(number: u64) -> u32 {
@@ -36,7 +45,10 @@ impl<'a> Form<'a> {
             numbers.push(number.parse().ok()?);
             match after.strip_prefix('.') {
                 Some(next) if next.starts_with(is_digit) => rest = next,
-                _ => return Some(Self { prefix, numbers, suffix: Run::all_in(after).collect() }),
+                _ => {
+                    let names = after.split(['-', '_', '.']).filter(|part| is_a_name(part)).collect();
+                    return Some(Self { prefix, numbers, suffix: Run::all_in(after).collect(), names });
+                }
             }
         }
     }
@@ -57,6 +69,7 @@ impl<'a> Form<'a> {
         self.prefix == other.prefix
             && self.numbers.len() == other.numbers.len()
             && self.numbers.iter().zip(&other.numbers).take(1).all(|(&a, &b)| digits(a).abs_diff(digits(b)) < 2)
+            && self.names == other.names
             && self.suffix.len() == other.suffix.len()
             && self.suffix.iter().zip(&other.suffix).all(is_alike)
     }

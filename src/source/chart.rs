@@ -131,6 +131,25 @@ pub(super) fn built_dependencies(view: &View<'_>, chart: &ChartFolder) -> Result
     Ok(built)
 }
 
+/// The chart at `folder`, and those that it includes from the same checkout: by `file://`, or unpacked in `charts/`.
+pub fn chart_folders(checkout: &Checkout, folder: &RepoPath) -> Vec<RepoPath> {
+    let (mut folders, mut next) = (vec![folder.clone()], 0);
+    while let Some(folder) = folders.get(next).cloned() {
+        next += 1;
+        let Ok(yaml) = (ChartFolder { checkout: checkout.clone(), folder: folder.clone() }).yaml() else { continue };
+        for dependency in &yaml.dependencies {
+            let unpacked = format!("charts/{}", dependency.name);
+            let path = dependency.repository.strip_prefix("file://").unwrap_or(&unpacked);
+            if let Ok(File { entry: Some(Entry::Folder), path, .. }) = checkout.find(&folder, path)
+                && !folders.contains(&path)
+            {
+                folders.push(path);
+            }
+        }
+    }
+    folders
+}
+
 /// The lock's version, else the range.
 fn version_to_build(chart: &ChartFolder, dependency: &Dependency) -> Result<String, Problem> {
     let lock = chart_yaml::locked(&chart.checkout, &chart.folder)?;

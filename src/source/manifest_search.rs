@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::directory::{Directory, MAX_TOTAL_BYTES};
-use super::files::File;
+use super::files::{Checkout, File};
 use super::manifest_names::ManifestsByName;
 use super::overlay::Overlay;
 use super::overlay_fields::{PathOrText, beside, field, list, text};
@@ -91,6 +91,8 @@ fn in_source(view: &View<'_>, index: usize, parent: &Parent, child: &Child) -> R
         None => Ok(ManifestFiles::default()),
     })?;
     let paths = files.by_name.get(&(child.kind(), child.id().name.to_string())).into_iter().flatten();
+    // It stands for none of the child's sources.
+    let checkout = Checkout { source: None, ..checkout.clone() };
     let hit =
         |path: &RepoPath| Ok(Hit { file: checkout.find(&RepoPath::root(), path.as_str())?, files: files.clone() });
     paths.map(hit).collect()

@@ -41,6 +41,7 @@ mod variables;
 mod view;
 
 pub use bound_chart::{BoundChart, Storage};
+pub use chart::chart_folders;
 pub use dependencies::{Dependencies, MovedDependencies};
 pub use directory::{Contents, Directory};
 pub use files::{Checkout, File, is_sealed};
@@ -56,7 +57,7 @@ pub use overlay_fields::without_key;
 pub use overlay_inputs::{ImageUse, patch_files};
 pub use overlay_trial::build;
 pub use patched::PatchedSnapshot;
-pub use pins::{Pin, PinSite, chart_values, pins};
+pub use pins::{ChartValues, Pin, PinSite, chart_values, pins};
 pub use refs::{missing_ref_prefix, referenced_source};
 pub use render::{SourceJob, render_job};
 pub use render_files::NoJob;

@@ -152,20 +152,37 @@ fn of_helm_charts(source: usize, overlay: &Overlay) -> Vec<Pin> {
     pins
 }
 
-/// The values that a Kustomize source gives its `helmCharts`: each file, and where in it they stand.
-pub fn chart_values(resolved: &ResolvedSource<'_>) -> Result<Vec<(Arc<Document>, KeyPath)>, Problem> {
+/// Values that a kustomization gives one of its `helmCharts`.
+pub struct ChartValues {
+    pub file: File,
+    pub document: Arc<Document>,
+    /// Where in the file they stand.
+    pub prefix: KeyPath,
+}
+
+impl ChartValues {
+    pub fn root(&self) -> Option<Node<'_>> {
+        self.document.root(0)?.at(&self.prefix)
+    }
+}
+
+/// For each of the `helmCharts` of a Kustomize source.
+pub fn chart_values(overlay: &Overlay) -> Result<Vec<Vec<ChartValues>>, Problem> {
     let mut values = Vec::new();
-    for (file, document) in Overlay::load(resolved)?.kustomizations.iter().filter_map(|known| known.file.as_ref()) {
+    for (file, document) in overlay.kustomizations.iter().filter_map(|known| known.file.as_ref()) {
         let Some((key, charts)) = document.root(0).and_then(|root| spelt(root, "helmCharts")) else { continue };
         for (position, chart) in charts.items().enumerate() {
+            let mut own = Vec::new();
             if let Some((inline, _)) = spelt(chart, "valuesInline") {
-                values.push((document.clone(), KeyPath::of([key]).index(position).key(inline)));
+                let prefix = KeyPath::of([key]).index(position).key(inline);
+                own.push(ChartValues { file: file.clone(), document: document.clone(), prefix });
             }
             let paths =
                 list(Some(chart), "additionalValuesFiles").filter_map(Node::text).chain(text(chart, "valuesFile"));
-            for named in paths.filter_map(|path| beside(file, path)) {
-                values.push((named.read()?, KeyPath::default()));
+            for file in paths.filter_map(|path| beside(file, path)) {
+                own.push(ChartValues { document: file.read()?, file, prefix: KeyPath::default() });
             }
+            values.push(own);
         }
     }
     Ok(values)

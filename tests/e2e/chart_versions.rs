@@ -120,6 +120,7 @@ fn a_version_that_would_break_is_not_written() {
     let moved = "kind: Pod\napiVersion: v1\nmetadata: {name: p}\nspec: {containers: [{image: '{{ .Values.image.repository }}:0.1.0'}]}";
     let cases = [
         ("templates/crds.yaml", r#"{{ required "set a licence" .Values.licence }}"#, "set a licence"),
+        ("templates/old.yaml", r#"{{ fail "ingress.apiVersion was removed" }}"#, "was removed"),
         ("values.schema.json", r#"{"required": ["kubernetesName"]}"#, "kubernetesName"),
         ("templates/pod.yaml", moved, "the tag 7.0.0 that `image.tag` sets no longer takes effect"),
     ];
@@ -127,6 +128,10 @@ fn a_version_that_would_break_is_not_written() {
         charts.publish("edge", "1.1.0", &[(path, text)], &json!({}));
         w.once(&[]).ends("edge failed would-break").says(words);
     }
+    let needs_crd =
+        r#"{{ if not (.Capabilities.APIVersions.Has "a.example/v1") }}{{ fail "install the CRD" }}{{ end }}"#;
+    charts.publish("edge", "1.1.0", &[("templates/crd.yaml", needs_crd)], &json!({}));
+    w.once(&["--dry-run"]).ends("edge updated newer-tag").says("not proved");
     charts.publish(
         "edge",
         "1.1.0",

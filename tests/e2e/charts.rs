@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
-use sha2::Digest;
 
 use crate::lab::{Host, PLANTED, Repo, Response, TLS, World, basic, gzip, pack, reference};
 

@@ -250,6 +250,28 @@ fn helm_charts_in_a_base_move_only_for_all_who_build_on_it() {
     w.add("c", &folder(&repo, "c"), &named);
     w.once(&[]).ends("a failed shared, c failed no-effect");
     w.delete("Application", "b");
+    charts.publish(
+        "edge",
+        "1.1.0",
+        &[("templates/no.yaml", r#"{{ .Capabilities.KubeVersion }}{{ fail "no" }}"#)],
+        &json!({}),
+    );
+    w.once(&[]).ends("a failed would-break, c failed no-effect").says("): no; change the values");
+    charts.add("edge", &["1.1.0"]);
     assert_eq!(w.once(&[]).ends("a updated newer-tag, c failed no-effect").report()["results"][0]["proof"], "render");
     assert_eq!(repo.read("base/kustomization.yaml"), base.replace("1.0.0", "1.1.0"));
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_chart_that_another_includes_by_path_is_shared_with_it() {
+    let (w, charts) = (World::new(), ChartRepo::with(&["1.0.0"]));
+    let own = chart_yaml("- {name: edge, version: 1.0.0, repository: 'URL'}\n");
+    let repo = umbrella(&w, &charts, &[("Chart.yaml", &own)], true);
+    let outer = chart_yaml("- {name: shop, version: 0.1.0, repository: 'file://../shop'}\n");
+    repo.commit("main", &[("outer/Chart.yaml", &outer.replacen("shop", "outer", 1))]);
+    charts.add("edge", &["1.1.0"]);
+    w.add("shop", &folder(&repo, "shop"), &[("chart-list", "edge"), ALL[1]]);
+    w.add("outer", &folder(&repo, "outer"), &[]);
+    w.once(&[]).ends("shop failed shared").says("outer");
 }

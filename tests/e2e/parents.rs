@@ -173,3 +173,40 @@ fn a_generators_key_must_hold_the_version_in_force() {
     assert_eq!(repo.read("edge.json"), text("1.2.0"));
     w.once(&[]).ends("edge current up-to-date");
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_manifest_that_a_second_parent_applies_is_shared() {
+    let (w, charts) = (World::new(), ChartRepo::with(&["1.0.0", "1.2.0"]));
+    let repo = w.repo("config", &[("prod/kustomization.yaml", "{resources: [../apps], namePrefix: prod-}")]);
+    add_child(&w, &repo, "edge", &charts.source("1.0.0"), &EDGE);
+    repo.commit("main", &[("apps/kustomization.yaml", "resources: [edge.yaml]")]);
+    add_root(&w, &repo);
+    w.add("prod", &folder(&repo, "prod"), &[]);
+    w.once(&[]).ends("edge failed shared").says("prod");
+    w.delete("Application", "prod");
+    w.once(&[]).ends("edge updated newer-tag");
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_parent_may_have_more_sources_than_its_child() {
+    let (w, charts) = (World::new(), ChartRepo::with(&["1.0.0", "1.2.0"]));
+    let (web, repo) = (w.image("web", &["1.0.0", "1.2.0"]), w.repo("config", &[("other/README", "")]));
+    let mut source = charts.source("1.0.0");
+    source["helm"] = json!({"values": values(&web, "1.0.0")});
+    add_child(
+        &w,
+        &repo,
+        "edge",
+        &source,
+        &[EDGE[0], EDGE[1], ("image-list", &web), ("write-back-target", "application")],
+    );
+    repo.git(&["tag", "v1", "main"]);
+    let mut sources = json!([folder(&repo, "other"), folder(&repo, "apps")]);
+    w.add("root", &sources, &[]);
+    w.once(&["--dry-run"]).ends("edge updated newer-tag, edge updated newer-tag");
+    sources[1]["targetRevision"] = "v1".into();
+    w.patch("Application", "root", &json!({"spec": {"sources": sources}}));
+    w.once(&[]).ends("edge failed pinned-revision, edge failed pinned-revision").says("/root tracks");
+}

@@ -246,3 +246,32 @@ fn a_chart_moves_beside_an_image_that_had_the_tag_of_one_of_its_keys() {
     w.add("a", &folder(&repo, "a"), &[ALL[0], ALL[1], ("chart-list", "*")]);
     w.once(&[]).ends("a updated newer-tag, a updated newer-tag");
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn the_values_of_helm_charts_are_edited_in_place() {
+    let (w, charts) = (World::new(), ChartRepo::with(&["1.0.0"]));
+    let web = w.image("web", &TAGS);
+    let listing =
+        |values: &str| format!("helmCharts:\n- name: edge\n  repo: {}\n  version: '1.0'\n  {values}\n", charts.url);
+    let inline = format!("valuesInline: {{image: {{repository: '{web}', tag: 1.0.0}}}}");
+    let files = [
+        ("file/kustomization.yaml", listing("valuesFile: v.yaml")),
+        ("file/v.yaml", values(&web, "1.0.0")),
+        ("inline/kustomization.yaml", listing(&inline)),
+        ("twice/kustomization.yaml", listing(&format!("valuesFile: v.yaml\n  {inline}"))),
+        ("twice/v.yaml", values(&web, "1.0.0")),
+        ("overlay/kustomization.yaml", "resources: [../inline]".into()),
+    ];
+    let repo = w.repo("config", &files.each_ref().map(|(path, text)| (*path, &**text)));
+    for name in ["file", "inline", "twice"] {
+        w.add(name, &folder(&repo, name), &ALL);
+    }
+    w.add("overlay", &folder(&repo, "overlay"), &[]);
+    w.once(&[]).ends("file updated newer-tag, inline skipped shared, twice skipped unclear-key");
+    w.delete("Application", "overlay");
+    w.once(&[]).ends("file current up-to-date, inline updated newer-tag, twice skipped unclear-key");
+    for (path, text) in &files[..3] {
+        assert_eq!(repo.read(path), text.replace("1.0.0", "1.2.0"));
+    }
+}

@@ -442,6 +442,8 @@ fn compatible_keeps_the_form_of_the_tag() {
         ("1.25.7.5604", "1.26.0.1 1.30.0 2.0.0.0", "", "1.26.0.1"),
         ("16.3.0-debian-12-r3", "16.4.0-debian-12-r2 16.4.0-debian-12-r10", "", "16.4.0-debian-12-r10"),
         ("16.3.0-debian-12-r3", "16.4.0-debian-12-r0 16.5.0-debian-11-r9", "", "16.4.0-debian-12-r0"),
+        ("1.0-arm32v6", "1.1-arm32v6 1.2-arm32v7 1.2-arm64v8", "", "1.1-arm32v6"),
+        ("1.0-ga1b2c3d", "1.1-ga1b2c3d 1.2-ga9b9c9d", "", "1.1-ga1b2c3d"),
         ("1.2-alpine3.20", "1.2-alpine3.21 1.3-alpine3.9", "", "1.2-alpine3.21"),
         ("1.5.0", "1.4.0", "", "Ahead"),
         ("latest", "1.0.0", "major", "NoCandidate"),
