@@ -93,6 +93,7 @@ fn parse() -> (Command, Vec<String>) {
 }
 
 pub fn main() -> ExitCode {
+    crate::runtime::limit_arenas();
     let (command, notices) = parse();
     if let Command::Run(args)
     | Command::Webhook(args)

@@ -1,4 +1,4 @@
-//! What libgit2 offers only to unsafe code: its process-wide settings, its freed memory, and refs whose names are not UTF-8.
+//! What libgit2 offers only to unsafe code: its process-wide settings, and refs whose names are not UTF-8.
 
 #![expect(unsafe_code, reason = "`git2` has no safe form of these")]
 
@@ -71,14 +71,5 @@ pub(super) fn advertised<'a>(remote: &'a git2::Remote<'_>) -> Result<Vec<Head<'a
         Ok(heads
             .filter_map(|head| Some((text(head.name)?, Oid::from_raw(&raw const head.oid), text(head.symref_target))))
             .collect())
-    }
-}
-
-/// Indexing a pack fills a cache of 16 MiB. glibc would keep that for the thread that fetched, which has no use for it.
-pub(super) fn return_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it takes no pointer, and locks each arena in turn.
-    unsafe {
-        libc::malloc_trim(0);
     }
 }

@@ -160,7 +160,8 @@ impl Mirror {
         });
         result.map_err(GitError::after_listing)?;
         self.received_bytes.fetch_add(received.get() as u64, Ordering::Relaxed);
-        library::return_freed_memory();
+        // Indexing a pack has filled a cache of 16 MiB, for which this thread has no more use.
+        crate::runtime::return_freed_memory();
         Ok(())
     }
 }

@@ -3,9 +3,12 @@
 use serde_json::Value;
 
 use super::index::Index;
+use super::index_lines::IndexLines;
 use crate::select::SemVer;
 
 pub fn check(input: &str) {
+    let shortened: String = IndexLines::new(input.as_bytes(), 0, &["version"]).map(Result::unwrap).collect();
+    assert_eq!(shortened.lines().count(), input.lines().count());
     if let Some(versions) = versions(input) {
         assert!(versions.iter().all(|(version, _)| SemVer::parse(version).is_some()), "{versions:?}");
     }
