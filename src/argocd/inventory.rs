@@ -7,6 +7,7 @@ use futures::future::try_join_all;
 use tokio::sync::{Notify, watch};
 
 use super::AppBackend;
+use super::downstreams::Downstreams;
 use super::journal::Journal;
 use super::watch::{WatchEnd, WatchUpdate};
 use crate::model::{AppId, Problem};
@@ -22,6 +23,8 @@ pub enum RulesFrom {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Changed {
     Sources,
+    /// One that it promotes from has begun or ceased to run a version well.
+    Upstream,
     Rules,
 }
 
@@ -33,6 +36,7 @@ struct State {
     applications: BTreeMap<AppId, Arc<TrackedApp>>,
     /// Sorted by name. `None` if rules come from annotations.
     resources: Option<Vec<Arc<Resource>>>,
+    downstreams: Downstreams,
     changed: BTreeMap<AppId, Changed>,
     /// A resource is new, changed or deleted, whether or not that changes an Application.
     has_resource_changes: bool,
@@ -58,7 +62,7 @@ pub struct Inventory {
     state: Mutex<State>,
     /// Watches whose first list is still to come.
     unlisted: watch::Sender<usize>,
-    /// For a single run: only new rules and sources are taken in. Our own refreshes would put a second fleet in memory.
+    /// For a single run: only new rules and sources, and upstreams, are taken in. Our own refreshes would put a second fleet in memory.
     is_single_run: bool,
     pub on_change: Notify,
     /// Unlike `on_change`, also for Applications that have no rules or are gone.
@@ -252,7 +256,7 @@ impl Inventory {
         }
     }
 
-    /// The Applications whose rules or sources have changed since the last call. A status alone is no change.
+    /// The Applications whose rules or sources have changed since the last call. Only an upstream's status counts.
     pub fn take_changed(&self) -> BTreeMap<AppId, Changed> {
         std::mem::take(&mut lock(&self.state).changed)
     }
@@ -265,11 +269,14 @@ impl Inventory {
         let state = &mut *lock(&self.state);
         let before = state.applications.len();
         match update {
-            WatchUpdate::Gone(id) => drop(state.applications.remove(&id)),
+            WatchUpdate::Gone(id) => Self::remove(state, &id),
             WatchUpdate::Put(tracked) => self.put(state, tracked, announce),
             WatchUpdate::All(listed) => {
                 let present: HashSet<_> = listed.iter().map(|tracked| &tracked.id).collect();
-                state.applications.retain(|id, _| is_elsewhere(id, namespace) || present.contains(id));
+                let is_gone = |id: &&AppId| !is_elsewhere(id, namespace) && !present.contains(id);
+                for id in state.applications.keys().filter(is_gone).cloned().collect::<Vec<_>>() {
+                    Self::remove(state, &id);
+                }
                 for tracked in listed {
                     self.put(state, tracked, announce);
                 }
@@ -314,6 +321,18 @@ impl Inventory {
         }
     }
 
+    fn remove(state: &mut State, id: &AppId) {
+        if let Some(gone) = state.applications.remove(id) {
+            state.downstreams.remove(&gone);
+        }
+    }
+
+    fn announce(&self, changes: &mut BTreeMap<AppId, Changed>, id: &AppId, changed: Changed) {
+        let known = changes.entry(id.clone()).or_insert(changed);
+        *known = changed.max(*known);
+        self.on_change.notify_one();
+    }
+
     fn put(&self, state: &mut State, tracked: Arc<TrackedApp>, announce: bool) {
         let tracked = state.resources.as_ref().map(|resources| Arc::new(tracked.under(resources))).unwrap_or(tracked);
         let changed = match state.applications.get(&tracked.id) {
@@ -322,7 +341,21 @@ impl Inventory {
             _ => Some(Changed::Rules),
         };
         if changed == Some(Changed::Rules) {
+            if let Some(old) = state.applications.get(&tracked.id) {
+                state.downstreams.remove(old);
+            }
+            state.downstreams.add(&tracked);
             self.revise(state);
+        }
+        let downstreams = state.downstreams.of(&tracked.id);
+        let is_upstream = downstreams.is_some();
+        if announce
+            && let Some(downstreams) = downstreams
+            && state.applications.get(&tracked.id).and_then(|old| old.offer()) != tracked.offer()
+        {
+            for id in downstreams {
+                self.announce(&mut state.changed, id, Changed::Upstream);
+            }
         }
         if changed.is_some() {
             state.journals.iter().filter_map(Weak::upgrade).for_each(|journal| journal.add(&tracked));
@@ -331,11 +364,9 @@ impl Inventory {
             && tracked.rules.is_some()
             && let Some(changed) = changed
         {
-            let known = state.changed.entry(tracked.id.clone()).or_insert(changed);
-            *known = changed.max(*known);
-            self.on_change.notify_one();
+            self.announce(&mut state.changed, &tracked.id, changed);
         }
-        if changed.is_some() || !self.is_single_run {
+        if changed.is_some() || is_upstream || !self.is_single_run {
             state.applications.insert(tracked.id.clone(), tracked);
         }
     }

@@ -3,6 +3,7 @@
 mod announce;
 mod backend;
 mod cluster;
+mod downstreams;
 mod file_stamps;
 mod files;
 mod global_projects;

@@ -10,6 +10,7 @@ use super::server::Server;
 use crate::credentials::Secret;
 use crate::model::{Application, Code, Problem, RepoUrl, argo_cd_form};
 use crate::net::Memo;
+use crate::rules::{Freeze, TrackedApp};
 
 pub struct Projects {
     argocd_namespace: String,
@@ -90,6 +91,10 @@ impl Projects {
     fn new(argocd_namespace: &str, listed: Vec<Project>, is_complete: bool, inheritance: Inheritance) -> Self {
         let by_name = listed.into_iter().map(|project| (project.name.clone(), project)).collect();
         Self { argocd_namespace: argocd_namespace.into(), by_name, is_complete, inheritance, whole: Memo::default() }
+    }
+
+    pub fn freeze_of(&self, tracked: &TrackedApp) -> Option<&Arc<Freeze>> {
+        self.by_name.get(&tracked.app.as_ref().ok()?.project)?.freeze.as_ref()
     }
 
     /// `secrets` are Argo CD's repository Secrets.

@@ -1,17 +1,20 @@
 //! An AppProject, and the repositories and namespaces that it permits.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::project_patterns::{expression_matches, glob_matches};
-use crate::model::{Code, Problem, RepoId, RepoUrl, argo_cd_form};
+use crate::model::{Code, Metadata, Problem, RepoId, RepoUrl, argo_cd_form};
+use crate::rules::{Freeze, holds_in};
 
 #[derive(Clone)]
 pub(super) struct Project {
     pub name: String,
     pub labels: BTreeMap<String, String>,
+    pub freeze: Option<Arc<Freeze>>,
     source_repos: Vec<SourceRepo>,
     source_namespaces: Vec<String>,
     /// Those of the `repository` Secrets that are scoped to it, in Argo CD's form.
@@ -58,6 +61,7 @@ impl Project {
         }
         let name = object["metadata"]["name"].as_str()?;
         let spec = Spec::deserialize(&object["spec"]).unwrap_or_default();
+        let annotations = Metadata::deserialize(&object["metadata"]).unwrap_or_default().annotations();
         let entry = |text: String| {
             let glob = argo_cd_form(text.strip_prefix('!').unwrap_or(&text));
             SourceRepo { text, project: name.to_owned(), glob }
@@ -65,6 +69,7 @@ impl Project {
         Some(Self {
             name: name.to_owned(),
             labels: BTreeMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default(),
+            freeze: Freeze::new(name, holds_in(&annotations)).map(Arc::new),
             source_repos: spec.source_repos.into_iter().flatten().map(entry).collect(),
             source_namespaces: spec.source_namespaces.unwrap_or_default(),
             own_repositories: Vec::new(),

@@ -13,7 +13,7 @@ use super::run::{self, Output};
 use super::terminal::{self, printable};
 use crate::cycle::{CycleSettings, Engine, Progress, cycle_span};
 use crate::decide::{Explanation, Finished};
-use crate::model::{ANNOTATION_PREFIX, Application, Code, Kind, Outcome, Proof, Tag, hide_logins, near_miss};
+use crate::model::{ANNOTATION_PREFIX, AppId, Application, Code, Kind, Outcome, Proof, Tag, hide_logins, near_miss};
 use crate::observe::Report;
 use crate::rules::{Review, Rule, TrackedApp, WriteBackTarget};
 use crate::select::{Range, Rejection, Strategy};
@@ -158,7 +158,11 @@ fn image(page: &mut Page, finished: &Finished, dry_run: bool) -> fmt::Result {
         page.section("Matched by", &wildcard.spelled)?;
     }
     result.resource.iter().try_for_each(|id| page.section("From", format!("the ImageUpdater {id}")))?;
-    finished.subject.rule().iter().try_for_each(|rule| rules(page, rule, finished.subject.group()))?;
+    finished
+        .subject
+        .rule()
+        .iter()
+        .try_for_each(|rule| rules(page, &result.application, rule, finished.subject.group()))?;
     if let Some((rule, app)) =
         finished.subject.rule().and_then(Rule::for_image).zip(finished.subject.tracked.app.as_ref().ok())
     {
@@ -214,7 +218,7 @@ fn image(page: &mut Page, finished: &Finished, dry_run: bool) -> fmt::Result {
     result.diff.iter().try_for_each(|diff| write!(page.0, "\n{}", terminal::coloured_diff(diff, Page::INDENT)))
 }
 
-fn rules(page: &mut Page, rule: &Rule, group: Option<&str>) -> fmt::Result {
+fn rules(page: &mut Page, id: &AppId, rule: &Rule, group: Option<&str>) -> fmt::Result {
     let (policy, list) = (&rule.policy, |items: Vec<String>| items.join(", "));
     let limit = |range: Option<&Range>| match (range, policy.level) {
         (Some(range), _) => format!(" in {range}"),
@@ -236,6 +240,7 @@ fn rules(page: &mut Page, rule: &Rule, group: Option<&str>) -> fmt::Result {
             Strategy::Digest(tag) => format!("follow the digest of the tag {tag} (digest)"),
         },
     )?;
+    let promotion = rule.promotion.as_deref();
     let lines = [
         policy.level.map(|level| format!("at most a {level} step (update-level)")),
         rule.chart_key.as_ref().map(|key| format!("the version is at `{key}` (helm.chart-version)")),
@@ -253,6 +258,15 @@ fn rules(page: &mut Page, rule: &Rule, group: Option<&str>) -> fmt::Result {
         rule.cosign_key.as_ref().map(|source| format!("only images signed by {source} (verify.cosign-key)")),
         policy.pins().then(|| "write the digest too, and follow a new push of the tag".to_owned()),
         group.map(|name| format!("move together with the others of `{name}` (group)")),
+        promotion.map(|promotion| {
+            format!(
+                "only what {} runs well (promote-from)",
+                list(promotion.upstreams(id).map(|id| id.to_string()).collect())
+            )
+        }),
+        promotion
+            .and_then(|promotion| promotion.soak)
+            .map(|soak| format!("once it has done so for {} (soak)", humantime::format_duration(soak))),
         rule.holds.window.as_ref().map(|window| format!("write only at `{window}` (update-window)")),
         rule.holds.paused.then(|| "write nothing (paused)".to_owned()),
         rule.force.then(|| "even if nothing uses the image (force-update)".to_owned()),

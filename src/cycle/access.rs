@@ -66,9 +66,12 @@ impl RepositoryAccess {
         self.keyring.chart_access(&ChartRequest { url, name: address.name.clone(), project: app.project.clone() }).await
     }
 
+    pub(super) async fn projects(&self) -> Result<Option<Arc<Projects>>, Problem> {
+        self.projects.get((), || async { Ok(self.backend.projects().await?.map(Arc::new)) }).await
+    }
+
     async fn check_project(&self, app: &Application, wanted: RepositoryUse<'_>) -> Result<(), Problem> {
-        let read = || async { Ok(self.backend.projects().await?.map(Arc::new)) };
-        let Some(projects) = self.projects.get((), read).await? else { return Ok(()) };
+        let Some(projects) = self.projects().await? else { return Ok(()) };
         let secrets = self.keyring.repository_secrets().await.unwrap_or_default();
         match projects.check(app, wanted, &secrets).await? {
             Permission::Given(None) => {}

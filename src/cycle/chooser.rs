@@ -8,8 +8,9 @@ use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::chart_chooser::{ChartChooser, ChartLookup};
+use super::promoter::Promoter;
 use crate::credentials::{Keyring, Trust};
-use crate::decide::{Explanation, Intent, Located, decide};
+use crate::decide::{Explanation, Intent, Located, Promoted, decide};
 use crate::judge::with_groups_kept;
 use crate::locate::Binding;
 use crate::model::{Code, CredentialSource, Details, Digest, Facts, ImageName, Need, Problem, Version, hide_logins};
@@ -23,6 +24,7 @@ pub struct Question<'a> {
     policy: &'a Policy,
     current: &'a Version,
     within: Option<&'a Range>,
+    promoted: Option<Arc<Promoted>>,
     lookup: Lookup<'a>,
     facts: Facts,
 }
@@ -38,7 +40,7 @@ fn lookup<'a>(rule: &'a Rule, image: &'a ImageName, keys: Option<PublicKeys>) ->
 
 impl<'a> Question<'a> {
     fn new(name: &'a str, rule: &'a Rule, current: &'a Version, lookup: Lookup<'a>) -> Self {
-        Self { name, policy: &rule.policy, current, within: None, lookup, facts: Facts::default() }
+        Self { name, policy: &rule.policy, current, within: None, promoted: None, lookup, facts: Facts::default() }
     }
 
     /// With no signature to check.
@@ -48,7 +50,8 @@ impl<'a> Question<'a> {
 
     pub fn query(&self, now: Timestamp) -> Query<'_> {
         let Self { name, policy, current, within, .. } = *self;
-        Query { name, policy, current, within, facts: &self.facts, now }
+        let promoted = self.promoted.as_ref().map(|promoted| &promoted.version);
+        Query { name, policy, current, within, promoted, facts: &self.facts, now }
     }
 }
 
@@ -98,6 +101,7 @@ pub(super) struct Chooser {
     keyring: Arc<Keyring>,
     trust: Arc<Trust>,
     charts: ChartChooser,
+    promoter: Arc<Promoter>,
     /// What a registry was asked before this, it is asked again.
     since: Option<Instant>,
 }
@@ -109,12 +113,14 @@ impl Chooser {
         keyring: Arc<Keyring>,
         trust: Trust,
         charts: ChartChooser,
+        promoter: Promoter,
     ) -> Self {
         Self {
             session: Arc::new(registry::Session::new(registries, config, keyring.clone())),
             keyring,
             trust: Arc::new(trust),
             charts,
+            promoter: Arc::new(promoter),
             since: None,
         }
     }
@@ -157,10 +163,17 @@ impl Chooser {
         let (mut intents, mut asked, mut questions) =
             (Vec::with_capacity(members.len()), Vec::with_capacity(members.len()), Vec::with_capacity(members.len()));
         for ((position, located), (subject, binding)) in members.into_iter().zip(&asked_of) {
+            let promoted = match self.promoter.promoted(subject, now).await {
+                Ok(promoted) => promoted,
+                Err(objection) => {
+                    intents.push((position, Intent::without_choice(located).stopped(&objection)));
+                    continue;
+                }
+            };
             match self.question(subject, binding.as_deref()).await {
                 Ok(Some(question)) => {
                     asked.push((position, located));
-                    questions.push(question);
+                    questions.push(Question { promoted, ..question });
                 }
                 Ok(None) => intents.push((position, Intent::without_choice(located))),
                 Err(problem) => intents.push((position, Intent::without_choice(located).failed(&problem))),
@@ -181,6 +194,9 @@ impl Chooser {
                 ..Explanation::default()
             });
             let mut intent = decide(located, choice, explanation, now);
+            if let Some(promoted) = question.promoted.clone() {
+                intent = intent.promoting(promoted);
+            }
             if let Lookup::Chart(chart) = &question.lookup {
                 intent = Box::pin(chart.complete(intent, &mut question.facts)).await;
             }

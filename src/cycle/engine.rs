@@ -8,9 +8,11 @@ use super::binding_cache::BindingCache;
 use super::chart_chooser::ChartChooser;
 use super::chooser::Chooser;
 use super::dispatch::dispatch;
+use super::freezes::Freezes;
 use super::lane::Lanes;
 use super::locator::Locator;
 use super::planner::AppPlanner;
+use super::promoter::Promoter;
 use super::prover::Prover;
 use super::settings::{CycleSettings, Progress, Scope};
 use crate::argocd::AppBackend;
@@ -23,7 +25,7 @@ use crate::net::Http;
 use crate::observe::Report;
 use crate::registry::Registries;
 use crate::render::Renderer;
-use crate::rules::TrackedApp;
+use crate::rules::{TrackedApp, Upstreams};
 
 pub struct Engine {
     pub backend: AppBackend,
@@ -73,24 +75,32 @@ impl Engine {
         let CycleSettings { dry_run, explain, events, prove, commits, trust, registries, live, repeats, pushed } =
             settings;
         let parents = Arc::new(self.backend.parents(&everyone, &trust.argocd_namespace).await);
+        let upstreams = Upstreams::among(&everyone);
         self.writer.forget_old();
-        self.bindings
-            .forget_old(&self.mirrors.keep_only(named_revisions(&everyone, &parents)), &self.charts.forget_old());
+        self.bindings.forget_old(
+            &self.mirrors.keep_only(named_revisions(&everyone, &parents, &upstreams)),
+            &self.charts.forget_old(),
+        );
         let store = self.backend.cluster().map(|cluster| cluster.clone() as Arc<dyn Store>);
         let keyring = Arc::new(Keyring::new(store, self.logins.clone()));
-        let index = PlaceIndex::new(&everyone, &trust.argocd_namespace, parents.clone());
+
         let access = Arc::new(RepositoryAccess::new(self.backend.clone(), keyring.clone(), trust.clone()));
+        let (freezes, everyone) = Freezes::new(self.backend.clone(), access.projects().await, everyone);
+        let index = PlaceIndex::new(&everyone, &trust.argocd_namespace, parents.clone());
         let bindings = if repeats { Some(self.bindings.clone()) } else { None };
         let charts = Arc::new(charts::Session::new(self.charts.clone(), registries.clone(), keyring.clone()));
         let chart_chooser = ChartChooser { session: charts.clone(), access: access.clone(), since: None };
+        let locator = Locator::new(access, self.mirrors.clone(), charts, parents, bindings, explain);
+        let promoter = Promoter { upstreams, locator: locator.clone() };
         let planner = AppPlanner {
-            locator: Locator::new(access, self.mirrors.clone(), charts, parents, bindings, explain),
-            chooser: Chooser::new(self.registries.clone(), registries, keyring, trust, chart_chooser),
+            locator,
+            chooser: Chooser::new(self.registries.clone(), registries, keyring, trust, chart_chooser, promoter),
             pushed,
         };
         let writer = Writer { state: self.writer.clone(), commits, dry_run, repeats };
         let prover = Prover::new(prove, self.renderer.clone(), self.backend.clone());
-        let lanes = Arc::new(Lanes { planner, prover, index, writer, backend: self.backend.clone(), live, events });
+        let lanes =
+            Arc::new(Lanes { planner, prover, index, freezes, writer, backend: self.backend.clone(), live, events });
         let finished = dispatch(lanes.clone(), &everyone, &scope, &progress).await;
         let report = Report::new(dry_run, progress.total.load(Ordering::Relaxed), finished);
         Report { missing_tool: lanes.prover.missing_tool(), ..report }

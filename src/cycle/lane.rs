@@ -8,6 +8,7 @@ use futures::future::{BoxFuture, join_all};
 use jiff::Timestamp;
 use tracing::Instrument;
 
+use super::freezes::Freezes;
 use super::live::LiveInventory;
 use super::planner::AppPlanner;
 use super::prover::Prover;
@@ -29,6 +30,7 @@ pub(super) struct Lanes {
     pub planner: AppPlanner,
     pub prover: Prover,
     pub index: PlaceIndex,
+    pub freezes: Freezes,
     pub writer: Writer,
     pub backend: AppBackend,
     pub live: Option<Arc<LiveInventory>>,
@@ -49,6 +51,7 @@ impl Lanes {
                 planner: self.planner.clone(),
                 prover: &self.prover,
                 index: &self.index,
+                freezes: &self.freezes,
                 live: self.live.as_ref(),
             };
             let delivered = deliver(lane, &self.writer, &mut planner, intents).await;
@@ -67,11 +70,13 @@ struct LanePlanner<'a> {
     planner: AppPlanner,
     prover: &'a Prover,
     index: &'a PlaceIndex,
+    freezes: &'a Freezes,
     live: Option<&'a Arc<LiveInventory>>,
 }
 
 impl LanePlanner<'_> {
     async fn judge_with_neighbours(&self, intents: Vec<Intent>, now: Timestamp) -> Agreed {
+        let intents = Box::pin(self.freezes.check(intents, now)).await;
         let live = self.live.map(|live| live.clone() as Arc<dyn LiveState>);
         let look_up = || Neighbours::of(&intents, self.lane, self.index, live);
         let neighbours = if self.lane.base().is_some() { compute(look_up).await } else { look_up() };
@@ -109,7 +114,7 @@ impl LanePlanner<'_> {
             && let Some(latest) = live.reload(planned).await
             && latest.rules_fingerprint == planned.rules_fingerprint
         {
-            return latest;
+            return latest.under_freeze(planned.holds.freeze.as_ref());
         }
         planned.clone()
     }

@@ -8,12 +8,13 @@ use super::finished::{Explanation, Finished};
 use super::lane::Lane;
 use super::located::Located;
 use super::objection::{Blocker, Objection};
+use super::promoted::Promoted;
 use super::skipped::is_only_skipped;
 use crate::locate::Binding;
 use crate::model::{
     Change, ChartAddress, Code, Kind, Outcome, Problem, ProblemKind, Proof, RepoPath, SubjectResult, Tag, Version,
 };
-use crate::rules::{Rule, Subject};
+use crate::rules::{Rule, Subject, TrackedApp};
 use crate::source::{BoundChart, Checkout};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,6 +50,7 @@ pub struct Intent {
     explanation: Option<Arc<Explanation>>,
     /// For a chart: the Application's updates that other lanes write in this cycle.
     elsewhere: Option<Arc<[Self]>>,
+    promoted: Option<Arc<Promoted>>,
 }
 
 /// What a choice comes to.
@@ -81,6 +83,7 @@ impl Intent {
             declined_in: None,
             latest,
             elsewhere: None,
+            promoted: None,
             warnings: located.notes.warnings,
             explanation: explanation.map(Arc::new),
         }
@@ -190,6 +193,7 @@ impl Intent {
             Change::new(self.rule()?.alias.clone(), self.subject.name()?.clone(), self.from.clone(), self.to.clone());
         Some(Change {
             app_versions: self.chart().map(|chart| chart.app_versions.clone()).unwrap_or_default(),
+            origin: self.promoted.as_ref().map(|promoted| promoted.origin()),
             ..change
         })
     }
@@ -223,7 +227,14 @@ impl Intent {
     fn hold(&self, now: Timestamp) -> Option<(Problem, Option<Timestamp>)> {
         match &self.binding.as_ref()?.hold {
             Some(comment) => Some((comment.clone(), None)),
-            None => self.rule()?.holds.at(now),
+            None => self
+                .subject
+                .tracked
+                .holds
+                .freeze
+                .as_ref()
+                .and_then(|freeze| freeze.at(now))
+                .or_else(|| self.rule()?.holds.at(now)),
         }
     }
 
@@ -239,15 +250,43 @@ impl Intent {
         }
     }
 
+    /// Those whose status its version rests on, as they were read.
+    pub fn upstreams(&self) -> &[Arc<TrackedApp>] {
+        self.promoted.as_ref().map_or(&[], |promoted| &promoted.upstreams)
+    }
+
+    /// Its choice was made for this candidate. An update waits for the soak.
+    #[must_use]
+    pub fn promoting(mut self, promoted: Arc<Promoted>) -> Self {
+        if self.is_update()
+            && let Some((problem, until)) = promoted.wait()
+        {
+            self = self.stopped(&Objection::Hold(problem, until));
+        } else if self.is_update() {
+            self.reason = format!("{}; {}", self.reason, promoted.origin());
+        } else if self.action != Action::Fail {
+            self.reason = format!("{} (upstream: {})", self.reason, promoted.names());
+        }
+        Self { promoted: Some(promoted), ..self }
+    }
+
     /// An update is held if one of its own holds is in force.
     #[must_use]
     pub fn under_holds(self, now: Timestamp) -> Self {
         if !self.is_update() {
             return self;
         }
-        let Some((hold, until)) = self.hold(now) else { return self };
+        match self.hold(now) {
+            Some((hold, until)) => self.held(&hold, until),
+            None => self,
+        }
+    }
+
+    /// For an update.
+    #[must_use]
+    pub fn held(self, hold: &Problem, until: Option<Timestamp>) -> Self {
         let cause = format!("{} is ready, but {}", self.to, hold.cause);
-        Self { ready_at: until, ..self.with_problem(Action::Hold, &hold.code.problem(cause, hold.remedy)) }
+        Self { ready_at: until, ..self.with_problem(Action::Hold, &hold.code.problem(cause, hold.remedy.clone())) }
     }
 
     #[must_use]

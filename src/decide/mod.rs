@@ -7,8 +7,10 @@ mod lane;
 mod located;
 mod locating;
 mod objection;
+mod promoted;
 mod side_branch;
 mod skipped;
+mod upstream;
 
 pub use choice::decide;
 pub use finished::{Explanation, Finished};
@@ -17,4 +19,6 @@ pub use lane::Lane;
 pub use located::Located;
 pub use locating::Locating;
 pub use objection::{Blocker, Objection};
+pub use promoted::Promoted;
 pub use side_branch::on_side_branch;
+pub use upstream::UpstreamReader;

@@ -19,6 +19,10 @@ fn chart_line(change: &Change) -> String {
     format!("{line} (appVersion '{}' to '{}')", from.as_deref().unwrap_or_default(), to.as_deref().unwrap_or_default())
 }
 
+fn origin_line(change: &Change) -> Option<String> {
+    Some(format!("{} '{}' is {}", change.name.path(), change.to.brief(), change.origin.as_ref()?))
+}
+
 /// One Application's part of a commit.
 pub(super) struct Part<'a> {
     pub application: &'a str,
@@ -71,8 +75,9 @@ impl CommitTemplate {
             ("AppChanges", images),
             ("ChartChanges", charts),
         ]))?;
-        let lines: Vec<_> = of_kind(Kind::Chart).map(chart_line).collect();
-        if lines.is_empty() || self.uses_charts() {
+        let mut lines: Vec<_> = of_kind(Kind::Chart).filter(|_| !self.uses_charts()).map(chart_line).collect();
+        lines.extend(part.changes.iter().filter_map(origin_line));
+        if lines.is_empty() {
             return Ok(text);
         }
         let text = text.trim_end();

@@ -27,6 +27,11 @@ fn objection(intent: &Intent, live: &dyn LiveState, now: Timestamp) -> Option<Ob
     if !live.may_write() {
         return called_off("this replica is stopping, or has lost the Lease");
     }
+    if let Some(upstream) = intent.upstreams().iter().find(|upstream| !live.has_same_offer(upstream)) {
+        let problem = Code::UpstreamNotReady
+            .unavailable(format!("the upstream {} changed while it was being planned", upstream.id));
+        return Some(Objection::Hold(problem, None));
+    }
     let (subject, planned) = (intent.subject(), &intent.subject().tracked);
     let latest = live.latest(planned);
     // A patch whose sources have changed is planned again, when its guard refuses it.
@@ -56,6 +61,7 @@ fn objection(intent: &Intent, live: &dyn LiveState, now: Timestamp) -> Option<Ob
 pub struct WriteGuard {
     /// The writers, and all who could have objected, as they were judged.
     concerned: Arc<[Arc<TrackedApp>]>,
+    upstreams: Arc<[Arc<TrackedApp>]>,
     /// None unless a branch is written.
     newcomers: Option<Arc<Newcomers>>,
     judged_at: Timestamp,
@@ -65,11 +71,12 @@ pub struct WriteGuard {
 impl WriteGuard {
     pub(super) fn new(
         concerned: Arc<[Arc<TrackedApp>]>,
+        upstreams: Arc<[Arc<TrackedApp>]>,
         newcomers: Option<Newcomers>,
         judged_at: Timestamp,
         live: Option<Arc<dyn LiveState>>,
     ) -> Self {
-        Self { concerned, newcomers: newcomers.map(Arc::new), judged_at, live }
+        Self { concerned, upstreams, newcomers: newcomers.map(Arc::new), judged_at, live }
     }
 
     pub(super) fn judged_at(&self) -> Timestamp {
@@ -87,6 +94,7 @@ impl WriteGuard {
         live.look_again();
         live.may_write()
             && self.concerned.iter().all(|tracked| live.is_unchanged(tracked))
+            && self.upstreams.iter().all(|upstream| live.has_same_offer(upstream))
             && !self.newcomers.as_ref().is_some_and(|newcomers| newcomers.has_any(&**live))
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::live::LiveState;
 use super::readers::{Readers, WrittenFiles};
 use crate::model::{AppId, Application, Child, RepoId, RepoUrl, Source};
-use crate::rules::{GitRule, Parents, Rule, TrackedApp, WriteBackTarget};
+use crate::rules::{GitRule, Parents, Rule, TrackedApp, Upstreams, WriteBackTarget};
 use crate::source::Checkout;
 
 /// A branch by name or, with no name, any branch that a revision might turn out to be.
@@ -83,8 +83,16 @@ pub fn writable_branches(tracked: &TrackedApp, parents: &Parents) -> Box<[Possib
 }
 
 /// Every revision that locating may read for some rule. One that is left out would be fetched again in each cycle.
-pub fn named_revisions<'a>(everyone: &'a [Arc<TrackedApp>], parents: &'a Parents) -> HashSet<(&'a RepoId, &'a str)> {
+pub fn named_revisions<'a>(
+    everyone: &'a [Arc<TrackedApp>],
+    parents: &'a Parents,
+    upstreams: &'a Upstreams,
+) -> HashSet<(&'a RepoId, &'a str)> {
     let mut named = HashSet::new();
+    for app in upstreams.all().flat_map(|upstream| &upstream.app) {
+        let synced = |(index, source): (usize, &'a Source)| Some((source.url.id(), app.settled_revision(index)?));
+        named.extend(app.sources.iter().enumerate().filter_map(synced));
+    }
     for tracked in everyone.iter().filter(|tracked| !tracked.entries().is_empty()) {
         let Ok(app) = &tracked.app else { continue };
         named.extend(sources_in_reach(tracked, app, parents).map(|source| (source.url.id(), source.revision.as_str())));

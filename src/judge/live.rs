@@ -20,6 +20,11 @@ pub trait LiveState: Send + Sync {
     /// The Applications of those changes but the first `count`, each as the change left it.
     fn changes_after(&self, count: usize) -> Vec<Arc<TrackedApp>>;
 
+    /// Whether an upstream still runs well what it did.
+    fn has_same_offer(&self, planned: &TrackedApp) -> bool {
+        self.latest(planned).is_some_and(|now| now.offer() == planned.offer())
+    }
+
     /// Whether the Application still has these rules and sources.
     fn is_unchanged(&self, planned: &TrackedApp) -> bool {
         self.latest(planned).is_some_and(|now| now.has_same_rules_and_sources(planned))

@@ -96,7 +96,8 @@ impl Neighbours {
 
     /// `others` are the intents of the relevant subjects. `now` is when `intents` were last found to be wanted.
     pub fn judge(self, intents: Vec<Intent>, others: Vec<Intent>, now: Timestamp) -> Agreed {
-        let guard = WriteGuard::new(self.concerned.into(), self.newcomers, now, self.live);
+        let upstreams = updates(&intents).flat_map(Intent::upstreams).cloned().collect();
+        let guard = WriteGuard::new(self.concerned.into(), upstreams, self.newcomers, now, self.live);
         Agreed::new(intents, others, self.lane, self.readers, guard)
     }
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::app_id::AppId;
 use super::ownership::{Child, Creator, ParentMark, TRACKING_ANNOTATION, TRACKING_LABELS};
 use super::source::mean_the_same;
+use super::sync_status::{SyncFields, SyncStatus};
 use super::{Code, ImageName, Problem, Source, SourceType, Version, fingerprint, split_reference};
 use crate::yaml::{Document, KeyPath, Node};
 
@@ -102,7 +103,7 @@ pub struct Application {
     pub shape: Shape,
     pub sources: Vec<Source>,
     pub sources_fingerprint: u64,
-    /// Changes with anything here, the status included.
+    /// Changes with anything here but `sync`, the status included.
     pub fingerprint: u64,
     pub generate_paths: Option<String>,
     /// The branch to which a `sourceHydrator` syncs, in the repository of its dry source.
@@ -110,6 +111,7 @@ pub struct Application {
     pub creator: Option<Creator>,
     /// Absent in a manifest file, and until Argo CD has seen the Application.
     pub status: Option<Status>,
+    pub sync: SyncStatus,
     /// Under `--file`.
     pub in_file: Option<Box<InFile>>,
 }
@@ -137,6 +139,8 @@ pub struct Status {
 }
 
 mod wire {
+    use serde_json::value::RawValue;
+
     use super::{Deserialize, Value};
 
     #[derive(Deserialize)]
@@ -144,6 +148,7 @@ mod wire {
         pub spec: Spec,
         #[serde(borrow)]
         pub status: Option<Status<'a>>,
+        pub operation: Option<serde::de::IgnoredAny>,
     }
 
     #[derive(Deserialize)]
@@ -163,6 +168,18 @@ mod wire {
         pub namespace: Option<String>,
     }
 
+    impl Destination {
+        /// Argo CD may add the `server` of a `name` to what it has compared.
+        pub(super) fn is(&self, compared: &Value) -> bool {
+            let namespace = compared["namespace"].as_str().unwrap_or_default();
+            let fields = [("server", &self.server), ("name", &self.name)];
+            (compared.is_null() || self.namespace.as_deref().unwrap_or_default() == namespace)
+                && fields.iter().all(|(key, own)| {
+                    own.as_deref().is_none_or(|own| compared[key].as_str().is_none_or(|text| text == own))
+                })
+        }
+    }
+
     /// Loosely typed: an odd status must not hide a good spec.
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
@@ -175,13 +192,26 @@ mod wire {
         pub controller_namespace: Value,
         pub conditions: Value,
         #[serde(borrow)]
-        pub resources: Option<&'a serde_json::value::RawValue>,
+        pub resources: Option<&'a RawValue>,
+        #[serde(borrow)]
+        pub history: Option<&'a RawValue>,
+        #[serde(borrow)]
+        pub operation_state: Option<&'a RawValue>,
     }
 
     impl Status<'_> {
         pub(super) fn is_empty(&self) -> bool {
-            let Self { summary, sync, health, source_type, source_types, controller_namespace, conditions, resources } =
-                self;
+            let Self {
+                summary,
+                sync,
+                health,
+                source_type,
+                source_types,
+                controller_namespace,
+                conditions,
+                resources,
+                ..
+            } = self;
             resources.is_none()
                 && [summary, sync, health, source_type, source_types, controller_namespace, conditions]
                     .iter()
@@ -201,8 +231,8 @@ impl Application {
             let gist = message.rsplit_once(" at line ").map_or(message.as_str(), |(gist, _)| gist);
             Code::InvalidApplication.problem(format!("its spec is malformed: {gist}"), "correct the Application")
         };
-        let wire::Object { spec, status } = serde_json::from_str(json).map_err(malformed)?;
-        let hydrated_branch = spec
+        let wire::Object { spec, status, operation } = serde_json::from_str(json).map_err(malformed)?;
+        let hydrated_branch: Option<Box<str>> = spec
             .source_hydrator
             .as_ref()
             .and_then(|hydrator| hydrator["syncSource"]["targetBranch"].as_str())
@@ -219,6 +249,8 @@ impl Application {
             }
         };
         let mut sources = raw.iter().map(Source::from_json).collect::<Result<Vec<_>, _>>().map_err(malformed)?;
+        let destination = spec.destination.unwrap_or_default();
+        let mut sync = SyncStatus::default();
         let status = status.filter(|status| !status.is_empty()).map(|status| {
             let describes_spec = describes(&status, shape, &raw);
             let types = reported_types(&status, shape);
@@ -231,8 +263,23 @@ impl Application {
             let settled = describes_spec && status.sync["status"] == "Synced" && status.health["status"] == "Healthy";
             let single = if shape == Shape::Single { status.sync["revision"].as_str() } else { None };
             let revisions = strings(&status.sync["revisions"]).chain(single);
+            let images: Box<[_]> = strings(&status.summary["images"]).map(str::to_owned).collect();
+            let compared = &status.sync["comparedTo"];
+            let is_of_output =
+                hydrated_branch.as_deref().is_some_and(|branch| compared["source"]["targetRevision"] == branch);
+            sync = SyncStatus::read(&SyncFields {
+                sync: &status.sync,
+                health: &status.health,
+                history: status.history,
+                operation_state: status.operation_state,
+                has_request: operation.is_some(),
+                describes_spec: (describes_spec || is_of_output)
+                    && !compared.is_null()
+                    && destination.is(&compared["destination"]),
+                live_images: &images,
+            });
             Status {
-                images: strings(&status.summary["images"]).map(str::to_owned).collect(),
+                images,
                 controller_namespace: status.controller_namespace.as_str().map(str::to_owned),
                 settled_revisions: settled.then(|| revisions.map(str::to_owned).collect()),
                 has_lost_types: has_failed && types.is_empty() && shape != Shape::Hydrator,
@@ -241,7 +288,6 @@ impl Application {
         });
         sources.shrink_to_fit();
         let project = spec.project.filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into());
-        let destination = spec.destination.unwrap_or_default();
         let destination_namespace = destination.namespace.unwrap_or_default();
         let destination_cluster = destination.server.or(destination.name).unwrap_or_default().into();
         let generate_paths = metadata.annotations.as_ref().and_then(|all| all.get(GENERATE_PATHS)).map(text);
@@ -271,6 +317,7 @@ impl Application {
             hydrated_branch,
             creator,
             status,
+            sync,
             in_file: None,
         })
     }
@@ -306,6 +353,7 @@ impl Application {
             hydrated_branch: self.hydrated_branch.clone(),
             creator: self.creator.clone(),
             status: self.status.clone(),
+            sync: self.sync.clone(),
             in_file: None,
         })
     }
@@ -364,6 +412,12 @@ impl Application {
             .filter(|(name, _)| image.is(name))
             .map(|(_, rest)| rest.parse().unwrap_or_default())
             .collect()
+    }
+
+    /// The commit or the chart version at which Argo CD is `Synced` and `Healthy` with this source.
+    pub fn settled_revision(&self, source: usize) -> Option<&str> {
+        let revision = self.status.as_ref()?.settled_revisions.as_ref()?.get(source)?;
+        Some(revision.as_str()).filter(|revision| !revision.is_empty())
     }
 
     /// Whether Argo CD is `Synced` and `Healthy` with these sources at these commits.

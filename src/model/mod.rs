@@ -30,6 +30,7 @@ mod render;
 mod repository;
 mod snapshot;
 mod source;
+mod sync_status;
 mod template;
 mod version;
 

@@ -158,6 +158,8 @@ pub struct Change {
     /// Fetched only for those who show them.
     pub details: Option<Arc<Details>>,
     pub app_versions: AppVersions,
+    /// Where a promoted version came from, as a sentence.
+    pub origin: Option<String>,
 }
 
 /// The `appVersion` of a chart before and after, where it has one.
@@ -178,7 +180,7 @@ pub struct Details {
 
 impl Change {
     pub fn new(alias: Option<String>, name: Name, from: Version, to: Version) -> Self {
-        Self { alias, name, from, to, details: None, app_versions: AppVersions::default() }
+        Self { alias, name, from, to, details: None, app_versions: AppVersions::default(), origin: None }
     }
 
     /// Made up, as [`Self::samples`] are.

@@ -73,6 +73,11 @@ impl Digest {
         self.0.split(':').next().unwrap_or_default()
     }
 
+    /// A registry takes it wherever it takes a tag.
+    pub fn as_reference(&self) -> Tag {
+        Tag(self.0.clone())
+    }
+
     /// The digits, less the algorithm.
     pub fn hex(&self) -> &str {
         self.0.split_once(':').map_or(&self.0, |(_, digits)| digits)

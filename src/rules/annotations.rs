@@ -7,14 +7,14 @@ use super::holds::Holds;
 use super::image_list::ListedImage;
 use super::keys::{self, CHART_LIST, LIST, LISTS, Reach};
 use super::target::WriteBackTarget;
-use super::{groups, image_list, policies, reader, suggestion};
+use super::{groups, image_list, policies, promotion, reader, suggestion};
 use crate::model::{Annotations, CredentialSource, ForgeKind, Kind, PatternBudget};
 
 /// Of one list.
 const MAX_ENTRIES: usize = 1000;
 
 /// What is said of the whole Application. It protects its files even if it lists no image, and in doubt it does.
-pub(super) fn holds(annotations: &Annotations) -> Holds {
+pub fn holds(annotations: &Annotations) -> Holds {
     let mut fields = RuleFields::default();
     fill(&mut fields, Kind::Image, None, annotations.iter());
     let mut warnings = Vec::new();
@@ -60,6 +60,9 @@ pub(super) fn read_with_key(
         return (None, warnings);
     }
     warnings.extend(keys_of_the_other_kind(annotations));
+    if annotations.contains_key("soak") && !annotations.keys().any(|key| key.ends_with("promote-from")) {
+        warnings.push(promotion::soak_alone(ValueOrigin::Annotation("soak")));
+    }
     let mut entries = Vec::new();
     for (kind, list) in LISTS {
         let listed = ListReader { annotations, namespace, cosign_key, kind, list }.entries(&mut warnings);
@@ -197,6 +200,8 @@ fn set<'a>(fields: &mut RuleFields<'a>, name: &str, value: &'a str, origin: Valu
         "min-age" => fields.min_age = text,
         "verify.cosign-key" => fields.cosign_key = text.map(public_key),
         "group" => fields.group = text,
+        "promote-from" => fields.promote_from = Field::separated([value], origin),
+        "soak" => fields.soak = text,
         "paused" => fields.paused = text.map(boolean),
         "update-window" => fields.update_window = text,
         "update-window-timezone" => fields.update_window_timezone = text,

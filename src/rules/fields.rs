@@ -37,6 +37,8 @@ pub(super) struct RuleFields<'a> {
     pub min_age: Option<Text<'a>>,
     pub cosign_key: Option<Typed<'a, CredentialSource>>,
     pub group: Option<Text<'a>>,
+    pub promote_from: Option<List<'a>>,
+    pub soak: Option<Text<'a>>,
 
     pub paused: Option<Typed<'a, bool>>,
     pub update_window: Option<Text<'a>>,

@@ -52,6 +52,8 @@ pub(super) const KEYS: &[(&str, Reach)] = &[
     (CHART_LIST, Reach::Application),
     ("update-level", Reach::Both),
     ("helm.chart-version", Reach::Image),
+    ("promote-from", Reach::Both),
+    ("soak", Reach::Both),
 ];
 
 /// Whether a key can say something of this kind. `is_own` tells that of an alias from the Application's.

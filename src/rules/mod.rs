@@ -16,6 +16,7 @@ mod keys;
 mod manifest_origin;
 mod parents;
 mod policies;
+mod promotion;
 mod reader;
 mod resource;
 mod review;
@@ -25,12 +26,15 @@ mod suggestion;
 mod target;
 mod template;
 mod tracked;
+mod upstreams;
 mod wildcard;
 mod write_back;
 
+pub use annotations::holds as holds_in;
 pub use entry::{RuleEntry, Rules};
 pub use finding::Finding;
 pub use flags::RuleFlags;
+pub use holds::Freeze;
 pub use holds::Holds;
 pub use idle::{Idle, IdleKind, Survey, selecting_nothing};
 pub use keys::path as annotation_path;
@@ -43,6 +47,7 @@ pub use subject::{Subject, SubjectKey};
 pub use target::{WriteBackTarget, is_kustomization_name};
 pub use template::ApplicationSetTemplate;
 pub use tracked::{AppKey, TrackedApp};
+pub use upstreams::Upstreams;
 
 #[cfg(test)]
 mod tests;

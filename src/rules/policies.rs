@@ -36,7 +36,7 @@ pub(super) fn policy(
     let ignore = fields.ignore_tags.as_ref().map(|list| ignore(list, budget, findings)).unwrap_or_default();
     let platforms = fields.platforms.as_ref().map(|list| list.parse_each(findings)).unwrap_or_default();
     let pin = is_true(fields.pin_digest.as_ref(), findings);
-    let min_age = fields.min_age.and_then(|text| min_age(text, findings));
+    let min_age = fields.min_age.and_then(|text| duration(text, findings));
     let signed = fields.cosign_key.is_some();
     Some(Policy {
         strategy: strategy?,
@@ -153,7 +153,8 @@ fn extract(
     findings.accept(template.origin, Extract::new(pattern, template.value), remedy)
 }
 
-fn min_age(text: Text, findings: &mut Findings) -> Option<Duration> {
+/// `None` also for no time at all.
+pub(super) fn duration(text: Text, findings: &mut Findings) -> Option<Duration> {
     // To the library `M` is a month, and to people as often a minute.
     let parse = |text: &str| if text.contains('M') { None } else { humantime::parse_duration(text).ok() };
     let age = text.one_of("a duration with its unit, such as `90m`, `24h` or `7d`", parse, findings)?;
@@ -171,10 +172,10 @@ pub(super) fn holds(fields: &RuleFields, findings: &mut Findings) -> Holds {
     let zone_name = fields.update_window_timezone;
     let zone = zone_name
         .and_then(|name| name.one_of("a name such as `Europe/Berlin`", |name| TimeZone::get(name).ok(), findings));
-    let Some(expression) = fields.update_window else { return Holds { paused, window: None } };
+    let Some(expression) = fields.update_window else { return Holds { paused, ..Holds::default() } };
     let key = [expression.value, zone_name.map_or("", |name| name.value)].map(str::to_owned);
     let window = WINDOWS
         .get_or_insert_with(&key, || Crontab::new(expression.value, zone.unwrap_or(TimeZone::UTC)).map(Arc::new));
     let remedy = "name the minutes in which writes may happen, as in `* 9-16 * * 1-5`";
-    Holds { paused, window: findings.accept(expression.origin, window, remedy) }
+    Holds { paused, window: findings.accept(expression.origin, window, remedy), freeze: None }
 }

@@ -7,6 +7,7 @@ use super::entry::RuleEntry;
 use super::fields::{Field, KeyFields, RuleFields, Text, is_true};
 use super::finding::{Finding, Findings};
 use super::image_list::ListedImage;
+use super::promotion::promotion;
 use super::rule::{Method, RuleName};
 use super::target::WriteBackTarget;
 use super::wildcard::Wildcard;
@@ -50,6 +51,7 @@ fn rule(
     let name = findings.accept(image.origin, name(kind, &image.value.name), "correct it");
     let policy = policies::policy(kind, image, fields, budget, findings);
     let holds = policies::holds(fields, findings);
+    let promotion = promotion(fields, findings).map(Box::new);
     let cosign_key = fields.cosign_key.as_ref().and_then(|key| policies::cosign_key(key, findings));
     let force = is_true(fields.force_update.as_ref(), findings);
     let pull_secret = fields.pull_secret.and_then(|text| pull_secret(text, findings));
@@ -67,6 +69,7 @@ fn rule(
         chart_key,
         policy: policy?,
         holds,
+        promotion,
         cosign_key: cosign_key.map(Box::new),
         force,
         pull_secret: pull_secret.map(Box::new),

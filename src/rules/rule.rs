@@ -4,6 +4,7 @@ use std::ops::Deref;
 
 use super::holds::Holds;
 use super::keys;
+use super::promotion::Promotion;
 use super::review::Review;
 use super::target::WriteBackTarget;
 use crate::model::{CredentialSource, ImageName, Kind, Name, RepoUrl, SecretName};
@@ -19,6 +20,7 @@ pub struct Rule {
     pub policy: Policy,
     pub force: bool,
     pub holds: Holds,
+    pub promotion: Option<Box<Promotion>>,
     pub cosign_key: Option<Box<CredentialSource>>,
     pub pull_secret: Option<Box<CredentialSource>>,
     /// A source's `name` or index.

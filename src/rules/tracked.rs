@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::holds::Freeze;
 use super::resource::ReferenceId;
 use super::rule::Rule;
 use super::{Finding, Holds, ManifestOrigin, Resource, RuleEntry, Rules, annotations, resource};
@@ -10,7 +11,7 @@ use crate::model::{Annotations, AppId, Application, InFile, Metadata, Problem, f
 use crate::yaml::Document;
 
 /// An Application as it was found, whether or not it asks for updates.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct TrackedApp {
     pub id: AppId,
     pub uid: Option<String>,
@@ -124,6 +125,27 @@ impl TrackedApp {
     /// Those of its entries that have no fault.
     pub fn valid_rules(&self) -> impl Iterator<Item = &Rule> {
         self.entries().iter().filter_map(|entry| entry.rule.as_ref().ok())
+    }
+
+    /// The same under its AppProject's holds.
+    pub fn under_freeze(self: Arc<Self>, freeze: Option<&Arc<Freeze>>) -> Arc<Self> {
+        let Some(freeze) = freeze else { return self };
+        let mut own = Arc::unwrap_or_clone(self);
+        own.holds.freeze = Some(freeze.clone());
+        Arc::new(own)
+    }
+
+    /// Those that its rules promote from.
+    pub fn upstreams(&self) -> impl Iterator<Item = AppId> {
+        self.valid_rules()
+            .filter_map(|rule| rule.promotion.as_ref())
+            .flat_map(|promotion| promotion.upstreams(&self.id))
+    }
+
+    /// What it offers to those who promote from it. `None` while it does not run well.
+    pub fn offer(&self) -> Option<u64> {
+        let app = self.app.as_ref().ok().filter(|app| app.sync.trouble().is_none())?;
+        Some(fingerprint((app.fingerprint, &app.sync, self.rules_fingerprint)))
     }
 
     /// How many of its pauses and closed windows there are at `now`.

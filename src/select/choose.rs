@@ -171,15 +171,19 @@ impl Query<'_> {
             }
         };
         let choice = Choice { passed, ..choice };
-        if order.is_gt() { Ok(choice) } else { self.keep_pin(choice) }
+        match self.promoted {
+            _ if order.is_gt() => Ok(choice),
+            Some(_) => self.keep_promoted_pin(tag, choice),
+            None => self.keep_pin(choice),
+        }
     }
 
-    fn move_to(&self, tag: &Tag, reason: String) -> Result<Choice, Need> {
+    pub(super) fn move_to(&self, tag: &Tag, reason: String) -> Result<Choice, Need> {
         let follows_digest = matches!(self.policy.strategy, Strategy::Digest(_));
         if !self.writes_digest() {
             return Ok(Decision::Move(Version::new(tag.clone(), None)).because(reason));
         }
-        Ok(match self.facts.digest(tag)? {
+        Ok(match self.facts.digest(&self.reference(tag))? {
             Err(_) => Decision::Unknowable.because(format!("{tag} is listed, but has no manifest to pin")),
             Ok(digest) => Decision::Move(Version::new(tag.clone(), Some(digest.clone()))).because(if follows_digest {
                 format!("{tag} has a new digest")
@@ -254,6 +258,10 @@ impl Query<'_> {
     fn no_candidate(&self, passed: Vec<(Tag, Rejection)>) -> Result<Choice, Need> {
         let choice = match (&self.policy.strategy, passed.first()) {
             (Strategy::Digest(_), Some((tag, rejection))) => passed_over(tag, rejection),
+            (_, Some((tag, rejection))) if self.promoted.is_some() => {
+                Decision::NoCandidate.because(format!("{tag} is passed over: {rejection}"))
+            }
+            _ if self.promoted.is_some() => Decision::NoCandidate.because("no tag qualifies for its whole group"),
             _ => Decision::NoCandidate.because(match self.facts.tags()?.count() {
                 0 => "the registry lists no tags".to_owned(),
                 _ if passed.iter().any(|(_, rejection)| *rejection.cause() == Rejection::Absent) => {

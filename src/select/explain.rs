@@ -12,7 +12,7 @@ use crate::model::Tag;
 /// Under `semver` and `numeric`, tags that cannot be ordered come last; under `newest-build` any tag may look better.
 pub fn rejections(query: &Query<'_>, choice: &Choice) -> Vec<(Tag, Rejection)> {
     let Query { policy, current, facts, .. } = query;
-    let Some(list) = facts.tags.as_deref() else { return choice.passed.clone() };
+    let Some(list) = facts.tags.as_deref().filter(|_| query.promoted.is_none()) else { return choice.passed.clone() };
     let kept = match &choice.decision {
         Decision::Move(to) => to.tag.as_ref(),
         Decision::NoCandidate => None,

@@ -90,7 +90,7 @@ impl Query<'_> {
         if !policy.strategy.has_versions() {
             return None;
         }
-        let ranking = Query { policy, within: None, ..*self }.ranking().ok()?.ok()?;
+        let ranking = Query { policy, within: None, promoted: None, ..*self }.ranking().ok()?.ok()?;
         let is_offered = |tag: &&Tag| self.release_rejection(tag).ok().flatten().is_none();
         let best = ranking.iter().find(is_offered)?;
         (policy.key(best) > kept.and_then(|kept| policy.key(kept))).then(|| best.clone())

@@ -12,6 +12,7 @@ mod limits;
 mod loose;
 mod order;
 mod policy;
+mod promoted;
 mod query;
 mod range;
 mod ranking;

@@ -22,6 +22,8 @@ pub struct Query<'a> {
     pub current: &'a Version,
     /// The range of a dependency, within which its lock moves.
     pub within: Option<&'a Range>,
+    /// The only candidate, if the rule promotes.
+    pub promoted: Option<&'a Version>,
     pub facts: &'a Facts,
     pub now: Timestamp,
 }
@@ -43,8 +45,9 @@ impl Query<'_> {
         {
             return Ok(Some(rejection));
         }
+        let image = &self.reference(tag);
         if (!policy.platforms.is_empty() || matches!(policy.strategy, Strategy::Digest(_)))
-            && let Some(rejection) = build_rejection(facts.build(tag)?)
+            && let Some(rejection) = build_rejection(facts.build(image)?)
         {
             return Ok(Some(rejection));
         }
@@ -57,18 +60,18 @@ impl Query<'_> {
         if !self.writes_digest() {
             return Ok(None);
         }
-        Ok(match facts.digest(tag)? {
+        Ok(match facts.digest(image)? {
             Ok(digest) if policy.signed && !facts.is_signed(digest)? => Some(Rejection::Unsigned),
             Ok(_) => None,
             // To pin it fails the image.
-            Err(Unpullable::NoManifest) if !policy.signed => None,
+            Err(Unpullable::NoManifest) if !policy.signed && image == tag => None,
             Err(why) => Some(Rejection::Unpullable(why)),
         })
     }
 
     /// A pin is kept up, whether or not the policy asks for one.
     pub(super) fn writes_digest(&self) -> bool {
-        self.policy.always_writes_digest() || self.current.digest.is_some()
+        self.policy.always_writes_digest() || self.current.digest.is_some() || self.promoted_digest().is_some()
     }
 
     pub(super) fn loose_version(&self, tag: &Tag) -> Option<LooseVersion> {
@@ -109,7 +112,7 @@ impl Query<'_> {
         } else if matches!(self.policy.strategy, Strategy::Chart(_)) {
             self.facts.release(tag)?.and_then(|release| release.created).filter(|&time| is_credible(time))
         } else {
-            let build = self.facts.build(tag)?;
+            let build = self.facts.build(&self.reference(tag))?;
             let Some(variant) = build.ok().and_then(|build| build.variant.as_ref()) else {
                 return Ok(build_rejection(build));
             };

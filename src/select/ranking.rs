@@ -74,6 +74,9 @@ impl Query<'_> {
         if let Some(choice) = self.without_a_start()? {
             return Ok(Err(choice));
         }
+        if let Some(promoted) = self.promoted {
+            return self.promoted_ranking(promoted);
+        }
         let by_text = |list: &TagList| {
             let keyed = by_key(policy, list.descending().filter(|tag| self.exclusion(tag).is_none()));
             let kinds = VersionKinds::new(policy, current, keyed.iter().map(|(key, _)| key));
@@ -128,7 +131,7 @@ impl Query<'_> {
         if !matches!(self.policy.strategy, Strategy::NewestBuild) {
             return None;
         }
-        let variant = self.facts.variant(tag)?;
+        let variant = self.facts.variant(&self.reference(tag))?;
         Some((variant, variant.created?))
     }
 
@@ -152,16 +155,19 @@ impl Query<'_> {
     /// `Greater` unless the current tag is as good, and is still allowed and in the registry.
     pub(super) fn compare_with_current(&self, tag: &Tag) -> Result<OrChoice<Ordering>, Need> {
         let (policy, facts) = (self.policy, self.facts);
+        if let Some(order) = self.promoted_order(tag) {
+            return Ok(Ok(order));
+        }
         let now = match &self.current.tag {
             // Under `digest`, a pin with no tag or another tag is as good, if it is the same digest.
             _ if matches!(policy.strategy, Strategy::Digest(_))
-                && self.current.digest.as_ref() == facts.digest(tag)?.ok() =>
+                && self.current.digest.as_ref() == facts.digest(&self.reference(tag))?.ok() =>
             {
                 return Ok(Ok(Ordering::Equal));
             }
             Some(now) if now == tag => return Ok(Ok(Ordering::Equal)),
             Some(now) if policy.strategy.never_steps_back() => return Ok(Ok(policy.key(tag).cmp(&policy.key(now)))),
-            Some(now) if policy.exclusion(now).is_none() => now,
+            Some(now) if policy.exclusion(now).is_none() || self.promoted.is_some() => now,
             _ => return Ok(Ok(Ordering::Greater)),
         };
         let order = match self.built(tag) {
@@ -194,7 +200,7 @@ impl Query<'_> {
             },
         };
         Ok(Ok(match order {
-            Some(order) if order.is_le() && !facts.is_gone(now)? => order,
+            Some(order) if order.is_le() && (self.promoted.is_some() || !facts.is_gone(now)?) => order,
             _ => Ordering::Greater,
         }))
     }
@@ -207,6 +213,7 @@ impl Query<'_> {
     /// What makes `tag` the best.
     pub(super) fn why_best(&self, tag: &Tag) -> String {
         match &self.policy.strategy {
+            _ if self.promoted.is_some() => "version that runs upstream".into(),
             Strategy::Semver(_) | Strategy::Chart(_) => format!("highest version{}", self.limit_in_words()),
             Strategy::Compatible(_) => format!("highest tag of its form{}", self.limit_in_words()),
             Strategy::Alphabetical => "last tag in alphabetical order".into(),

@@ -57,7 +57,7 @@ pub use overlay_fields::without_key;
 pub use overlay_inputs::{ImageUse, patch_files};
 pub use overlay_trial::build;
 pub use patched::PatchedSnapshot;
-pub use pins::{ChartValues, Pin, PinSite, chart_values, pins};
+pub use pins::{ChartValues, Pin, PinSite, chart_values, locked_version, pins};
 pub use refs::{missing_ref_prefix, referenced_source};
 pub use render::{SourceJob, render_job};
 pub use render_files::NoJob;

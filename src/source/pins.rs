@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::chart::passes_credentials;
-use super::chart_yaml::MAX_DEPENDENCIES;
+use super::chart_yaml::{MAX_DEPENDENCIES, locked};
 use super::dependencies::{declared_in, field_of};
 use super::files::File;
 use super::overlay::Overlay;
@@ -96,6 +96,23 @@ pub fn pins(view: &View<'_>, index: usize) -> Result<Vec<Pin>, Halt> {
         (Tree::Git(_), Some(SourceType::Kustomize)) => of_helm_charts(index, &Overlay::load(&resolved)?),
         _ => Vec::new(),
     })
+}
+
+/// The one version that the pin, or else its lock, gives. `None` for a range.
+pub fn locked_version(pin: &Pin) -> Result<Option<String>, Problem> {
+    if let PinSite::Dependency(file, folder, _) = &pin.site
+        && !pin.is_exact()
+    {
+        let allows = |version: &str| {
+            pin.range().zip(SemVer::parse(version)).is_some_and(|(range, version)| range.allows(&version))
+        };
+        let lock = locked(&file.checkout, folder)?;
+        return Ok(lock
+            .into_iter()
+            .find(|entry| entry.name == pin.name && allows(&entry.version))
+            .map(|entry| entry.version));
+    }
+    Ok(pin.is_exact().then(|| pin.version_text()))
 }
 
 fn of_spec(view: &View<'_>, index: usize) -> Option<Pin> {

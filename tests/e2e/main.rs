@@ -36,6 +36,7 @@ mod outages;
 mod parents;
 mod policies;
 mod projects;
+mod promotion;
 mod proof;
 mod pull_requests;
 mod pulling;

@@ -115,6 +115,7 @@ fn together(group: &[(&Case<'_>, &str)]) -> Vec<Run> {
     loop {
         let query = |index: usize| Query {
             within: None,
+            promoted: None,
             name: ["web", "job"][index],
             policy: &group[index].0.policy,
             current: &currents[index],

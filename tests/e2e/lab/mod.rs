@@ -9,6 +9,7 @@ mod process;
 mod registry;
 mod render;
 mod server;
+mod status;
 mod world;
 
 pub use charts::{ChartRepo, Host, chart_archive, gzip, pack};
