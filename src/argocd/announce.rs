@@ -56,6 +56,17 @@ impl Cluster {
         self.event(tracked, "Normal", "ImagesUpdated", &message, &details.collect()).await
     }
 
+    pub async fn announce_rollback(
+        &self,
+        tracked: &TrackedApp,
+        changes: &[Change],
+        reason: &str,
+    ) -> Result<(), Problem> {
+        let moves: Vec<_> =
+            changes.iter().map(|change| format!("{} from {} to {}", change.name, change.from, change.to)).collect();
+        self.event(tracked, "Warning", "RolledBack", &format!("{}: {reason}", moves.join(", ")), &json!({})).await
+    }
+
     pub async fn announce_failure(
         &self,
         tracked: &TrackedApp,

@@ -205,9 +205,13 @@ impl Cluster {
     }
 
     pub(super) async fn application(&self, id: &AppId) -> Result<TrackedApp, Problem> {
-        let json = self.call(applications(Some(&id.namespace)).get(&id.name, &GetParams::default())).await;
+        let json = self.application_json(id).await;
         let tracked =
             json.and_then(|json| TrackedApp::from_json(&json, "").map_err(|error| ApiError::new(None, error)));
         tracked.map_err(|error| error.problem("read the Application"))
+    }
+
+    pub(super) async fn application_json(&self, id: &AppId) -> Result<String, ApiError> {
+        self.call(applications(Some(&id.namespace)).get(&id.name, &GetParams::default())).await
     }
 }

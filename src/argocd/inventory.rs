@@ -23,8 +23,8 @@ pub enum RulesFrom {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Changed {
     Sources,
-    /// One that it promotes from has begun or ceased to run a version well.
-    Upstream,
+    /// Its own may call for a rollback, or an upstream has begun or ceased to run a version well.
+    Status,
     Rules,
 }
 
@@ -62,7 +62,7 @@ pub struct Inventory {
     state: Mutex<State>,
     /// Watches whose first list is still to come.
     unlisted: watch::Sender<usize>,
-    /// For a single run: only new rules and sources, and upstreams, are taken in. Our own refreshes would put a second fleet in memory.
+    /// For a single run: only new rules and sources, and a status that a rule goes by, are taken in. Our own refreshes would put a second fleet in memory.
     is_single_run: bool,
     pub on_change: Notify,
     /// Unlike `on_change`, also for Applications that have no rules or are gone.
@@ -256,7 +256,7 @@ impl Inventory {
         }
     }
 
-    /// The Applications whose rules or sources have changed since the last call. Only an upstream's status counts.
+    /// The Applications whose rules or sources have changed since the last call. A status counts only where a rule goes by it.
     pub fn take_changed(&self) -> BTreeMap<AppId, Changed> {
         std::mem::take(&mut lock(&self.state).changed)
     }
@@ -348,13 +348,19 @@ impl Inventory {
             self.revise(state);
         }
         let downstreams = state.downstreams.of(&tracked.id);
-        let is_upstream = downstreams.is_some();
+        let status_counts = downstreams.is_some() || tracked.valid_rules().any(|rule| rule.rollback.is_some());
+        if announce
+            && let Some(alarm) = tracked.alarm()
+            && state.applications.get(&tracked.id).and_then(|old| old.alarm()) != Some(alarm)
+        {
+            self.announce(&mut state.changed, &tracked.id, Changed::Status);
+        }
         if announce
             && let Some(downstreams) = downstreams
             && state.applications.get(&tracked.id).and_then(|old| old.offer()) != tracked.offer()
         {
             for id in downstreams {
-                self.announce(&mut state.changed, id, Changed::Upstream);
+                self.announce(&mut state.changed, id, Changed::Status);
             }
         }
         if changed.is_some() {
@@ -366,7 +372,7 @@ impl Inventory {
         {
             self.announce(&mut state.changed, &tracked.id, changed);
         }
-        if changed.is_some() || is_upstream || !self.is_single_run {
+        if changed.is_some() || status_counts || !self.is_single_run {
             state.applications.insert(tracked.id.clone(), tracked);
         }
     }

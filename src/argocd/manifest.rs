@@ -12,6 +12,8 @@ pub struct Manifest {
     /// The Application's.
     pub name: String,
     pub text: String,
+    /// It has the annotations that tagwright writes, besides the sources.
+    has_marks: bool,
 }
 
 pub enum SaveError {
@@ -22,9 +24,13 @@ pub enum SaveError {
     Failed(Problem),
 }
 
+fn json_of(app: &Application, has_marks: bool) -> Value {
+    if has_marks { app.sources_and_marks() } else { app.sources_as_manifest() }
+}
+
 impl Manifest {
-    pub fn of(app: &Application) -> Self {
-        Self { name: app.id.to_string(), text: yaml::Value::from(&app.sources_as_manifest()).to_text() }
+    pub fn of(app: &Application, has_marks: bool) -> Self {
+        Self { name: app.id.to_string(), text: yaml::Value::from(&json_of(app, has_marks)).to_text(), has_marks }
     }
 
     /// The fingerprint that the Application's sources have once `text` is saved.
@@ -52,7 +58,10 @@ impl AppBackend {
         text: &str,
         is_wanted: &(dyn Fn() -> bool + Sync),
     ) -> Result<(), SaveError> {
-        let (before, after) = (manifest.to_json(&manifest.text)?, manifest.to_json(text)?);
+        let (before, mut after) = (manifest.to_json(&manifest.text)?, manifest.to_json(text)?);
+        if let Some(Value::Object(annotations)) = after.pointer_mut("/metadata/annotations") {
+            annotations.retain(|_, value| *value != "");
+        }
         let patch = patch::between(&before, &after, (0..app.sources.len()).map(|index| app.source_path(index)));
         let turn = match self {
             Self::Cluster(cluster) => cluster.wait_to_write().await,
@@ -67,7 +76,7 @@ impl AppBackend {
         drop(turn);
         match sent {
             Ok(()) => Ok(()),
-            Err(error) => self.find_out(app, [&before, &after], error).await,
+            Err(error) => self.find_out(app, manifest.has_marks, [&before, &after], error).await,
         }
     }
 
@@ -75,13 +84,14 @@ impl AppBackend {
     async fn find_out(
         &self,
         app: &Application,
+        has_marks: bool,
         [before, after]: [&Value; 2],
         error: PatchError,
     ) -> Result<(), SaveError> {
         let mut pauses = LOOK_AGAIN_AFTER.iter();
         loop {
-            let now = self.application(&app.id).await.and_then(|now| now.app.ok()).map(|now| now.sources_as_manifest());
-            if let Some(now) = now.filter(|now| *now != app.sources_as_manifest()) {
+            let now = self.application(&app.id).await.and_then(|now| now.app.ok()).map(|now| json_of(&now, has_marks));
+            if let Some(now) = now.filter(|now| *now != json_of(app, has_marks)) {
                 let is_ours = error.may_have_arrived && patch::is_made(before, after, &now);
                 return if is_ours { Ok(()) } else { Err(SaveError::Moved) };
             }

@@ -7,6 +7,7 @@ mod downstreams;
 mod file_stamps;
 mod files;
 mod global_projects;
+mod going_back;
 mod inventory;
 mod journal;
 mod lease;

@@ -195,8 +195,12 @@ impl Server {
 
     pub(super) async fn application(&self, id: &AppId) -> Result<TrackedApp, Problem> {
         let attempt = "read the Application";
-        let json = self.call(self.about(Method::GET, id).query(&[("appNamespace", &*id.namespace)]), attempt).await?;
+        let json = self.application_json(id).await?;
         TrackedApp::from_json(&json, &id.namespace).map_err(|error| self.problem(attempt, error, "check the address"))
+    }
+
+    pub(super) async fn application_json(&self, id: &AppId) -> Result<String, Problem> {
+        self.call(self.about(Method::GET, id).query(&[("appNamespace", &*id.namespace)]), "read the Application").await
     }
 
     /// The caller has waited for its turn.

@@ -52,7 +52,7 @@ pub(super) async fn run(Args { application, run: args }: Args) -> Result<ExitCod
     ending(&report)
 }
 
-fn pick(everyone: &[Arc<TrackedApp>], wanted: &str) -> Result<Arc<TrackedApp>, Stop> {
+pub(super) fn pick(everyone: &[Arc<TrackedApp>], wanted: &str) -> Result<Arc<TrackedApp>, Stop> {
     let matching: Vec<_> =
         everyone.iter().filter(|tracked| *tracked.id.name == *wanted || tracked.id.to_string() == wanted).collect();
     match matching[..] {
@@ -267,7 +267,11 @@ fn rules(page: &mut Page, id: &AppId, rule: &Rule, group: Option<&str>) -> fmt::
         promotion
             .and_then(|promotion| promotion.soak)
             .map(|soak| format!("once it has done so for {} (soak)", humantime::format_duration(soak))),
-        rule.holds.window.as_ref().map(|window| format!("write only at `{window}` (update-window)")),
+        rule.rollback.as_ref().map(|rollback| {
+let [after, window] = [rollback.after, rollback.window].map(humantime::format_duration);
+format!("undo an update if the Application turns bad within {window} of its sync, and stays so for {after} (rollback-after)")
+}),
+rule.automerge.map(|level| format!("have the host merge up to a {level} step once its checks pass (pull-request-automerge)")), rule.holds.window.as_ref().map(|window| format!("write only at `{window}` (update-window)")),
         rule.holds.paused.then(|| "write nothing (paused)".to_owned()),
         rule.force.then(|| "even if nothing uses the image (force-update)".to_owned()),
         rule.pull_secret.as_ref().map(|source| format!("log in with {source} (pull-secret)")),

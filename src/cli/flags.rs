@@ -33,6 +33,9 @@ pub(super) struct Access {
     /// Which updates are rendered with helm or kustomize before they are written
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     prove: Prove,
+    /// How many of a branch's last commits are searched for reverts; 0 turns that off
+    #[arg(long, value_name = "COMMITS", default_value_t = 50)]
+    revert_depth: u16,
     /// The name on commits
     #[arg(long, env = "GIT_COMMIT_USER", value_name = "NAME", default_value = DEFAULT_AUTHOR[0])]
     git_commit_user: String,
@@ -90,6 +93,8 @@ impl Access {
             explain: false,
             events: true,
             prove: self.prove,
+            revert_depth: self.revert_depth,
+            order: None,
             commits: CommitSettings {
                 author,
                 sign_off: self.git_commit_sign_off,

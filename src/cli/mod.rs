@@ -6,6 +6,7 @@ mod daemon;
 mod demo;
 mod explain;
 mod flags;
+mod going_back;
 mod legacy;
 mod logging;
 mod migration;
@@ -28,6 +29,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::stop::{Stop, exit_code};
+use crate::cycle::OrderKind;
 
 /// Keeps the container images of Argo CD Applications up to date.
 #[derive(Parser)]
@@ -46,6 +48,10 @@ enum Command {
     Explain(explain::Args),
     /// Find mistakes in annotations, resources and sources, without contacting a registry or a git host
     Check(check::Args),
+    /// Undo the last change to an Application's versions, and skip what it brought
+    Rollback(going_back::RollbackArgs),
+    /// Remove an Application's `skip` marks and holds
+    Resume(going_back::ResumeArgs),
     /// Update a sample Application, with no network, cluster or set-up
     Demo(demo::Args),
     /// Run the daemon on webhooks alone
@@ -98,7 +104,9 @@ pub fn main() -> ExitCode {
     if let Command::Run(args)
     | Command::Webhook(args)
     | Command::Explain(explain::Args { run: args, .. })
-    | Command::Check(check::Args { run: args, .. }) = &command
+    | Command::Check(check::Args { run: args, .. })
+    | Command::Resume(going_back::ResumeArgs { run: args, .. })
+    | Command::Rollback(going_back::RollbackArgs { common: going_back::ResumeArgs { run: args, .. }, .. }) = &command
     {
         args.logs.start();
         for notice in notices {
@@ -115,6 +123,8 @@ pub fn main() -> ExitCode {
                 Command::Webhook(args) => daemon::run(args, crate::daemon::Cadence::WebhooksOnly, true).await,
                 Command::Explain(args) => explain::run(args).await,
                 Command::Check(args) => check::run(args).await,
+                Command::Rollback(args) => going_back::run(args.common, OrderKind::Rollback(args.to)).await,
+                Command::Resume(args) => going_back::run(args, OrderKind::Resume).await,
                 Command::Demo(args) => demo::run(args).await,
                 Command::Test(args) => test::run(args).await,
                 Command::Template(args) => small::template(&args),

@@ -117,7 +117,7 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     ending(&report)
 }
 
-fn present(report: &Report, output: Output) -> Result<(), Stop> {
+pub(super) fn present(report: &Report, output: Output) -> Result<(), Stop> {
     let at_terminal = output == Output::Text && std::io::stdout().is_terminal();
     if !(at_terminal && std::io::stderr().is_terminal()) {
         report.results().for_each(|result| log_result(result, report.dry_run));

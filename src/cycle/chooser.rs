@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::chart_chooser::{ChartChooser, ChartLookup};
 use super::promoter::Promoter;
 use crate::credentials::{Keyring, Trust};
-use crate::decide::{Explanation, Intent, Located, Promoted, decide};
+use crate::decide::{Explanation, Intent, Located, Promoted, decide, skipped};
 use crate::judge::with_groups_kept;
 use crate::locate::Binding;
 use crate::model::{Code, CredentialSource, Details, Digest, Facts, ImageName, Need, Problem, Version, hide_logins};
@@ -25,6 +25,7 @@ pub struct Question<'a> {
     current: &'a Version,
     within: Option<&'a Range>,
     promoted: Option<Arc<Promoted>>,
+    skipped: Vec<Version>,
     lookup: Lookup<'a>,
     facts: Facts,
 }
@@ -40,7 +41,16 @@ fn lookup<'a>(rule: &'a Rule, image: &'a ImageName, keys: Option<PublicKeys>) ->
 
 impl<'a> Question<'a> {
     fn new(name: &'a str, rule: &'a Rule, current: &'a Version, lookup: Lookup<'a>) -> Self {
-        Self { name, policy: &rule.policy, current, within: None, promoted: None, lookup, facts: Facts::default() }
+        Self {
+            name,
+            policy: &rule.policy,
+            current,
+            within: None,
+            promoted: None,
+            skipped: Vec::new(),
+            lookup,
+            facts: Facts::default(),
+        }
     }
 
     /// With no signature to check.
@@ -51,7 +61,7 @@ impl<'a> Question<'a> {
     pub fn query(&self, now: Timestamp) -> Query<'_> {
         let Self { name, policy, current, within, .. } = *self;
         let promoted = self.promoted.as_ref().map(|promoted| &promoted.version);
-        Query { name, policy, current, within, promoted, facts: &self.facts, now }
+        Query { name, policy, current, within, promoted, skipped: &self.skipped, facts: &self.facts, now }
     }
 }
 
@@ -222,7 +232,8 @@ impl Chooser {
             (None, None) => return Ok(None),
         };
         let within = binding.chart.as_ref().and_then(|chart| chart.within());
-        Ok(Some(Question { within, ..Question::new(subject.label(), rule, &binding.current, lookup) }))
+        let skipped = skipped(subject, binding)?;
+        Ok(Some(Question { within, skipped, ..Question::new(subject.label(), rule, &binding.current, lookup) }))
     }
 
     /// Also checks that the Application may use the credentials that the rule names.
@@ -240,6 +251,37 @@ impl Chooser {
         };
         let remedy = "put the text of cosign.pub there: an ECDSA, RSA or Ed25519 key in PEM";
         keys.map(Some).ok_or_else(|| Code::Credentials.problem(format!("`{source}` holds no public key"), remedy))
+    }
+
+    /// For a rollback: fails if its version cannot be pulled any more.
+    pub(super) async fn confirm(&self, intent: Intent) -> Intent {
+        let (subject, binding) = (intent.subject().clone(), intent.binding().cloned());
+        let mut question = match self.question(&subject, binding.as_deref()).await {
+            Ok(Some(question)) if intent.is_update() => question,
+            Ok(_) => return intent,
+            Err(problem) => return intent.failed(&problem),
+        };
+        let facts = &mut question.facts;
+        let reference = intent.to().digest.as_ref().map(Digest::as_reference).or(intent.to().tag.clone());
+        match (&mut question.lookup, reference) {
+            (Lookup::Chart(chart), _) => match chart.supply(Need::Tags, facts).await {
+                Ok(()) => chart.complete(intent, facts).await,
+                Err(problem) => intent.failed(&problem),
+            },
+            (Lookup::Image(image), Some(reference)) => {
+                while let Err(need) = facts.digest(&reference) {
+                    if let Err(problem) = self.session.supply(image, need, facts).await {
+                        return intent.failed(&problem);
+                    }
+                }
+                let Ok(Err(why)) = facts.digest(&reference) else { return intent };
+                let cause = format!("{} cannot be pulled, since {why}", intent.to());
+                intent.failed(
+                    &Code::Registry.problem(cause, "push it again, or name another version with `rollback --to`"),
+                )
+            }
+            (Lookup::Image(_), None) => intent,
+        }
     }
 
     /// What the registry has under the tag of an image that an update changes too. The rule's login serves its own registry.

@@ -9,6 +9,7 @@ use super::chart_chooser::ChartChooser;
 use super::chooser::Chooser;
 use super::dispatch::dispatch;
 use super::freezes::Freezes;
+use super::going_back::PastSettings;
 use super::lane::Lanes;
 use super::locator::Locator;
 use super::planner::AppPlanner;
@@ -72,8 +73,20 @@ impl Engine {
         scope: Scope,
         progress: Arc<Progress>,
     ) -> Report {
-        let CycleSettings { dry_run, explain, events, prove, commits, trust, registries, live, repeats, pushed } =
-            settings;
+        let CycleSettings {
+            dry_run,
+            explain,
+            events,
+            prove,
+            commits,
+            trust,
+            registries,
+            live,
+            repeats,
+            pushed,
+            revert_depth,
+            order,
+        } = settings;
         let parents = Arc::new(self.backend.parents(&everyone, &trust.argocd_namespace).await);
         let upstreams = Upstreams::among(&everyone);
         self.writer.forget_old();
@@ -96,6 +109,12 @@ impl Engine {
             locator,
             chooser: Chooser::new(self.registries.clone(), registries, keyring, trust, chart_chooser, promoter),
             pushed,
+            past: Arc::new(PastSettings {
+                backend: self.backend.clone(),
+                commits: commits.clone(),
+                revert_depth,
+                order,
+            }),
         };
         let writer = Writer { state: self.writer.clone(), commits, dry_run, repeats };
         let prover = Prover::new(prove, self.renderer.clone(), self.backend.clone());

@@ -52,7 +52,7 @@ impl Freezes {
             Err(problem) => intent.failed(problem),
             Ok(projects) => {
                 let freeze = projects.as_ref().and_then(|projects| projects.freeze_of(&intent.subject().tracked));
-                match freeze.and_then(|freeze| freeze.at(now)) {
+                match freeze.and_then(|freeze| freeze.at(now)).filter(|(hold, _)| intent.obeys(hold)) {
                     Some((hold, until)) => intent.held(&hold, until),
                     None => intent,
                 }

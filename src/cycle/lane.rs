@@ -97,7 +97,7 @@ impl LanePlanner<'_> {
         for (tracked, positions) in undecided {
             let steps = async move {
                 let located = planner.locator.locate(tracked, &planned_together(tracked, &positions)).await;
-                let mut others = planner.chooser.decide(relevant(located)).await;
+                let mut others = planner.decide(relevant(located)).await;
                 others.retain(|intent| intent.subject().position.is_some_and(|position| positions.contains(&position)));
                 others.retain(|intent| !own.contains(&intent.subject().key()));
                 others
@@ -188,7 +188,7 @@ impl Planner for LanePlanner<'_> {
                 for intent in own {
                     located.push(self.planner.locator.locate_on(intent, &snapshot).await);
                 }
-                planned.extend(self.planner.chooser.decide(located).await);
+                planned.extend(self.planner.decide(located).await);
             }
             planned
         }

@@ -117,20 +117,34 @@ impl Locator {
 
     /// The intent's subject again, with `snapshot` in the place of the branch on which it was found.
     pub(super) async fn locate_on(&self, intent: &Intent, snapshot: &Arc<dyn Snapshot>) -> Located {
-        let subject = intent.subject();
-        let unchanged =
-            || Located { subject: subject.clone(), binding: Ok(intent.binding().cloned()), notes: Notes::default() };
-        let (Ok(app), Some(rule), Some(checkout)) = (&subject.tracked.app, subject.rule(), intent.checkout()) else {
-            return unchanged();
+        let located = Located {
+            subject: intent.subject().clone(),
+            binding: Ok(intent.binding().cloned()),
+            notes: Notes::default(),
         };
-        // The first pass only shows under which addresses the branch is read.
+        self.locate_again(&located, Some(snapshot)).await
+    }
+
+    /// The same for a subject that has been located. With no snapshot, only its Application may differ.
+    pub(super) async fn locate_again(&self, located: &Located, snapshot: Option<&Arc<dyn Snapshot>>) -> Located {
+        let subject = &located.subject;
+        let unchanged = || located.clone();
+        let (Ok(app), Some(rule)) = (&subject.tracked.app, subject.rule()) else { return unchanged() };
+        let checkout = located.binding().and_then(|binding| binding.checkout.as_ref());
+
         let (rules, mut snapshots) = ([(subject.clone(), rule)], Vec::new());
-        self.locate_rules(app, &rules, &mut snapshots).await;
-        let branch = Fetched::Read(checkout.snapshot.clone());
-        for (_, fetched) in &mut snapshots {
-            if fetched.is(&branch) {
-                *fetched = Fetched::Read(snapshot.clone());
+        match (snapshot, checkout) {
+            (Some(snapshot), Some(checkout)) => {
+                // The first pass only shows under which addresses the branch is read.
+
+                self.locate_rules(app, &rules, &mut snapshots).await;
+                let branch = Fetched::Read(checkout.snapshot.clone());
+                for (_, fetched) in snapshots.iter_mut().filter(|(_, fetched)| fetched.is(&branch)) {
+                    *fetched = Fetched::Read(snapshot.clone());
+                }
             }
+            (Some(_), None) => return unchanged(),
+            (None, _) => {}
         }
         self.locate_rules(app, &rules, &mut snapshots).await.into_iter().flatten().next().unwrap_or_else(unchanged)
     }

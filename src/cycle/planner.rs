@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use tracing::Instrument;
 
 use super::chooser::Chooser;
+use super::going_back::{Decider, PastSettings};
 use super::locator::Locator;
 use super::settings::Pushed;
 use crate::decide::{Intent, Located};
@@ -17,15 +20,31 @@ pub(super) struct AppPlanner {
     pub locator: Locator,
     pub chooser: Chooser,
     pub pushed: Option<Pushed>,
+    pub past: Arc<PastSettings>,
 }
 
 impl AppPlanner {
     /// `positions` are among the entries, with every group whole.
     pub(super) async fn plan(&self, tracked: &Arc<TrackedApp>, positions: &[usize]) -> Vec<Intent> {
         self.plan_only(tracked, positions, |located| {
-            self.pushed.as_ref().is_none_or(|pushed| is_pushed(located, pushed))
+            self.pushed.as_ref().is_none_or(|pushed| is_pushed(located, pushed)) || tracked.alarm().is_some()
         })
         .await
+    }
+
+    /// One intent for each subject, in order. They are of one Application, with every group whole.
+    pub(super) fn decide(&self, subjects: Vec<Located>) -> BoxFuture<'_, Vec<Intent>> {
+        async move {
+            Decider {
+                locator: &self.locator,
+                chooser: &self.chooser,
+                settings: &self.past,
+                now: jiff::Timestamp::now(),
+            }
+            .decide(subjects)
+            .await
+        }
+        .boxed()
     }
 
     /// For the subjects there that are wanted, and those that go with them.
@@ -37,7 +56,7 @@ impl AppPlanner {
     ) -> Vec<Intent> {
         let steps = async {
             let located = kept_together(self.locator.locate(tracked, positions).await, is_wanted);
-            Intent::knowing_each_other(self.chooser.decide(located).await)
+            Intent::knowing_each_other(self.decide(located).await)
         };
         steps.instrument(application_span(&tracked.id)).await
     }

@@ -13,7 +13,7 @@ use crate::decide::{Action, Intent, Located};
 use crate::deliver::Overwritten;
 use crate::git::ReadTimes;
 use crate::locate::Notes;
-use crate::model::Code;
+use crate::model::{Code, Purpose};
 
 /// Applications of one lane that wait for a registry.
 const AT_ONCE: usize = 64;
@@ -37,7 +37,8 @@ pub(super) async fn are_still_chosen(planner: &AppPlanner, intents: &[Intent], o
 }
 
 async fn check_application(planner: &AppPlanner, own: &[Intent], overwritten: Overwritten) -> bool {
-    let Some(times) = read_times(planner, own) else { return true };
+    let is_chosen = own.iter().all(|intent| matches!(intent.purpose(), Purpose::Update | Purpose::Mark));
+    let Some(times) = read_times(planner, own).filter(|_| is_chosen) else { return true };
     let needed = |intent: &Intent| needs_answers_since(intent, times, overwritten);
     let Some(since) = own.iter().filter_map(needed).max() else { return true };
     let in_doubt = || own.iter().filter(|intent| needed(intent).is_some());
@@ -67,6 +68,7 @@ fn read_times(planner: &AppPlanner, own: &[Intent]) -> Option<ReadTimes> {
 
 fn needs_answers_since(intent: &Intent, times: ReadTimes, overwritten: Overwritten) -> Option<Instant> {
     match overwritten {
+        _ if intent.purpose() != Purpose::Update => None,
         Overwritten::Proposal if intent.action() == Action::Fail => None,
         Overwritten::Proposal => Some(times.listed),
         // A chart never takes a step back.

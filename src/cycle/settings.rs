@@ -6,9 +6,9 @@ use std::sync::atomic::AtomicUsize;
 use super::live::LiveInventory;
 use crate::credentials::Trust;
 use crate::deliver::CommitSettings;
-use crate::model::ImageName;
+use crate::model::{ImageName, Version};
 use crate::registry;
-use crate::rules::{RuleEntry, TrackedApp};
+use crate::rules::{AppKey, RuleEntry, TrackedApp};
 
 #[derive(Clone)]
 pub struct CycleSettings {
@@ -26,6 +26,24 @@ pub struct CycleSettings {
     pub repeats: bool,
     /// For a webhook's cycle. What a wildcard matches, and where a chart is from, is known only once it is located.
     pub pushed: Option<Pushed>,
+    /// How many of a branch's last commits are searched for reverts.
+    pub revert_depth: u16,
+    pub order: Option<Order>,
+}
+
+/// What a person asks for one Application, in the place of its updates.
+#[derive(Clone)]
+pub struct Order {
+    pub app: AppKey,
+    pub alias: Option<String>,
+    pub kind: OrderKind,
+}
+
+#[derive(Clone)]
+pub enum OrderKind {
+    /// To this version, or else to the one before.
+    Rollback(Option<Version>),
+    Resume,
 }
 
 /// Whether a registry has told of a push to this repository.

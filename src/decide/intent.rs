@@ -12,7 +12,8 @@ use super::promoted::Promoted;
 use super::skipped::is_only_skipped;
 use crate::locate::Binding;
 use crate::model::{
-    Change, ChartAddress, Code, Kind, Outcome, Problem, ProblemKind, Proof, RepoPath, SubjectResult, Tag, Version,
+    Change, ChartAddress, Code, Kind, Outcome, Problem, ProblemKind, Proof, Purpose, RepoPath, SubjectResult, Tag,
+    Version,
 };
 use crate::rules::{Rule, Subject, TrackedApp};
 use crate::source::{BoundChart, Checkout};
@@ -51,6 +52,7 @@ pub struct Intent {
     /// For a chart: the Application's updates that other lanes write in this cycle.
     elsewhere: Option<Arc<[Self]>>,
     promoted: Option<Arc<Promoted>>,
+    purpose: Purpose,
 }
 
 /// What a choice comes to.
@@ -84,6 +86,7 @@ impl Intent {
             latest,
             elsewhere: None,
             promoted: None,
+            purpose: Purpose::Update,
             warnings: located.notes.warnings,
             explanation: explanation.map(Arc::new),
         }
@@ -194,6 +197,7 @@ impl Intent {
         Some(Change {
             app_versions: self.chart().map(|chart| chart.app_versions.clone()).unwrap_or_default(),
             origin: self.promoted.as_ref().map(|promoted| promoted.origin()),
+            purpose: self.purpose,
             ..change
         })
     }
@@ -225,17 +229,47 @@ impl Intent {
 
     /// A pause, a closed window or a comment in git, and when that ends by itself.
     fn hold(&self, now: Timestamp) -> Option<(Problem, Option<Timestamp>)> {
-        match &self.binding.as_ref()?.hold {
-            Some(comment) => Some((comment.clone(), None)),
-            None => self
-                .subject
-                .tracked
-                .holds
-                .freeze
-                .as_ref()
-                .and_then(|freeze| freeze.at(now))
-                .or_else(|| self.rule()?.holds.at(now)),
+        if let Some(comment) = self.binding.as_ref()?.hold().filter(|_| self.purpose != Purpose::Resume) {
+            return Some((comment, None));
         }
+        let of_project = self.subject.tracked.holds.freeze.as_ref().and_then(|freeze| freeze.at(now));
+        let mut holds = of_project.into_iter().chain(self.rule()?.holds.at(now));
+        holds.find(|(hold, _)| self.obeys(hold))
+    }
+
+    /// A window is for updates. It keeps nobody from going back.
+    pub fn obeys(&self, hold: &Problem) -> bool {
+        hold.code != Code::OutsideWindow || matches!(self.purpose, Purpose::Update | Purpose::Mark)
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        self.purpose
+    }
+
+    #[must_use]
+    pub(super) fn with_purpose(self, purpose: Purpose) -> Self {
+        Self { purpose, ..self }
+    }
+
+    /// One that a revert holds writes the mark for it, where it may push and the version has a line of its own.
+    #[must_use]
+    pub fn marking_reverts(self, now: Timestamp) -> Self {
+        let Some(binding) = self.binding.as_ref().filter(|binding| !binding.reverted.is_empty()) else { return self };
+        let has_line = binding.places.first().is_some_and(|place| place.now.is_some() && place.seed.is_none());
+        let may_push = binding.tracked.is_none()
+            && self.rule().is_some_and(|rule| rule.review().is_none())
+            && self.hold(now).is_none();
+        if self.code != Code::RolledBack || !has_line || !may_push {
+            return self;
+        }
+        let to = binding.current.clone();
+        Self { action: Action::Update, to, purpose: Purpose::Mark, ..self }
+    }
+
+    /// It is looked at again at this time, if not sooner.
+    #[must_use]
+    pub fn waking_at(self, at: Timestamp) -> Self {
+        Self { ready_at: Some(self.ready_at.map_or(at, |own| own.min(at))), ..self }
     }
 
     /// Whether it stops those who are bound to it. A hold does so even with nothing to write.
@@ -305,6 +339,13 @@ impl Intent {
     }
 
     fn with_problem(self, action: Action, problem: &Problem) -> Self {
+        // The revert holds it, whether or not its mark can be written.
+        if self.purpose == Purpose::Mark {
+            let warning = problem
+                .code
+                .problem(format!("the `skip` mark was not written: {}", problem.cause), problem.remedy.clone());
+            return Self { action: Action::Hold, ..self }.with_warning(warning);
+        }
         Self { action, code: problem.code, reason: problem.to_string(), kind: problem.kind, ..self }
     }
 
@@ -367,7 +408,10 @@ impl Intent {
         self.finish_as(outcome)
     }
 
-    pub fn finish_as(self, outcome: Outcome) -> Finished {
+    pub fn finish_as(mut self, mut outcome: Outcome) -> Finished {
+        if self.purpose == Purpose::Mark {
+            (outcome, self.to) = (Outcome::Held, Version::default());
+        }
         let proof = self.proof();
         let Self {
             subject, binding, from, to, latest, code, mut reason, kind, ready_at, warnings, explanation, ..

@@ -6,6 +6,7 @@ use crate::locate::{Binding, Notes};
 use crate::model::Problem;
 use crate::rules::Subject;
 
+#[derive(Clone)]
 pub struct Located {
     pub subject: Subject,
     /// `None` if the Application does not use the image.

@@ -4,7 +4,7 @@ use gtmpl_ng::Value;
 
 use super::plain_name::plain_name;
 use crate::git::Author;
-use crate::model::{AppVersions, Change, GoTemplate, Kind, fields};
+use crate::model::{AppVersions, Change, GoTemplate, Kind, Purpose, fields};
 
 const DEFAULT: &str = "build: automatic update of {{ .AppName }}\n\n\
     {{ range .AppChanges -}}\nupdates image {{ .Image }} tag '{{ .OldTag }}' to '{{ .NewTag }}'\n{{ end -}}\n";
@@ -21,6 +21,33 @@ fn chart_line(change: &Change) -> String {
 
 fn origin_line(change: &Change) -> Option<String> {
     Some(format!("{} '{}' is {}", change.name.path(), change.to.brief(), change.origin.as_ref()?))
+}
+
+/// The template is for updates. This must not start like a revert, which is a person's word.
+fn going_back(part: &Part<'_>) -> String {
+    let line = |change: &Change| {
+        let (name, from, to) = (change.name.path(), change.from.brief(), change.to.brief());
+        match change.purpose {
+            Purpose::Update => format!("updates {name} '{from}' to '{to}'\n"),
+            Purpose::Mark => format!("marks the version of {name} that a person took out\n"),
+            Purpose::Rollback => format!("rolls back {name} '{from}' to '{to}'\n"),
+            Purpose::AutomaticRollback => format!("rolls back {name} '{from}' to '{to}', by `rollback-after`\n"),
+            Purpose::Resume => format!("removes the marks and holds of {name}\n"),
+        }
+    };
+    let has = |wanted: fn(Purpose) -> bool| part.changes.iter().any(|change| wanted(change.purpose));
+    let subject = if has(Purpose::goes_back) {
+        "rollback of"
+    } else if has(|purpose| purpose == Purpose::Resume) {
+        "resume updates of"
+    } else {
+        "skip a version of"
+    };
+    format!(
+        "build: {subject} {}\n\n{}",
+        plain_name(part.application),
+        part.changes.iter().map(line).collect::<String>()
+    )
 }
 
 /// One Application's part of a commit.
@@ -57,6 +84,9 @@ impl CommitTemplate {
     }
 
     fn render(&self, part: &Part<'_>) -> Result<String, String> {
+        if part.changes.iter().any(|change| change.purpose != Purpose::Update) {
+            return Ok(going_back(part));
+        }
         let change = |change: &Change| {
             let labels = change.details.iter().flat_map(|details| &details.labels);
             fields([
@@ -84,6 +114,19 @@ impl CommitTemplate {
         // The lines join those of the default's images, and stand apart from anything else.
         let gap = if self.0.text() == DEFAULT && text.contains('\n') { "\n" } else { "\n\n" };
         Ok(format!("{text}{gap}{}\n", lines.join("\n")))
+    }
+
+    /// Whether a commit with this subject may be an update of ours. A squash adds the pull request's number.
+    pub(super) fn could_give(&self, subject: &str, application: &str, change: &Change) -> bool {
+        let without_number = subject
+            .strip_suffix(')')
+            .and_then(|rest| rest.rsplit_once(" (#"))
+            .filter(|(_, number)| number.parse::<u64>().is_ok());
+        let subject = without_number.map_or(subject, |(subject, _)| subject);
+        let count =
+            subject.strip_prefix("build: automatic update of ").and_then(|rest| rest.strip_suffix(" applications"));
+        let own = self.message(&[Part { application, changes: vec![change.clone()] }], None);
+        own.lines().next() == Some(subject) || count.is_some_and(|count| count.parse::<usize>().is_ok())
     }
 
     /// Several Applications stand under one subject.

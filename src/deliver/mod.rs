@@ -3,6 +3,7 @@
 //! `retry` has the one loop that judges, writes and plans again. It is handed a [`Planner`] for that.
 
 mod attempt;
+mod automerge;
 mod backoff;
 mod branch;
 mod commits;

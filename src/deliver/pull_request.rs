@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::attempt::{Attempt, WriteError};
+use super::automerge::{Merge, Merger};
 use super::commits::Descriptions;
 use super::labels;
 use super::message::Part;
@@ -107,17 +108,25 @@ impl PullRequestClient<'_> {
         let mut wanted: Vec<_> = agreed.intents().iter().filter_map(proposed).collect();
         in_open.sort();
         wanted.sort();
+        let merge =
+            if self.writer.dry_run { Merge::NotOurs } else { Merge::of(agreed.intents(), !undecided.is_empty()) };
         match &open {
             Some(pull) if wanted.is_empty() && undecided.is_empty() => {
-                let error = self.withdraw(side, pull, &agreed).await.err();
+                let error = match self.keep_merge(side, pull, merge, &agreed).await {
+                    Ok(()) => self.withdraw(side, pull, &agreed).await.err(),
+                    Err(problem) => Some(problem.into()),
+                };
                 return (Attempt { error, ..Attempt::nothing_to_write(agreed.into_intents()) }, None);
             }
             Some(pull) if wanted.is_empty() || wanted == in_open => {
-                let guard = agreed.guard().clone();
+                let (guard, told) = (agreed.guard().clone(), self.keep_merge(side, pull, merge, &agreed).await);
                 let intents = agreed.into_intents().into_iter().map(Intent::awaiting_merge);
                 let mut attempt = Attempt::nothing_to_write(intents.collect());
                 if !wanted.is_empty() && !self.writer.dry_run {
                     attempt = self.label(attempt, pull, &guard).await;
+                }
+                if let Err(warning) = told {
+                    attempt = attempt.with_warning(warning);
                 }
                 return (attempt, Some(pull.url.clone()));
             }
@@ -128,6 +137,10 @@ impl PullRequestClient<'_> {
             Ok(true) => EarlierEdits::Merged,
             Ok(false) if undecided.is_empty() => EarlierEdits::Replace,
             Ok(false) => EarlierEdits::Keep,
+            Err(problem) => return (Attempt::stopped(agreed.into_intents(), problem), None),
+        };
+        let merge = match self.merge_before_push(side, open.as_ref(), merge, earlier, &agreed).await {
+            Ok(merge) => merge,
             Err(problem) => return (Attempt::stopped(agreed.into_intents(), problem), None),
         };
         let descriptions = Descriptions::for_pull_request(self.writer, side.planner, agreed.intents()).await;
@@ -143,7 +156,56 @@ impl PullRequestClient<'_> {
         {
             return (Attempt::stopped(attempt.rest, error), None);
         }
-        self.propose(attempt, open, &undecided, &descriptions, &guard).await
+        let pushed = attempt.receipts.iter().rev().find_map(|receipt| receipt.commit.clone());
+        let (mut attempt, pull) = self.propose(attempt, open, &undecided, &descriptions, &guard).await;
+        if let (Some(pull), Merge::Wanted) = (&pull, merge)
+            && let Err(warning) =
+                self.merger(pull).tell(merge, pushed.or(pull.head_commit.clone()).as_deref(), &guard).await
+        {
+            attempt = attempt.with_warning(warning);
+        }
+        (attempt, pull.map(|pull| pull.url))
+    }
+
+    fn merger<'m>(&'m self, pull: &'m Pull) -> Merger<'m> {
+        Merger { known: &self.writer.state.merge_requests, api: &self.api, repository: self.access.url.id(), pull }
+    }
+
+    /// For a pull request that gets no push.
+    async fn keep_merge(
+        &self,
+        side: &SideBranchWriter<'_>,
+        pull: &Pull,
+        merge: Merge,
+        agreed: &Agreed,
+    ) -> Result<(), Problem> {
+        let (merger, tip) = (self.merger(pull), pull.head_commit.as_deref());
+        if merger.is_settled(merge) {
+            return Ok(());
+        }
+        let on_branch = merge.on_branch(side, agreed.intents()).await?;
+        merger.tell(on_branch, tip, agreed.guard()).await?;
+        if on_branch != merge {
+            merger.note(merge, tip);
+        }
+        Ok(())
+    }
+
+    /// GitHub and Gitea keep a request across pushes, so it is taken back before one that it does not cover.
+    async fn merge_before_push(
+        &self,
+        side: &SideBranchWriter<'_>,
+        open: Option<&Pull>,
+        merge: Merge,
+        earlier: EarlierEdits,
+        agreed: &Agreed,
+    ) -> Result<Merge, Problem> {
+        let merge =
+            if earlier == EarlierEdits::Merged { merge } else { merge.on_branch(side, agreed.intents()).await? };
+        if let (Some(pull), Merge::NotWanted) = (open, merge) {
+            self.merger(pull).tell(merge, None, agreed.guard()).await?;
+        }
+        Ok(merge)
     }
 
     /// Whether the branch is still there after its pull request was merged.
@@ -163,7 +225,7 @@ impl PullRequestClient<'_> {
         undecided: &[Proposed],
         descriptions: &Descriptions,
         guard: &WriteGuard,
-    ) -> (Attempt, Option<String>) {
+    ) -> (Attempt, Option<Pull>) {
         let pushed = attempt.receipts.iter().map(|receipt| &receipt.intent);
         let mut waiting: Vec<_> = pushed.chain(&attempt.rest).filter(|intent| intent.has_new_version()).collect();
         waiting.sort_by_cached_key(|intent| intent.subject().key());
@@ -191,7 +253,7 @@ impl PullRequestClient<'_> {
             },
         };
         match answer {
-            Ok(pull) => (self.label(attempt, &pull, guard).await, Some(pull.url)),
+            Ok(pull) => (self.label(attempt, &pull, guard).await, Some(pull)),
             Err(problem) => {
                 attempt.rest.extend(attempt.receipts.into_iter().map(|receipt| receipt.intent));
                 (Attempt::stopped(attempt.rest, problem), None)
@@ -247,7 +309,7 @@ fn is_undecided(proposed: &Proposed, intents: &[Intent]) -> bool {
     let is_about_it = |intent: &&Intent| intent.subject().entry().is_some_and(|entry| entry.names(&name));
     let mut own = intents.iter().filter(is_about_it).peekable();
     let stays = |intent: &Intent| match intent.code() {
-        Code::TooYoung | Code::Unsigned | Code::UnknownAge | Code::Declined => false,
+        Code::RolledBack | Code::TooYoung | Code::Unsigned | Code::UnknownAge | Code::Declined => false,
         _ => matches!(intent.action(), Action::Hold | Action::Fail),
     };
     entries.any(|entry| entry.covers(&name)) && (own.peek().is_none() || own.any(stays))

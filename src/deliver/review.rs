@@ -14,7 +14,7 @@ use super::writer::Writer;
 use crate::credentials::GitAccess;
 use crate::decide::Intent;
 use crate::judge::{Agreed, PlaceIndex};
-use crate::model::{BranchId, Code, Problem};
+use crate::model::{BranchId, Code, Problem, Purpose};
 use crate::rules::{AppKey, Review, Rule, SubjectKey};
 
 pub(super) struct Reviews<'a> {
@@ -96,7 +96,13 @@ impl Reviews<'_> {
         if changes.is_empty() && matches!(review, Review::SideBranch(_)) {
             return Ok(None);
         }
-        let name = review.head(&first.subject().tracked.id, &self.base.name, &changes)?;
+        let mut name = review.head(&first.subject().tracked.id, &self.base.name, &changes)?;
+        // The next cycle would close a pull request on its own branch that proposes no update.
+        if matches!(review, Review::PullRequest { .. })
+            && own.iter().any(|intent| matches!(intent.purpose(), Purpose::Rollback | Purpose::Resume))
+        {
+            name += "-by-hand";
+        }
         if name == self.base.name {
             let cause = format!("annotation `git-branch`: the side branch {name} is the base itself");
             return Err(Code::InvalidAnnotation.problem(cause, "name another, or only the base"));

@@ -37,7 +37,9 @@ impl Spec<'_> {
             Ok(app) => app,
             Err(problem) => return Attempt::stopped(agreed.into_intents(), problem.clone()),
         };
-        let manifest = Manifest::of(app);
+        let has_marks =
+            agreed.intents().iter().filter_map(Intent::binding).any(|binding| !binding.mark_edits.is_empty());
+        let manifest = Manifest::of(app, has_marks);
         let text =
             ManifestText { name: &manifest.name, text: &manifest.text, document: 0, prefix: &KeyPath::default() };
         let approved = agreed.approve_manifest(&text, self.writer.dry_run);

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::{OwnedMutexGuard, RwLock};
 
+use super::automerge::MergeRequests;
 use super::backoff::Backoff;
 use super::labels::Labeller;
 use super::message::CommitTemplate;
@@ -12,7 +13,9 @@ use crate::argocd::AppBackend;
 use crate::decide::Lane;
 use crate::forge::Forges;
 use crate::git::{Author, Mirrors};
-use crate::model::RepoId;
+use crate::model::{
+    RepoId, {Authorship, Change},
+};
 use crate::net::{Http, lock};
 use crate::rules::TrackedApp;
 use crate::runtime::Cache;
@@ -40,6 +43,13 @@ pub struct CommitSettings {
     pub method: CommitMethod,
 }
 
+impl CommitSettings {
+    /// By its author or, since a squash has another, by its subject.
+    pub fn is_own_update(&self, commit: &Authorship, application: &str, change: &Change) -> bool {
+        commit.email == self.author.email.trim() || self.template.could_give(&commit.subject, application, change)
+    }
+}
+
 pub struct Writer {
     pub state: Arc<WriterState>,
     pub commits: CommitSettings,
@@ -57,6 +67,7 @@ pub struct WriterState {
     /// For a repository, branch, image and version, the pull request in which it was declined.
     /// It saves an idle cycle from asking again.
     pub(super) declined: Cache<(RepoId, [String; 3]), String>,
+    pub(super) merge_requests: MergeRequests,
     /// Held for reading by each write until the cluster has been told of it.
     pub(super) writing: RwLock<()>,
     lanes: Mutex<HashMap<Lane, Arc<tokio::sync::Mutex<()>>>>,
@@ -71,6 +82,7 @@ impl WriterState {
             backoff: Backoff::default(),
             labeller: Labeller::default(),
             declined: Cache::new(MAX_DECLINED),
+            merge_requests: MergeRequests::default(),
             writing: RwLock::default(),
             lanes: Mutex::default(),
         }

@@ -50,6 +50,12 @@ pub trait Forge: Send + Sync {
 
     fn close<'a>(&'a self, pull: &'a Pull, body: &'a str, is_wanted: IsWanted<'a>) -> Answer<'a, ()>;
 
+    /// Asks the host to merge it at `tip` once its checks pass. It fails where the host has no check to wait for.
+    fn request_merge<'a>(&'a self, pull: &'a Pull, tip: &'a str, is_wanted: IsWanted<'a>) -> Answer<'a, ()>;
+
+    /// Takes that back. It is no error if there is no such request.
+    fn cancel_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, ()>;
+
     /// Adds the commit to the branch, if that is still at the parent, and gives its id.
     fn commit<'a>(
         &'a self,

@@ -23,6 +23,7 @@ use crate::net::{
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BODY: usize = 32 << 20;
+const MERGE_PAUSES: [Duration; 3] = [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2)];
 const MAX_OPEN_PAGES: usize = 200;
 const MAX_CLOSED_PAGES: usize = 20;
 
@@ -107,6 +108,54 @@ impl Client {
         serde_json::from_slice(&reply.body).map_err(|_| {
             self.unavailable(format!("could not {}: its answer is not JSON, but perhaps a login page", purpose.attempt))
         })
+    }
+
+    pub(super) async fn read(&self, url: &str, attempt: &str) -> Result<Value, Problem> {
+        let reply = self.send(self.http.get(self.url(url)?), Purpose::new(attempt, &|| true)).await?;
+        serde_json::from_slice(&reply.body)
+            .map_err(|_| self.unavailable(format!("could not {attempt}: its answer is not JSON")))
+    }
+
+    /// A call about merging. The status `also_good` means that it is so already, and 405 that the host is still looking
+    /// at a new commit.
+    pub(super) async fn call_about_merge(
+        &self,
+        method: Method,
+        url: &str,
+        body: &Value,
+        also_good: Option<StatusCode>,
+        purpose: Purpose<'_>,
+    ) -> Result<(), Problem> {
+        let mut pauses = MERGE_PAUSES.iter();
+        loop {
+            let reply =
+                self.follow_redirects(self.http.request(method.clone(), self.url(url)?).json(body), purpose).await?;
+            if Some(reply.status) == also_good {
+                return Ok(());
+            }
+            if reply.status != StatusCode::METHOD_NOT_ALLOWED {
+                return self.accept(reply, purpose).map(drop);
+            }
+            match pauses.next() {
+                Some(&pause) => tokio::time::sleep(pause).await,
+                None => {
+                    return Err(self.unavailable(format!(
+                        "could not {}: {} {}",
+                        purpose.attempt,
+                        reply.status,
+                        reason(&reply)
+                    )));
+                }
+            }
+        }
+    }
+
+    /// Why no merge is asked for. `setting` is what would give the host a check to wait for.
+    pub(super) fn no_check(&self, pull: &Pull, setting: &str) -> Problem {
+        self.problem(
+            format!("{} stays open, since no check must pass before a merge into {}", pull.url, pull.base),
+            setting,
+        )
     }
 
     /// The body of the pull request at `url`, read when a write can follow without a wait.

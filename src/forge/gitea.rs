@@ -1,10 +1,12 @@
 //! Gitea's pull requests.
 
+use http::{Method, StatusCode};
+use serde_json::json;
 use url::Url;
 
 use super::access::{ApiAccess, repository_path};
 use super::api::{Answer, Forge};
-use super::client::Client;
+use super::client::{Client, Purpose};
 use super::github_style::{self, Repository};
 use super::pull::{Pull, PullFields, Text};
 use crate::model::Problem;
@@ -12,6 +14,15 @@ use crate::net::IsWanted;
 
 /// Once a branch is deleted, its name is only in the label.
 const FIELDS: PullFields = PullFields { head: &["/head/label", "/head/ref"], ..github_style::FIELDS };
+
+/// Each with the repository's setting that allows it.
+const STYLES: [(&str, &str); 5] = [
+    ("merge", "allow_merge_commits"),
+    ("squash", "allow_squash_merge"),
+    ("rebase", "allow_rebase"),
+    ("rebase-merge", "allow_rebase_explicit"),
+    ("fast-forward-only", "allow_fast_forward_only_merge"),
+];
 
 pub(super) struct Gitea {
     repository: Repository,
@@ -81,6 +92,41 @@ impl Forge for Gitea {
                 answer.as_array().into_iter().flatten().filter_map(|label| label["name"].as_str()).collect();
             let is_set = |label: &&String| set.iter().any(|name| name.eq_ignore_ascii_case(label));
             Ok(labels.iter().filter(is_set).cloned().collect())
+        })
+    }
+
+    /// With no required check, Gitea would merge at once, even over one that has failed.
+    fn request_merge<'a>(&'a self, pull: &'a Pull, tip: &'a str, is_wanted: IsWanted<'a>) -> Answer<'a, ()> {
+        Box::pin(async move {
+            let Repository { client, url } = &self.repository;
+            let name: String = url::form_urlencoded::byte_serialize(pull.base.as_bytes()).collect();
+            let branch =
+                client.read(&format!("{url}/branches/{}", name.replace("%2F", "/")), "read the branch").await?;
+            if branch["enable_status_check"] != true || branch["status_check_contexts"][0].is_null() {
+                return Err(client
+                    .no_check(pull, "in that branch's protection, turn on `Enable Status Check` and name a check"));
+            }
+            let settings = client.read(url, "read the repository").await?;
+            let allowed = STYLES.iter().filter(|(_, setting)| settings[setting] == true).map(|(style, _)| *style);
+            let style =
+                allowed.clone().find(|style| settings["default_merge_style"] == *style).or(allowed.clone().next());
+            let style = style
+                .ok_or_else(|| client.problem("the repository allows no merge style", "allow one in its settings"))?;
+            let fields = json!({"Do": style, "merge_when_checks_succeed": true, "head_commit_id": tip});
+            let (url, purpose) =
+                (format!("{}/merge", self.repository.url_of(pull)), Purpose::new("ask for the merge", is_wanted));
+            client.call_about_merge(Method::POST, &url, &fields, Some(StatusCode::CONFLICT), purpose).await
+        })
+    }
+
+    fn cancel_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, ()> {
+        Box::pin(async move {
+            let (url, purpose) =
+                (format!("{}/merge", self.repository.url_of(pull)), Purpose::new("take back the merge", &|| true));
+            self.repository
+                .client
+                .call_about_merge(Method::DELETE, &url, &json!({}), Some(StatusCode::NOT_FOUND), purpose)
+                .await
         })
     }
 

@@ -3,7 +3,7 @@
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use http::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::access::{ApiAccess, repository_path};
@@ -17,6 +17,14 @@ use crate::net::{IsWanted, one_line};
 
 const MUTATION: &str =
     "mutation($input: CreateCommitOnBranchInput!) { createCommitOnBranch(input: $input) { commit { oid } } }";
+
+const ENABLE_MERGE: &str = "mutation($input: EnablePullRequestAutoMergeInput!) { enablePullRequestAutoMerge(input: $input) { clientMutationId } }";
+const DISABLE_MERGE: &str = "mutation($input: DisablePullRequestAutoMergeInput!) { disablePullRequestAutoMerge(input: $input) { clientMutationId } }";
+/// Each with the repository's setting that allows it.
+const METHODS: [(&str, &str); 3] =
+    [("SQUASH", "allow_squash_merge"), ("MERGE", "allow_merge_commit"), ("REBASE", "allow_rebase_merge")];
+/// In a refusal to wait, where nothing blocks the merge.
+const NOTHING_BLOCKS: [&str; 3] = ["clean status", "unstable status", "rules not configured"];
 
 pub(super) struct GitHub {
     repository: Repository,
@@ -45,6 +53,17 @@ impl GitHub {
         let authorization = access.bearer()?;
         let client = Client::new(access, &root, authorization, &github_style::FIELDS)?;
         Ok(Self { repository: Repository { client, url }, name, graphql_url })
+    }
+
+    /// Gives the words of a refusal, which comes with the status 200.
+    async fn mutate(&self, query: &str, input: Value, purpose: Purpose<'_>) -> Result<Option<String>, Problem> {
+        let request = json!({"query": query, "variables": {"input": input}});
+        let answer = self.repository.client.call(Method::POST, &self.graphql_url, &request, purpose).await?;
+        Ok(answer["errors"][0]["message"].as_str().map(|words| one_line(words.as_bytes())))
+    }
+
+    async fn read_pull(&self, pull: &Pull) -> Result<Value, Problem> {
+        self.repository.client.read(&self.repository.url_of(pull), "read the pull request").await
     }
 
     async fn create_commit(
@@ -135,6 +154,48 @@ impl Forge for GitHub {
         Box::pin(async move {
             self.repository.add_labels(pull, labels, is_wanted).await?;
             Ok(labels.to_vec())
+        })
+    }
+
+    fn request_merge<'a>(&'a self, pull: &'a Pull, tip: &'a str, is_wanted: IsWanted<'a>) -> Answer<'a, ()> {
+        Box::pin(async move {
+            let Repository { client, url } = &self.repository;
+            // A token that may not see the settings is given none of them.
+            let settings = client.read(url, "read the repository").await?;
+            let method = METHODS.iter().find(|(_, setting)| settings[setting] != false).map(|(method, _)| method);
+            let input = json!({"pullRequestId": self.read_pull(pull).await?["node_id"], "mergeMethod": method, "expectedHeadOid": tip});
+            match self.mutate(ENABLE_MERGE, input, Purpose::new("ask for the merge", is_wanted)).await? {
+                None => Ok(()),
+                Some(words) if NOTHING_BLOCKS.iter().any(|sign| words.contains(sign)) => {
+                    Err(client.no_check(pull, "in that branch's protection, turn on `Require status checks to pass`"))
+                }
+                Some(words) => Err(client.problem(
+                    format!("it refused to merge {} later: {words}", pull.url),
+                    "turn on `Allow auto-merge` in the repository's settings",
+                )),
+            }
+        })
+    }
+
+    fn cancel_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, ()> {
+        Box::pin(async move {
+            let now = self.read_pull(pull).await?;
+            if now.get("auto_merge").is_some_and(Value::is_null) {
+                return Ok(());
+            }
+            match self
+                .mutate(
+                    DISABLE_MERGE,
+                    json!({"pullRequestId": now["node_id"]}),
+                    Purpose::new("take back the merge", &|| true),
+                )
+                .await?
+            {
+                None => Ok(()),
+                Some(words) => {
+                    Err(self.repository.client.unavailable(format!("could not take back the merge: {words}")))
+                }
+            }
         })
     }
 

@@ -30,7 +30,7 @@ impl Repository {
         format!("{}/pulls", self.url)
     }
 
-    fn url_of(&self, pull: &Pull) -> String {
+    pub(super) fn url_of(&self, pull: &Pull) -> String {
         format!("{}/pulls/{}", self.url, pull.number)
     }
 

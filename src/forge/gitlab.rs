@@ -126,6 +126,46 @@ impl Forge for GitLab {
         })
     }
 
+    /// Unless the project requires a pipeline, GitLab may merge at once while none has started.
+    fn request_merge<'a>(&'a self, pull: &'a Pull, tip: &'a str, is_wanted: IsWanted<'a>) -> Answer<'a, ()> {
+        Box::pin(async move {
+            let project =
+                self.client.read(self.url().await?.trim_end_matches("/merge_requests"), "read the project").await?;
+            if project["only_allow_merge_if_pipeline_succeeds"] != true {
+                return Err(self
+                    .client
+                    .no_check(pull, "turn on `Pipelines must succeed` in the project's merge checks"));
+            }
+            // A server before 17.11 knows only the second name.
+            let mut fields = json!({"sha": tip, "auto_merge": true, "merge_when_pipeline_succeeds": true});
+            if project["squash_option"] == "always" {
+                fields["squash"] = true.into();
+            }
+            let (url, purpose) =
+                (format!("{}/merge", self.url_of(pull).await?), Purpose::new("ask for the merge", is_wanted));
+            self.client.call_about_merge(Method::PUT, &url, &fields, None, purpose).await
+        })
+    }
+
+    /// The answer is 201 even if it fails, so the merge request itself must tell.
+    fn cancel_merge<'a>(&'a self, pull: &'a Pull) -> Answer<'a, ()> {
+        Box::pin(async move {
+            let url = self.url_of(pull).await?;
+            let is_requested = async || {
+                Ok::<_, Problem>(
+                    self.client.read(&url, "read the pull request").await?["merge_when_pipeline_succeeds"] == true,
+                )
+            };
+            if !is_requested().await? {
+                return Ok(());
+            }
+            let (cancel, purpose) =
+                (format!("{url}/cancel_merge_when_pipeline_succeeds"), Purpose::new("take back the merge", &|| true));
+            self.client.call(Method::POST, &cancel, &json!({}), purpose).await?;
+            if is_requested().await? { Err(self.client.unavailable("could not take back the merge")) } else { Ok(()) }
+        })
+    }
+
     fn read_body<'a>(&'a self, pull: &'a Pull, is_wanted: IsWanted<'a>) -> Answer<'a, String> {
         Box::pin(async move { self.client.read_body(&self.url_of(pull).await?, is_wanted).await })
     }

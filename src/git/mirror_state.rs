@@ -124,6 +124,12 @@ impl MirrorState {
         }
     }
 
+    pub(super) fn add_history(&mut self, mirror: &Arc<Mirror>, branch: Revision, bytes: u64) {
+        if self.contents.has_mirror(mirror) {
+            self.contents.count_fetch(branch, bytes);
+        }
+    }
+
     /// A side branch is in use for as long as it exists and its base is in use.
     pub(super) fn add_side(&mut self, mirror: &Arc<Mirror>, base: Revision, side: Revision, bytes: u64) {
         if self.contents.has_mirror(mirror) {

@@ -12,6 +12,7 @@ use super::http::Web;
 use super::library;
 use super::mirror::{self, Mirror};
 use super::mirror_state::{MirrorState, RevisionName};
+use super::recent::RecentCommits;
 use super::refs::{Refs, Revision, short_name};
 use super::remote::{GitError, Remote};
 use super::snapshot::MirrorSnapshot;
@@ -176,6 +177,33 @@ impl Mirrors {
         let snapshot = snapshot.await?;
         lock(&self.ever_read).insert(access.url.id().clone(), Instant::now());
         Ok(snapshot)
+    }
+
+    /// `tip` is the snapshot of the branch with this full name. What the mirror lacks takes one fetch.
+    pub(super) async fn recent(
+        &self,
+        access: &Arc<GitAccess>,
+        tip: Arc<MirrorSnapshot>,
+        name: String,
+        depth: u16,
+    ) -> Result<RecentCommits, Problem> {
+        let repository = self.repository(access.url.id());
+        let fetch_lock = repository.fetch_lock.clone().lock_owned().await;
+        let mirror = tip.mirror.clone();
+        let read = self.run(access, move |remote| {
+            let _fetch_lock = fetch_lock;
+            let read = || RecentCommits::read(tip.clone(), depth.into()).map_err(|error| remote.local(error.message()));
+            let known = read()?;
+            if !known.is_cut {
+                return Ok(known);
+            }
+            let bytes_before = tip.mirror.received_bytes();
+            tip.mirror.fetch_history(remote, &name, i32::from(depth) + 1)?;
+            let (branch, bytes) = (Revision::Ref(name), tip.mirror.received_bytes() - bytes_before);
+            lock(&repository.state).add_history(&tip.mirror, branch, bytes);
+            read()
+        });
+        read.await.map_err(|error| mirror.mark_damaged_if_local(error))
     }
 
     /// Both names are full ones, and `base` is the snapshot of the first.

@@ -18,6 +18,7 @@ mod pack;
 mod push;
 mod read_times;
 mod receive_pack;
+mod recent;
 mod ref_update;
 mod refs;
 mod remote;

@@ -15,7 +15,7 @@ use super::read_times::ReadTimes;
 use super::refs::{Refs, Revision, short_name};
 use super::snapshot::MirrorSnapshot;
 use crate::credentials::{Fingerprint, GitAccess};
-use crate::model::{Code, Problem, RepoId, Snapshot};
+use crate::model::{Code, History, Problem, RepoId, Snapshot};
 use crate::net::{Memo, lock};
 
 pub enum PushError {
@@ -27,6 +27,9 @@ pub enum PushError {
 /// With the time at which the answer came.
 type Listing = (Arc<Refs>, Instant);
 
+/// A branch by its full name, and a depth.
+type HistoryKey = (RepoId, String, u16);
+
 /// A consistent view: each revision stays at the commit at which it was first read.
 pub struct Session {
     mirrors: Arc<Mirrors>,
@@ -34,11 +37,18 @@ pub struct Session {
     listings: Memo<Fingerprint, Result<Listing, Problem>>,
     snapshots: Memo<(RepoId, Revision), Result<Arc<MirrorSnapshot>, Problem>>,
     times: Mutex<HashMap<RepoId, ReadTimes>>,
+    histories: Memo<HistoryKey, Result<Arc<dyn History>, Problem>>,
 }
 
 impl Session {
     pub fn new(mirrors: Arc<Mirrors>) -> Self {
-        Self { mirrors, listings: Memo::default(), snapshots: Memo::default(), times: Mutex::default() }
+        Self {
+            mirrors,
+            listings: Memo::default(),
+            snapshots: Memo::default(),
+            times: Mutex::default(),
+            histories: Memo::default(),
+        }
     }
 
     pub async fn snapshot(
@@ -122,6 +132,20 @@ impl Session {
             self.note_times(access.url.id(), ReadTimes { listed, ..times });
         }
         Ok(Some(side))
+    }
+
+    /// The last `depth` commits of a branch.
+    pub async fn history(
+        &self,
+        access: &Arc<GitAccess>,
+        branch: &str,
+        depth: u16,
+    ) -> Result<Arc<dyn History>, Problem> {
+        let name = full_name(branch);
+        let tip = self.read(access, &name, None).await?;
+        let read =
+            || async { Ok(Arc::new(self.mirrors.recent(access, tip, name.clone(), depth).await?) as Arc<dyn History>) };
+        self.histories.get((access.url.id().clone(), name.clone(), depth), read).await
     }
 
     /// Gives the commits' ids.

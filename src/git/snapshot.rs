@@ -52,6 +52,10 @@ impl MirrorSnapshot {
         })
     }
 
+    pub(super) fn object_at(&self, path: &RepoPath) -> Result<Option<Oid>, Problem> {
+        self.at(path, |_, id, _| Ok(id))
+    }
+
     /// Calls `read` with the object and mode at `path`, if there is one.
     fn at<T>(
         &self,
@@ -137,7 +141,7 @@ impl Snapshot for MirrorSnapshot {
     }
 
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem> {
-        match self.at(file, |_, id, _| Ok(id))? {
+        match self.object_at(file)? {
             Some(id) => parsed_file(&FileKey::Blob(id), || self.bytes(file, yaml::MAX_BYTES)),
             None => Ok(Ok(Arc::default())),
         }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::dependency_edits::DependencyEdits;
-use crate::locate::{Binding, Place};
+use crate::locate::Binding;
 use crate::model::{Blob, Code, FileChange, Problem, RepoPath, Version, hide_logins};
 use crate::source::is_sealed;
 use crate::yaml::{self, Document, EditStep, KeyPath};
@@ -58,8 +58,7 @@ pub fn edit_manifest(
         Err(error) => return (writes.iter().map(|_| Err(refused(manifest.name, &error))).collect(), None),
     };
     let step = |(binding, to): &Write<'_>| -> EditStep {
-        let ops = binding.places.iter().flat_map(|place| place.ops(to));
-        ops.map(|op| (manifest.document, op.under(manifest.prefix))).collect()
+        binding.ops(None, to).into_iter().map(|(_, op)| (manifest.document, op.under(manifest.prefix))).collect()
     };
     edit_specs(manifest.name, &file, &writes.iter().map(step).collect::<Vec<_>>(), with_diffs)
 }
@@ -169,9 +168,7 @@ fn edit_file<'a>(
 ) -> Vec<FileEdit<'a>> {
     let step = |&position: &usize| -> EditStep {
         let (binding, to) = writes[position];
-        let ops = |place: &Place| place.ops(to).into_iter().map(|op| (place.document, op)).collect::<Vec<_>>();
-        let own = binding.places.iter().filter(|place| place.file.as_ref() == Some(path));
-        own.flat_map(ops).chain(dependencies.digest(position, path).map(|op| (0, op))).collect()
+        binding.ops(Some(path), to).into_iter().chain(dependencies.digest(position, path).map(|op| (0, op))).collect()
     };
     let steps: Vec<_> = positions.iter().map(step).collect();
     let results = match positions.first().map(|&first| apply(path, writes[first].0, &steps, with_diffs)) {

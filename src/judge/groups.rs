@@ -29,6 +29,10 @@ pub fn kept_together(mut subjects: Vec<Located>, is_wanted: impl Fn(&Located) ->
 /// These positions among the entries, and those of the others in their groups or in the same review.
 pub fn planned_together(tracked: &TrackedApp, positions: &[usize]) -> Vec<usize> {
     let entries = tracked.entries();
+    // A rollback undoes all that an update has changed.
+    if tracked.alarm().is_some() {
+        return (0..entries.len()).collect();
+    }
     let is_included = |&position: &usize| {
         let mut given = positions.iter().filter_map(|&given| entries.get(given));
         positions.contains(&position) || given.any(|given| belong_together(given, &entries[position]))

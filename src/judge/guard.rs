@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::live::LiveState;
 use super::newcomers::Newcomers;
 use crate::decide::{Intent, Objection};
-use crate::model::Code;
+use crate::model::{Code, Purpose};
 use crate::rules::TrackedApp;
 
 /// Stops an update that is no longer wanted.
@@ -27,13 +27,16 @@ fn objection(intent: &Intent, live: &dyn LiveState, now: Timestamp) -> Option<Ob
     if !live.may_write() {
         return called_off("this replica is stopping, or has lost the Lease");
     }
-    if let Some(upstream) = intent.upstreams().iter().find(|upstream| !live.has_same_offer(upstream)) {
+    if let Some(upstream) = intent.upstreams().iter().find(|upstream| !live.has_same_status(upstream)) {
         let problem = Code::UpstreamNotReady
             .unavailable(format!("the upstream {} changed while it was being planned", upstream.id));
         return Some(Objection::Hold(problem, None));
     }
     let (subject, planned) = (intent.subject(), &intent.subject().tracked);
     let latest = live.latest(planned);
+    if intent.purpose() == Purpose::AutomaticRollback && !live.has_same_status(planned) {
+        return called_off("the Application's status changed while its rollback was being planned");
+    }
     // A patch whose sources have changed is planned again, when its guard refuses it.
     let is_patch = intent.checkout().is_none();
     let still_holds = |latest: &Arc<TrackedApp>| {
@@ -61,7 +64,8 @@ fn objection(intent: &Intent, live: &dyn LiveState, now: Timestamp) -> Option<Ob
 pub struct WriteGuard {
     /// The writers, and all who could have objected, as they were judged.
     concerned: Arc<[Arc<TrackedApp>]>,
-    upstreams: Arc<[Arc<TrackedApp>]>,
+    /// Those on whose status a write rests: upstreams, and those that are rolled back.
+    by_status: Arc<[Arc<TrackedApp>]>,
     /// None unless a branch is written.
     newcomers: Option<Arc<Newcomers>>,
     judged_at: Timestamp,
@@ -71,12 +75,12 @@ pub struct WriteGuard {
 impl WriteGuard {
     pub(super) fn new(
         concerned: Arc<[Arc<TrackedApp>]>,
-        upstreams: Arc<[Arc<TrackedApp>]>,
+        by_status: Arc<[Arc<TrackedApp>]>,
         newcomers: Option<Newcomers>,
         judged_at: Timestamp,
         live: Option<Arc<dyn LiveState>>,
     ) -> Self {
-        Self { concerned, upstreams, newcomers: newcomers.map(Arc::new), judged_at, live }
+        Self { concerned, by_status, newcomers: newcomers.map(Arc::new), judged_at, live }
     }
 
     pub(super) fn judged_at(&self) -> Timestamp {
@@ -94,7 +98,7 @@ impl WriteGuard {
         live.look_again();
         live.may_write()
             && self.concerned.iter().all(|tracked| live.is_unchanged(tracked))
-            && self.upstreams.iter().all(|upstream| live.has_same_offer(upstream))
+            && self.by_status.iter().all(|tracked| live.has_same_status(tracked))
             && !self.newcomers.as_ref().is_some_and(|newcomers| newcomers.has_any(&**live))
     }
 }

@@ -20,9 +20,9 @@ pub trait LiveState: Send + Sync {
     /// The Applications of those changes but the first `count`, each as the change left it.
     fn changes_after(&self, count: usize) -> Vec<Arc<TrackedApp>>;
 
-    /// Whether an upstream still runs well what it did.
-    fn has_same_offer(&self, planned: &TrackedApp) -> bool {
-        self.latest(planned).is_some_and(|now| now.offer() == planned.offer())
+    /// Whether it still runs well what it did, or still has the same symptoms.
+    fn has_same_status(&self, planned: &TrackedApp) -> bool {
+        self.latest(planned).is_some_and(|now| (now.offer(), now.alarm()) == (planned.offer(), planned.alarm()))
     }
 
     /// Whether the Application still has these rules and sources.

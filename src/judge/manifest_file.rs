@@ -21,8 +21,8 @@ pub(super) fn edit_manifest_file(
         return (refusals.into_iter().map(|refusal| refusal.map_or(Ok(Edit::default()), Err)).collect(), None);
     }
     let step = |intent: &&Intent| -> EditStep {
-        let ops = places(intent).flat_map(|(at, place)| place.ops(intent.to()).into_iter().map(move |op| (at, op)));
-        ops.map(|(at, op)| (at.document, op.under(&at.prefix))).collect()
+        let Some((at, binding)) = intent.subject().tracked.in_file().zip(intent.binding()) else { return Vec::new() };
+        binding.ops(None, intent.to()).into_iter().map(|(_, op)| (at.document, op.under(&at.prefix))).collect()
     };
     edit_specs(name, file, &updates.iter().map(step).collect::<Vec<_>>(), with_diffs)
 }

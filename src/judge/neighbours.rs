@@ -14,7 +14,7 @@ use super::newcomers::Newcomers;
 use super::readers::{Readers, WrittenFiles};
 use crate::decide::{Intent, Lane, Located};
 use crate::locate::PlaceId;
-use crate::model::Name;
+use crate::model::{Name, Purpose};
 use crate::rules::TrackedApp;
 
 pub struct Neighbours {
@@ -96,8 +96,11 @@ impl Neighbours {
 
     /// `others` are the intents of the relevant subjects. `now` is when `intents` were last found to be wanted.
     pub fn judge(self, intents: Vec<Intent>, others: Vec<Intent>, now: Timestamp) -> Agreed {
-        let upstreams = updates(&intents).flat_map(Intent::upstreams).cloned().collect();
-        let guard = WriteGuard::new(self.concerned.into(), upstreams, self.newcomers, now, self.live);
+        let rolled_back = updates(&intents)
+            .filter(|intent| intent.purpose() == Purpose::AutomaticRollback)
+            .map(|intent| &intent.subject().tracked);
+        let by_status = updates(&intents).flat_map(Intent::upstreams).chain(rolled_back).cloned().collect();
+        let guard = WriteGuard::new(self.concerned.into(), by_status, self.newcomers, now, self.live);
         Agreed::new(intents, others, self.lane, self.readers, guard)
     }
 }

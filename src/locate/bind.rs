@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::binding::{Binding, Effect};
+use super::binding::Binding;
 use super::checks::{check_one_commit, on_other_branch, other_branch, writable};
 use super::context::Context;
-use super::hold;
 use super::keys::WantedImage;
 use super::lint;
 use super::manifests::Manifests;
+use super::marks;
 use super::own_manifest::in_force;
 use super::search::Search;
 use super::sources::{LoadedSource, Sources};
@@ -149,10 +149,7 @@ fn binding_in(
     }
     binding.places.shrink_to_fit();
     binding.source = source.resolved.index;
-    // A values file is a layer, whose holds are known.
-    if binding.hold.is_none() && binding.places.iter().any(|place| !matches!(place.effect, Effect::Values(_))) {
-        binding.hold = hold::on_places(app, &binding, &source.resolved.overrides)?;
-    }
+    marks::add_on_places(app, &mut binding, &source.resolved.overrides)?;
     if binding.current.is_empty()
         && !rule.is_matched
         && let Some(running) = rule.policy.most_relevant(live.iter())

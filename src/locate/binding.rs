@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::marks::{Mark, MarkEdit};
 use crate::model::{AppId, Code, Problem, Proof, RepoPath, ReportedTarget, Version};
 use crate::rules::TrackedApp;
 use crate::source::{BoundChart, Checkout};
@@ -24,8 +25,12 @@ pub struct Binding {
     pub tracked: Option<Version>,
     /// Argo CD is `Synced` and `Healthy` at the commits that were read.
     pub settled: bool,
-    /// A comment in git says that the tag is to stay.
-    pub hold: Option<Problem>,
+    /// The comments that hold the version, or skip others.
+    pub marks: Vec<Mark>,
+    /// Those that a person has taken out with a revert. They are known once a write is due.
+    pub reverted: Vec<Version>,
+    /// Known once it is decided what to write.
+    pub mark_edits: Vec<MarkEdit>,
     /// The index of the source that renders the image.
     pub source: usize,
     /// How it is known, without a render, that a write takes effect.
@@ -205,7 +210,9 @@ impl Binding {
             unchecked: None,
             tracked: None,
             settled: false,
-            hold: None,
+            marks: Vec::new(),
+            reverted: Vec::new(),
+            mark_edits: Vec::new(),
             source: 0,
             proof: Proof::Layers,
             named_at: None,
@@ -227,7 +234,21 @@ impl Binding {
 
     /// The files that it may write.
     pub fn files(&self) -> impl Iterator<Item = &RepoPath> {
-        self.places.iter().filter_map(|place| place.file.as_ref())
+        let of_marks = self.mark_edits.iter().filter_map(|edit| edit.file.as_ref());
+        self.places.iter().filter_map(|place| place.file.as_ref()).chain(of_marks)
+    }
+
+    /// A comment says that the version is to stay.
+    pub fn hold(&self) -> Option<Problem> {
+        self.marks.iter().find_map(Mark::hold)
+    }
+
+    /// All that moves it to `version` in this file or, with none, in the Application. Each comes with its document.
+    pub fn ops(&self, file: Option<&RepoPath>, version: &Version) -> Vec<(usize, Op)> {
+        let places = self.places.iter().filter(|place| place.file.as_ref() == file);
+        let of_places = places.flat_map(|place| place.ops(version).into_iter().map(|op| (place.document, op)));
+        let of_marks = self.mark_edits.iter().filter(|edit| edit.file.as_ref() == file);
+        of_places.chain(of_marks.map(|edit| (edit.document, edit.op.clone()))).collect()
     }
 
     /// The places that it may write, within its branch or spec.

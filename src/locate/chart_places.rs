@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::binding::{Binding, Effect, Form, Place, Setter};
-use super::hold;
+use super::marks;
 use super::settings_file::SettingsFile;
 use super::trace::{Row, Table};
 use crate::model::{AppVersions, Code, Problem, Proof, RepoPath, Tag, Version, hide_logins};
@@ -84,7 +84,7 @@ impl ChartPlaces<'_> {
         };
         let mut binding =
             Binding { source: first.source, chart: Some(Box::new(chart)), ..Binding::new(checkout, current, places) };
-        binding.hold = hold::on_places(self.view.app, &binding, &[])?;
+        marks::add_on_places(self.view.app, &mut binding, &[])?;
         Ok(binding)
     }
 

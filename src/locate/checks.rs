@@ -14,9 +14,10 @@ pub(super) fn other_branch<'a>(view: &View<'a>, binding: &Binding) -> Option<&'a
     (!is_followed && (view.other_repository().is_none() || binding.parent.is_some())).then_some(branch)
 }
 
-/// The places of the branch that is `written`, with the version and the hold of the one that is `tracked`.
+/// The places of the branch that is `written`, with the version and the marks of the one that is `tracked`.
 pub(super) fn on_other_branch(tracked: Binding, written: Binding) -> Binding {
-    Binding { tracked: Some(tracked.current), settled: false, hold: tracked.hold.or(written.hold.clone()), ..written }
+    let marks = [tracked.marks, written.marks.clone()].concat();
+    Binding { tracked: Some(tracked.current), settled: false, marks, ..written }
 }
 
 /// The checks on the branch that is to be pushed.

@@ -6,8 +6,8 @@ use super::helm_keys::{KeyChoice, KeyOrigin};
 use super::helm_layer::{LayerChoice, WriteTo};
 use super::helm_spelling::Spelling;
 use super::helm_version::VersionReader;
-use super::hold;
 use super::keys::{Mentions, VersionKey, WantedImage};
+use super::marks;
 use super::trace::{Notes, Row, Table};
 use crate::model::{Code, ImageName, Problem, Proof, hide_logins};
 use crate::source::{Body, Layer, LayerValue, ResolvedSource, Stack, Unread};
@@ -46,14 +46,9 @@ impl Helm<'_> {
             |version_key: &VersionKey| matches!(version_key, VersionKey::Whole(key) if !wanted_image.is_at(stack, key));
         let renames = wanted_image.live.is_empty() && (name.is_some() || version_keys.iter().any(other_name));
         keys.extend(name);
-        let hold = keys.iter().find_map(|moving| {
-            let layer = &stack.layers[stack.winner(&moving.key)?.0];
-            if let Some(hold) = hold::in_spec(wanted_image.app, resolved.index, layer, &moving.key) {
-                return Some(hold);
-            }
-            let Body::Yaml(file, document) = &layer.body else { return None };
-            hold::at(file, *document, &*layer.own_key(&moving.key)?, &layer.label)
-        });
+        let in_layers =
+            |key| stack.near(key).flat_map(move |layer| marks::in_layer(wanted_image.app, resolved, layer, key));
+        let marks = keys.iter().flat_map(|moving| in_layers(&moving.key)).collect();
         let spelling = Spelling { wanted_image, stack, current: &current };
         let doubt = spelling.doubt(&version_keys, &keys).map(Box::new);
         let is_plain = doubt.is_none() && !spelling.may_move_another(&version_keys);
@@ -70,7 +65,7 @@ impl Helm<'_> {
         let is_ours = is_named_here || (origin == KeyOrigin::Annotated && named_at.is_none());
         let is_live = is_ours && is_in_place && binding.unchecked.is_none() && wanted_image.runs_only(&binding.current);
         let proof = if is_live && is_plain { Proof::Live } else { Proof::Layers };
-        Ok(Binding { renames, hold, proof, named_at, doubt, ..binding })
+        Ok(Binding { renames, marks, proof, named_at, doubt, ..binding })
     }
 
     /// A warning for a key that no layer sets, while they name the image at another.

@@ -116,19 +116,21 @@ impl Kustomize<'_> {
         written: &[Option<kustomize_proof::Written<'_>>],
     ) -> Binding {
         let renames = image_chains.iter().any(|chain| chain.rename.is_some());
-        let mut setters =
-            image_chains.iter().filter_map(|chain| chain.entries.setter()).filter(|(_, entry)| !entry.is_override);
-        let hold = setters.find_map(|(position, entry)| {
-            let (file, document) = self.overlay.kustomizations[*position].file.as_ref()?;
-            let key = |field| entry.key(document, field);
-            ["newTag", "digest"].into_iter().find_map(|field| super::hold::at(document, 0, &key(field), &file.path))
-        });
+        let mut marks = Vec::new();
+        for (position, entry) in
+            image_chains.iter().flat_map(|chain| &chain.entries.steps).filter(|(_, entry)| !entry.is_override)
+        {
+            let Some((file, document)) = &self.overlay.kustomizations[*position].file else { continue };
+            for field in ["newTag", "digest"] {
+                marks.extend(super::marks::in_file(file, document, 0, &entry.key(document, field)));
+            }
+        }
         // A new entry or a new name has not been seen to work.
         let proof = match written.iter().copied().collect::<Option<Vec<_>>>() {
             Some(entries) if !renames => kustomize_proof::of_entries(self.wanted_image.app, self.overlay, &entries),
             _ => Proof::Layers,
         };
-        Binding { renames, hold, proof, ..Binding::new(file.map(|file| file.checkout.clone()), current, places) }
+        Binding { renames, marks, proof, ..Binding::new(file.map(|file| file.checkout.clone()), current, places) }
     }
 
     /// The binding, if its write is seen to work: by what runs, or else by trying it out on the files.

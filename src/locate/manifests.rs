@@ -325,7 +325,7 @@ impl<'a> Manifests<'a> {
         // As a values file it may also name the image at other keys, such as `imageName`.
         match in_layers(&mut Notes::default()) {
             Ok(Some((other, _))) if other.current.tag == binding.current.tag => {
-                binding.hold = binding.hold.or(other.hold);
+                binding.marks.extend(other.marks);
                 for place in other.places {
                     let is_field = existing_key(&document, &place).is_some_and(is_outside_text);
                     if is_field && !binding.places.iter().any(|known| known.id() == place.id()) {

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::binding::{Binding, Effect, Form, Place, Setter, agreed, read_version};
-use super::hold;
 use super::keys::WantedImage;
+use super::marks;
 use super::trace::{Notes, Row, Table};
 use crate::model::{Code, Problem, Proof, Version, hide_logins, split_reference};
 use crate::source::{FieldValue, File, ImageField};
@@ -118,7 +118,7 @@ pub(super) fn binding(
     if let Some(trace) = &mut notes.trace {
         trace.tables = vec![table(wanted_image, references)];
     }
-    let (mut places, mut versions, mut hold, mut seen) = (Vec::new(), Vec::new(), None, HashSet::new());
+    let (mut places, mut versions, mut marks, mut seen) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
     for in_file in references.chunk_by(|one, other| one.file.path == other.file.path) {
         let Some(file) = in_file.first().map(|reference| &reference.file) else { continue };
         let document = file.read()?;
@@ -126,7 +126,7 @@ pub(super) fn binding(
             let (version, values) = reference.read(wanted_image.live, notes)?;
             versions.extend(values.first().map(|(holder, _)| (reference.label(holder), version)));
             for (value, form) in values {
-                hold = hold.or_else(|| hold::at(&document, reference.field.document, &value.key, &file.path));
+                marks.extend(marks::in_file(file, &document, reference.field.document, &value.key));
                 let place = reference.place(value, form)?;
                 if seen.insert((&file.path, place.document, place.scalar.clone())) {
                     places.push(place);
@@ -140,7 +140,7 @@ pub(super) fn binding(
     let current = agreed(versions, remedy.to_owned())?;
     let checkout = references.first().map(|reference| reference.file.checkout.clone());
     let proof = if runs { Proof::Live } else { Proof::Layers };
-    Ok(Binding { hold, proof, ..Binding::new(checkout, current, places) })
+    Ok(Binding { marks, proof, ..Binding::new(checkout, current, places) })
 }
 
 fn table(wanted_image: &WantedImage<'_>, references: &[Reference]) -> Table {

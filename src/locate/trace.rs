@@ -3,14 +3,14 @@
 use crate::model::Problem;
 
 /// What locating finds, whether or not it gives a binding.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Notes {
     pub warnings: Vec<Problem>,
     /// Filled only if the caller puts one here.
     pub trace: Option<Trace>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Trace {
     /// The source that was chosen, and why.
     pub source: Option<(String, &'static str)>,
@@ -18,7 +18,7 @@ pub struct Trace {
 }
 
 /// One key, layer by layer, weakest first.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Table {
     pub key: String,
     /// How the key was found.
@@ -26,7 +26,7 @@ pub struct Table {
     pub rows: Vec<Row>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Row {
     pub layer: String,
     pub value: String,

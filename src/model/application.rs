@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::app_id::AppId;
+use super::mark::{LAST_UPDATE, SKIP};
 use super::ownership::{Child, Creator, ParentMark, TRACKING_ANNOTATION, TRACKING_LABELS};
 use super::source::mean_the_same;
-use super::sync_status::{SyncFields, SyncStatus};
+use super::sync_status::{SyncFields, SyncStatus, sources_in};
 use super::{Code, ImageName, Problem, Source, SourceType, Version, fingerprint, split_reference};
 use crate::yaml::{Document, KeyPath, Node};
 
@@ -73,6 +74,18 @@ impl Metadata {
         }
     }
 
+    fn marks(&self) -> Option<Box<[(String, String)]>> {
+        let is_mark = |key: &str| matches!(key.strip_prefix(ANNOTATION_PREFIX), Some(SKIP | LAST_UPDATE));
+        Some(
+            self.annotations
+                .as_ref()?
+                .iter()
+                .filter(|(key, _)| is_mark(key))
+                .map(|(key, value)| (key.clone(), text(value)))
+                .collect(),
+        )
+    }
+
     pub fn labels(&self) -> BTreeMap<String, String> {
         self.labels.iter().flatten().map(|(key, value)| (key.clone(), text(value))).collect()
     }
@@ -112,6 +125,8 @@ pub struct Application {
     /// Absent in a manifest file, and until Argo CD has seen the Application.
     pub status: Option<Status>,
     pub sync: SyncStatus,
+    /// The annotations that tagwright itself writes, by their whole names. `None` if it has no annotations at all.
+    pub marks: Option<Box<[(String, String)]>>,
     /// Under `--file`.
     pub in_file: Option<Box<InFile>>,
 }
@@ -277,6 +292,7 @@ impl Application {
                     && !compared.is_null()
                     && destination.is(&compared["destination"]),
                 live_images: &images,
+                are_present_sources: &|sources| are_the_same(sources, &raw),
             });
             Status {
                 images,
@@ -318,6 +334,7 @@ impl Application {
             creator,
             status,
             sync,
+            marks: metadata.marks(),
             in_file: None,
         })
     }
@@ -331,6 +348,31 @@ impl Application {
             Shape::Hydrator => json!({"sourceHydrator": {"drySource": sources.first()}}),
         };
         json!({"spec": spec})
+    }
+
+    /// The same with the annotations that tagwright itself writes.
+    pub fn sources_and_marks(&self) -> Value {
+        let mut manifest = self.sources_as_manifest();
+        manifest["metadata"] = match &self.marks {
+            Some(marks) => json!({"annotations": marks.iter().cloned().collect::<Value>()}),
+            None => json!({}),
+        };
+        manifest
+    }
+
+    /// The annotation `skip` or `last-update`. It is empty if it is absent.
+    pub fn mark(&self, name: &str) -> &str {
+        let mut marks = self.marks.iter().flatten();
+        marks.find(|(key, _)| key.strip_prefix(ANNOTATION_PREFIX) == Some(name)).map_or("", |(_, value)| value)
+    }
+
+    /// As it was at each sync in the history of `object`, its whole manifest. The last comes first.
+    pub fn as_deployed_before(&self, object: &Value) -> Vec<Self> {
+        let entries = object["status"]["history"].as_array().into_iter().flatten().rev().map(sources_in);
+        entries
+            .filter(|sources| sources.len() == self.sources.len())
+            .filter_map(|sources| self.with_sources(sources).ok())
+            .collect()
     }
 
     /// As it would be after an edit of its sources that changes none of their types.
@@ -354,6 +396,7 @@ impl Application {
             creator: self.creator.clone(),
             status: self.status.clone(),
             sync: self.sync.clone(),
+            marks: self.marks.clone(),
             in_file: None,
         })
     }
@@ -435,20 +478,17 @@ fn describes(status: &wire::Status<'_>, shape: Shape, sources: &[Value]) -> bool
     match shape {
         Shape::Hydrator => false,
         _ if compared.is_null() => true,
-        _ => {
-            let compared = compared_sources(status);
-            compared.len() == sources.len() && compared.iter().zip(sources).all(|(old, new)| mean_the_same(old, new))
-        }
+        _ => are_the_same(compared_sources(status), sources),
     }
+}
+
+fn are_the_same(old: &[Value], new: &[Value]) -> bool {
+    old.len() == new.len() && old.iter().zip(new).all(|(old, new)| mean_the_same(old, new))
 }
 
 /// The sources that the status is about.
 fn compared_sources<'a>(status: &'a wire::Status<'_>) -> &'a [Value] {
-    let compared = &status.sync["comparedTo"];
-    match compared["sources"].as_array() {
-        Some(list) if !list.is_empty() => list,
-        _ => std::slice::from_ref(&compared["source"]),
-    }
+    sources_in(&status.sync["comparedTo"])
 }
 
 /// A source that only serves files has none. A hydrator's are those of its output, so they are left out.

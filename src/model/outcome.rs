@@ -160,6 +160,27 @@ pub struct Change {
     pub app_versions: AppVersions,
     /// Where a promoted version came from, as a sentence.
     pub origin: Option<String>,
+    pub purpose: Purpose,
+}
+
+/// Why something is written.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Purpose {
+    #[default]
+    Update,
+    /// The version stays, and the one that a person has reverted is marked.
+    Mark,
+    /// By the command.
+    Rollback,
+    AutomaticRollback,
+    /// The version stays, and marks are removed.
+    Resume,
+}
+
+impl Purpose {
+    pub fn goes_back(self) -> bool {
+        matches!(self, Self::Rollback | Self::AutomaticRollback)
+    }
 }
 
 /// The `appVersion` of a chart before and after, where it has one.
@@ -180,7 +201,16 @@ pub struct Details {
 
 impl Change {
     pub fn new(alias: Option<String>, name: Name, from: Version, to: Version) -> Self {
-        Self { alias, name, from, to, details: None, app_versions: AppVersions::default(), origin: None }
+        Self {
+            alias,
+            name,
+            from,
+            to,
+            details: None,
+            app_versions: AppVersions::default(),
+            origin: None,
+            purpose: Purpose::Update,
+        }
     }
 
     /// Made up, as [`Self::samples`] are.

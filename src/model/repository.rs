@@ -274,7 +274,9 @@ fn url_length(scheme: &str, text: &str) -> usize {
     let near = &text[..text.floor_char_boundary(MAX_LOGIN)];
     let authority = near.split(|letter| ends_url(letter) || HOST_ENDS.contains(&letter)).next().unwrap_or_default();
     let transport = if scheme == "ssh://" { Transport::Ssh } else { Transport::Http };
-    let has_password = split_port(authority).1.is_some_and(|port| port.parse::<u16>().is_err())
+    let (name, port) = split_port(authority);
+    let has_password = port.is_some_and(|port| port.parse::<u16>().is_err())
+        || (name.contains(':') && !name.contains('['))
         || authority.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'));
     let may_be_login = if is_surely_a_host(authority, transport) {
         ""
@@ -298,6 +300,14 @@ fn url_length(scheme: &str, text: &str) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_password_may_look_like_a_port_and_hold_a_space() {
+        assert_eq!(
+            hide_logins("at https://u:pw:86/a b@git.example/c: gone"),
+            "at https://[hidden]@git.example/c: gone"
+        );
+    }
 
     #[test]
     fn one_host_and_path_is_one_repository() {

@@ -24,6 +24,74 @@ pub struct SyncStatus {
     pub deployed_at: Option<Timestamp>,
     /// Those that the last sync's resources name. They are kept only if some image is live in several versions.
     pub synced_images: Box<[String]>,
+    /// The end of the last operation, if that failed.
+    failed_at: Option<Timestamp>,
+    /// The history and then the last operation. They are kept only while there is a symptom.
+    pub deployments: Box<[Deployment]>,
+}
+
+/// What may call for a rollback.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Symptom {
+    Degraded,
+    Progressing,
+    SyncFailed,
+}
+
+impl std::fmt::Display for Symptom {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Degraded => "Degraded",
+            Self::Progressing => "Progressing",
+            Self::SyncFailed => "failing to sync",
+        })
+    }
+}
+
+/// A sync that Argo CD has made, or tried.
+#[derive(Debug, Clone, Hash)]
+pub struct Deployment {
+    pub started: Timestamp,
+    pub ended: Option<Timestamp>,
+    /// One for each source.
+    pub revisions: Box<[Box<str>]>,
+    /// Its sources are those that the spec has now.
+    pub has_present_spec: bool,
+}
+
+/// The sources of a history's entry, or of a sync's result.
+pub(super) fn sources_in(entry: &Value) -> &[Value] {
+    match entry["sources"].as_array() {
+        Some(list) if !list.is_empty() => list,
+        _ => std::slice::from_ref(&entry["source"]),
+    }
+}
+
+impl Deployment {
+    fn read(started: &Value, ended: &Value, what: &Value, fields: &SyncFields<'_>) -> Option<Self> {
+        let listed = what["revisions"].as_array().filter(|list| !list.is_empty());
+        let revisions = listed.map_or(std::slice::from_ref(&what["revision"]), Vec::as_slice);
+        Some(Self {
+            started: time(started).or(time(ended))?,
+            ended: time(ended),
+            revisions: revisions.iter().map(|revision| revision.as_str().unwrap_or_default().into()).collect(),
+            has_present_spec: (fields.are_present_sources)(sources_in(what)),
+        })
+    }
+
+    fn all(fields: &SyncFields<'_>) -> Box<[Self]> {
+        let [history, operation] = [fields.history, fields.operation_state]
+            .map(|json| json.and_then(|json| serde_json::from_str::<Value>(json.get()).ok()).unwrap_or_default());
+        let entries = history.as_array().into_iter().flatten();
+        let made =
+            entries.filter_map(|entry| Self::read(&entry["deployStartedAt"], &entry["deployedAt"], entry, fields));
+        let tried = if operation["syncResult"].is_object() {
+            &operation["syncResult"]
+        } else {
+            &operation["operation"]["sync"]
+        };
+        made.chain(Self::read(&operation["startedAt"], &operation["finishedAt"], tried, fields)).collect()
+    }
 }
 
 /// The parts of an Application from which it is read.
@@ -36,6 +104,7 @@ pub(super) struct SyncFields<'a> {
     pub has_request: bool,
     pub describes_spec: bool,
     pub live_images: &'a [String],
+    pub are_present_sources: &'a dyn Fn(&[Value]) -> bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,6 +117,7 @@ struct HistoryEntry {
 #[serde(default, rename_all = "camelCase")]
 struct Operation<'a> {
     phase: Option<&'a str>,
+    finished_at: Value,
     #[serde(borrow)]
     sync_result: Option<&'a RawValue>,
 }
@@ -79,8 +149,11 @@ impl SyncStatus {
             Some(Err(_)) => false,
             None => true,
         };
-        let sync_result = operation.and_then(|operation| operation.ok()?.sync_result);
-        Self {
+        let operation = operation.and_then(Result::ok).unwrap_or_default();
+        let sync_result = operation.sync_result;
+        let status = Self {
+            failed_at: time(&operation.finished_at).filter(|_| matches!(operation.phase, Some("Failed" | "Error"))),
+            deployments: Box::default(),
             sync: word(&SYNC_WORDS, fields.sync),
             health: word(&HEALTH_WORDS, fields.health),
             describes_spec: fields.describes_spec,
@@ -91,7 +164,25 @@ impl SyncStatus {
                 .filter(|_| has_several_versions(fields.live_images))
                 .map(images_in)
                 .unwrap_or_default(),
+        };
+        if status.symptoms().next().is_none() {
+            return status;
         }
+        Self { deployments: Deployment::all(fields), ..status }
+    }
+
+    /// Each with when it began. A status that is stale, or that gives no time, shows none.
+    pub fn symptoms(&self) -> impl Iterator<Item = (Symptom, Timestamp)> {
+        let of_health = match self.health {
+            Some("Degraded") => Some(Symptom::Degraded),
+            Some("Progressing") => Some(Symptom::Progressing),
+            _ => None,
+        };
+        let of_sync = self
+            .failed_at
+            .filter(|_| !self.has_operation && self.sync != Some("Synced"))
+            .map(|at| (Symptom::SyncFailed, at));
+        of_health.zip(self.health_since).into_iter().chain(of_sync).filter(|_| self.describes_spec)
     }
 
     /// What keeps the Application from running well. It completes a sentence that starts with its name.

@@ -38,7 +38,14 @@ async fn announce_application(backend: &AppBackend, written: &[&Finished], lane:
     }
     if events && let Some(cluster) = backend.cluster() {
         let changes: Vec<_> = written.iter().filter_map(|finished| finished.change()).collect();
-        cluster.announce_update(tracked, changes).await.unwrap_or_else(warn_once);
+        let announced = match written.first().map(|finished| &finished.result) {
+            Some(result) if result.code == Code::Rollback => {
+                cluster.announce_rollback(tracked, &changes, &result.reason).await
+            }
+            Some(result) if result.code == Code::Resumed => Ok(()),
+            _ => cluster.announce_update(tracked, changes).await,
+        };
+        announced.unwrap_or_else(warn_once);
     }
 }
 

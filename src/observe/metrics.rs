@@ -11,7 +11,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
 use super::report::Report;
-use crate::model::{AppId, Outcome};
+use crate::model::{AppId, Code, Outcome};
 use crate::net::lock;
 
 type Labels = Vec<(&'static str, String)>;
@@ -37,6 +37,7 @@ pub struct Metrics {
     outcomes: Family<Labels, Gauge>,
     /// Only Applications that list a chart have these.
     chart_updates: Family<Labels, Counter>,
+    rollbacks: Family<Labels, Counter>,
     chart_errors: Family<Labels, Counter>,
     chart_outcomes: Family<Labels, Gauge>,
     cycle_time: Histogram,
@@ -86,6 +87,7 @@ impl Metrics {
             results: add(r, "results", "Results of all cycles, by outcome and code"),
             outcomes: add(r, "images", "Images in the last whole cycle, by outcome and code"),
             chart_updates: add(r, "charts_updated", "Chart versions written"),
+            rollbacks: add(r, "rollbacks", "Images and charts that were rolled back"),
             chart_errors: add(r, "charts_errors", "Charts that failed, in each cycle that they did"),
             chart_outcomes: add(r, "charts", "Charts in the last whole cycle, by outcome and code"),
             last_cycle: add(r, "last_cycle_timestamp_seconds", "When the last whole cycle ended"),
@@ -113,6 +115,9 @@ impl Metrics {
                 result.is_write() && !report.dry_run,
             );
             let is_chart = result.is_chart();
+            if written && result.code == Code::Rollback {
+                self.rollbacks.get_or_create(&of(&result.application)).inc();
+            }
             if is_chart {
                 self.chart_updates.get_or_create(&of(&result.application)).inc_by(written.into());
                 self.chart_errors.get_or_create(&of(&result.application)).inc_by(failed.into());
@@ -163,6 +168,7 @@ impl Metrics {
             self.errors.remove(&labels);
             self.chart_updates.remove(&labels);
             self.chart_errors.remove(&labels);
+            self.rollbacks.remove(&labels);
         }
     }
 

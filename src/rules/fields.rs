@@ -39,6 +39,10 @@ pub(super) struct RuleFields<'a> {
     pub group: Option<Text<'a>>,
     pub promote_from: Option<List<'a>>,
     pub soak: Option<Text<'a>>,
+    pub rollback_after: Option<Text<'a>>,
+    pub rollback_window: Option<Text<'a>>,
+    pub rollback_on: Option<List<'a>>,
+    pub skip: Option<Text<'a>>,
 
     pub paused: Option<Typed<'a, bool>>,
     pub update_window: Option<Text<'a>>,
@@ -58,6 +62,7 @@ pub(super) struct RuleFields<'a> {
     pub git_branch: Option<Text<'a>>,
     pub pull_request: Option<Typed<'a, ForgeKind>>,
     pub pull_request_labels: Option<List<'a>>,
+    pub pull_request_automerge: Option<Text<'a>>,
 }
 
 #[derive(Debug, Default)]

@@ -1,6 +1,8 @@
 //! The one table of annotation keys.
 
-use crate::model::{ANNOTATION_PREFIX, Kind};
+use crate::model::{
+    ANNOTATION_PREFIX, Kind, {LAST_UPDATE, SKIP},
+};
 use crate::yaml::KeyPath;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,6 +56,12 @@ pub(super) const KEYS: &[(&str, Reach)] = &[
     ("helm.chart-version", Reach::Image),
     ("promote-from", Reach::Both),
     ("soak", Reach::Both),
+    ("pull-request-automerge", Reach::Both),
+    ("rollback-after", Reach::Both),
+    ("rollback-window", Reach::Both),
+    ("rollback-on", Reach::Both),
+    (SKIP, Reach::Application),
+    (LAST_UPDATE, Reach::Application),
 ];
 
 /// Whether a key can say something of this kind. `is_own` tells that of an alias from the Application's.

@@ -20,6 +20,7 @@ mod promotion;
 mod reader;
 mod resource;
 mod review;
+mod rollback;
 mod rule;
 mod subject;
 mod suggestion;
@@ -42,6 +43,8 @@ pub use manifest_origin::ManifestOrigin;
 pub use parents::{ManifestFiles, Parent, Parents, Patch};
 pub use resource::{GROUP as RESOURCE_GROUP, Resource, Shard, Status};
 pub use review::Review;
+pub use rollback::RollbackRule;
+
 pub use rule::{GitRule, ImageRule, Keys, Method, Rule};
 pub use subject::{Subject, SubjectKey};
 pub use target::{WriteBackTarget, is_kustomization_name};

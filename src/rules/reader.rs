@@ -8,11 +8,12 @@ use super::fields::{Field, KeyFields, RuleFields, Text, is_true};
 use super::finding::{Finding, Findings};
 use super::image_list::ListedImage;
 use super::promotion::promotion;
+use super::rollback::rollback;
 use super::rule::{Method, RuleName};
 use super::target::WriteBackTarget;
 use super::wildcard::Wildcard;
 use super::{Keys, Rule, policies, write_back};
-use crate::model::{CredentialSource, Invalid, Kind, Name, PatternBudget};
+use crate::model::{CredentialSource, Invalid, Kind, Name, PatternBudget, SkipList};
 use crate::yaml::KeyPath;
 
 /// A Secret that is named without a namespace is in `namespace`.
@@ -52,11 +53,15 @@ fn rule(
     let policy = policies::policy(kind, image, fields, budget, findings);
     let holds = policies::holds(fields, findings);
     let promotion = promotion(fields, findings).map(Box::new);
+    let rollback = rollback(fields, findings).map(Box::new);
+    // It is read from the Application when a version is chosen.
+    fields.skip.and_then(|text| text.parse::<SkipList>(findings));
     let cosign_key = fields.cosign_key.as_ref().and_then(|key| policies::cosign_key(key, findings));
     let force = is_true(fields.force_update.as_ref(), findings);
     let pull_secret = fields.pull_secret.and_then(|text| pull_secret(text, findings));
     let helm = keys(&fields.helm, findings);
     let plugin = keys(&fields.plugin, findings);
+    let automerge = write_back::automerge(fields, findings);
     let method = write_back::method(fields, namespace, findings);
     let chart_key = if kind == Kind::Chart { chart_key(fields, &method, findings) } else { None };
     if Wildcard::is_in(&image.value.name) {
@@ -70,6 +75,8 @@ fn rule(
         policy: policy?,
         holds,
         promotion,
+        rollback,
+        automerge,
         cosign_key: cosign_key.map(Box::new),
         force,
         pull_secret: pull_secret.map(Box::new),

@@ -6,9 +6,10 @@ use super::holds::Holds;
 use super::keys;
 use super::promotion::Promotion;
 use super::review::Review;
+use super::rollback::RollbackRule;
 use super::target::WriteBackTarget;
 use crate::model::{CredentialSource, ImageName, Kind, Name, RepoUrl, SecretName};
-use crate::select::Policy;
+use crate::select::{Level, Policy};
 use crate::yaml::KeyPath;
 
 #[derive(Debug, Clone)]
@@ -21,6 +22,9 @@ pub struct Rule {
     pub force: bool,
     pub holds: Holds,
     pub promotion: Option<Box<Promotion>>,
+    pub rollback: Option<Box<RollbackRule>>,
+    /// The largest step that the host may merge with no person.
+    pub automerge: Option<Level>,
     pub cosign_key: Option<Box<CredentialSource>>,
     pub pull_secret: Option<Box<CredentialSource>>,
     /// A source's `name` or index.

@@ -54,6 +54,11 @@ impl Subject {
         self.entry()?.group.as_deref()
     }
 
+    /// By its alias or its name. A wildcard's alias stands for all that it matches.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.entry().is_some_and(|entry| entry.alias.as_deref() == Some(name) || entry.spelled == name)
+    }
+
     /// Its alias, or else its name.
     pub fn label(&self) -> &str {
         self.entry().map_or("", RuleEntry::label)

@@ -142,6 +142,19 @@ impl TrackedApp {
             .flat_map(|promotion| promotion.upstreams(&self.id))
     }
 
+    /// What its status shows that a rule may roll back for. `None` if there is no such thing.
+    pub fn alarm(&self) -> Option<u64> {
+        let sync = &self.app.as_ref().ok()?.sync;
+        let mut rules = self.valid_rules().filter_map(|rule| rule.rollback.as_ref());
+        rules.any(|rule| rule.symptoms_in(sync).next().is_some()).then(|| fingerprint(sync))
+    }
+
+    /// As it would be with other sources.
+    #[must_use]
+    pub fn with_application(&self, app: Application) -> Self {
+        Self { app: Ok(Arc::new(app)), ..self.clone() }
+    }
+
     /// What it offers to those who promote from it. `None` while it does not run well.
     pub fn offer(&self) -> Option<u64> {
         let app = self.app.as_ref().ok().filter(|app| app.sync.trouble().is_none())?;

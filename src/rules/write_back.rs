@@ -10,6 +10,7 @@ use super::review::Review;
 use super::target::WriteBackTarget;
 use super::{GitRule, Method};
 use crate::model::{GoTemplate, RepoUrl, SecretName, Transport};
+use crate::select::Level;
 
 /// The values of `write-back-method`.
 enum MethodName {
@@ -117,6 +118,21 @@ fn side_branch(text: Text, findings: &mut Findings) -> Option<Review> {
     let parsed = parsed.map_err(|why| format!("its template is malformed: {why}"));
     let template = findings.accept(text.origin, parsed, "correct it")?;
     findings.accept(text.origin, Review::side_branch(template), Review::TEMPLATE_REMEDY)
+}
+
+pub(super) fn automerge(fields: &RuleFields, findings: &mut Findings) -> Option<Level> {
+    let text = fields.pull_request_automerge?;
+    if fields.pull_request.is_none() && !text.origin.is_application_wide() {
+        findings.warn(text.origin, "it has no effect without `pull-request`", "add that, or remove it");
+    }
+    let parse = |word: &str| {
+        if word.eq_ignore_ascii_case("all") {
+            Some(Level::Major)
+        } else {
+            Level::parse(word).filter(|level| *level != Level::Major)
+        }
+    };
+    text.one_of("`patch`, `minor` or `all`", parse, findings)
 }
 
 fn pull_request(fields: &RuleFields, findings: &mut Findings) -> Option<Review> {

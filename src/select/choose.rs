@@ -96,6 +96,10 @@ fn walk(group: &[Query<'_>], passed: &mut Vec<(Tag, usize, Rejection)>) -> Resul
             Some((index, Rejection::Undated)) => {
                 return Ok(End::Halted(index, waiting(Wait::Undated, tag, &Rejection::Undated)));
             }
+            // Only a later version takes the place of one that was rolled back.
+            Some((index, Rejection::RolledBack)) => {
+                return Ok(End::Halted(index, waiting(Wait::RolledBack, tag, &Rejection::RolledBack)));
+            }
             Some((index, rejection)) => {
                 examined += usize::from(rejection.is_from_a_manifest());
                 if examined > MAX_EXAMINED {

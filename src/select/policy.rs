@@ -152,6 +152,12 @@ impl Policy {
         format!("{} {:?} {allow:?} {extract:?} {ignore:?}", self.strategy, self.level)
     }
 
+    /// `None` where the tags do not tell.
+    pub fn order(&self, one: &Version, other: &Version) -> Option<std::cmp::Ordering> {
+        let (one, other) = one.tag.as_ref().zip(other.tag.as_ref()).filter(|(one, other)| one != other)?;
+        Some(self.key(one)?.cmp(&self.key(other)?))
+    }
+
     /// Whether the tag is within the range and the filters, or is the one that is followed.
     pub fn admits(&self, tag: &Tag) -> bool {
         match &self.strategy {

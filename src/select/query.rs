@@ -24,6 +24,8 @@ pub struct Query<'a> {
     pub within: Option<&'a Range>,
     /// The only candidate, if the rule promotes.
     pub promoted: Option<&'a Version>,
+    /// Those that were rolled back. One with a digest stands for that image alone.
+    pub skipped: &'a [Version],
     pub facts: &'a Facts,
     pub now: Timestamp,
 }
@@ -40,6 +42,9 @@ impl Query<'_> {
     /// Why the image under `tag` may not be deployed now, if it may not.
     pub(super) fn rejection_of(&self, tag: &Tag) -> Result<Option<Rejection>, Need> {
         let (policy, facts) = (self.policy, self.facts);
+        if self.is_skipped(tag)? {
+            return Ok(Some(Rejection::RolledBack));
+        }
         if let Some((now, rejection)) = self.number_rejection(tag)
             && !facts.is_gone(now)?
         {
@@ -67,6 +72,17 @@ impl Query<'_> {
             Err(Unpullable::NoManifest) if !policy.signed && image == tag => None,
             Err(why) => Some(Rejection::Unpullable(why)),
         })
+    }
+
+    fn is_skipped(&self, tag: &Tag) -> Result<bool, Need> {
+        // An `oci://` source spells a chart's `+` as `_`.
+        let is_it = |own: &Tag| own == tag || own.as_str().replace('_', "+") == tag.as_str();
+        for skipped in self.skipped.iter().filter(|skipped| skipped.tag.as_ref().is_none_or(is_it)) {
+            if skipped.digest.is_none() || self.facts.digest(&self.reference(tag))?.ok() == skipped.digest.as_ref() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// A pin is kept up, whether or not the policy asks for one.

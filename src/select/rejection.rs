@@ -13,6 +13,7 @@ pub enum Wait {
     TooYoung,
     Undated,
     Unsigned,
+    RolledBack,
     /// Another of its group is further on.
     Group,
 }
@@ -44,6 +45,7 @@ pub enum Rejection {
     TooYoung(Timestamp),
     Undated,
     Unsigned,
+    RolledBack,
     /// It is not among the tags that compete for an image of the group.
     Absent,
     /// What the named image of the same group has against it.
@@ -67,6 +69,7 @@ impl Rejection {
             Self::TooYoung(_) => Some(Wait::TooYoung),
             Self::Undated => Some(Wait::Undated),
             Self::Unsigned => Some(Wait::Unsigned),
+            Self::RolledBack => Some(Wait::RolledBack),
             _ => None,
         }
     }
@@ -101,6 +104,9 @@ impl fmt::Display for Rejection {
             Self::TooYoung(at) => write!(f, "younger than min-age until {at:.0}"),
             Self::Undated => f.write_str("it has no credible build time for min-age to go by"),
             Self::Unsigned => f.write_str("not signed by the key of verify.cosign-key"),
+            Self::RolledBack => {
+                f.write_str("it was rolled back or reverted, or has a `skip` mark; `tagwright resume` lets it in again")
+            }
             Self::Absent => f.write_str("not there, or not allowed"),
             Self::OfAnother(name, rejection) => write!(f, "for {name} of its group, {rejection}"),
         }

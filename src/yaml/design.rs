@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::formatting::Formatting;
 use super::layout;
+use super::op::CommentEdit;
 use super::scalar::spell;
 use super::splice::Splice;
-use super::tree::{Id, Scalar, Style};
+use super::tree::{Id, Scalar, Style, TypeTag};
 use super::verify::ExpectedChange;
 use super::{Document, Error, KeyPath, Node, Op, Step, Value};
 
@@ -24,6 +25,7 @@ pub(super) enum Design<'a> {
         key: &'a KeyPath,
         value: &'a Value,
     },
+    Comment(&'a KeyPath, &'a CommentEdit),
 }
 
 pub(super) struct Change {
@@ -69,6 +71,7 @@ pub(super) fn design<'a>(
                 None => push(list, &Value::map([("name", Value::text(name)), (*field, value.clone())])),
             }
         }
+        Op::Comment(path, change) => return Ok(Design::Comment(path, change)),
         Op::SetInText(path, key, value) => return Ok(Design::InText { string: at(path), path, key, value }),
     };
     change.map(Design::Change)
@@ -148,6 +151,9 @@ impl<'a> Editor<'a> {
                     // A merged value is shared with others, so it gets a key of its own, which starts as a copy.
                     merged => {
                         let inherited = merged.map(|entry| entry.value);
+                        if let Some(copied) = inherited.filter(|&copied| has_type_tag(copied)) {
+                            return Err(self.obstacle(depth + 1, copied, "whose type tags a copy would lose"));
+                        }
                         let added = Value::map([(key.as_str(), self.nest(depth + 1, inherited, value)?)]);
                         return Ok((vec![self.extend(node, &added)], ExpectedChange::Extend(node.id, added)));
                     }
@@ -313,6 +319,15 @@ impl<'a> Editor<'a> {
     }
 }
 
+/// Other than `!!str`, as `!vault` is.
+fn has_type_tag(node: Node<'_>) -> bool {
+    let mut found = false;
+    node.walk(&mut |steps, below| {
+        found |= !steps.is_empty() && below.scalar().is_some_and(|scalar| scalar.tag == TypeTag::Other)
+    });
+    found
+}
+
 /// Lines to insert at the end of another line.
 fn below(lines: &[String], formatting: Formatting) -> String {
     lines.iter().flat_map(|line| [formatting.line_end, line]).collect()
@@ -341,4 +356,12 @@ fn difference<'t>(old: &'t str, new: &'t str) -> (usize, &'t str, &'t str) {
     let tail: usize = old.chars().rev().zip(new.chars().rev()).map_while(same).sum();
     let tail = old[old.len() - tail..].trim_start_matches(|character: char| !character.is_whitespace()).len();
     (start, &old[..old.len() - tail], &new[..new.len() - tail])
+}
+
+#[cfg(test)]
+#[test]
+fn a_merged_mapping_with_a_type_tag_is_not_copied() {
+    let file = Document::parse("base: &base\n  image: {secret: !vault x}\njob:\n  <<: *base\n").unwrap();
+    let op = Op::Set("job.image.tag".parse().unwrap(), Value::text("1.0"));
+    assert!(matches!(design(&file, None, 0, &op), Err(Error::Shape { .. })));
 }

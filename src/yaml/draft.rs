@@ -62,6 +62,7 @@ impl Draft {
     pub(super) fn apply(&mut self, document: usize, op: &Op) -> Result<Option<Splice>, NotTaken> {
         let splice = match design(&self.file, Some(self.formatting), document, op).map_err(NotTaken::Refused)? {
             Design::Unchanged => return Ok(None),
+            Design::Comment(..) => return Err(NotTaken::NeedsParse),
             Design::Change(change) => self.make(document, change),
             Design::InText { string, path, key, value } => {
                 let id = string.ok_or(NotTaken::NeedsParse)?.id;

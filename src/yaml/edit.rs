@@ -2,12 +2,21 @@
 
 use super::design::{Change, Design, design, document_with};
 use super::verify::verify;
-use super::{Document, Error, Node, Op, Value};
+use super::{Document, Error, Node, Op, Value, comments};
 
 /// Applies `op` to the document with this index. `None` means that it was already so.
 pub fn apply(file: &Document, document: usize, op: &Op) -> Result<Option<Document>, Error> {
     match design(file, None, document, op)? {
         Design::Unchanged => Ok(None),
+        Design::Comment(path, change) => {
+            let Some(key) = &change.in_text else { return comments::apply(file, document, path, change) };
+            let inner =
+                Document::parse(file.root(document).and_then(|root| root.at(path)?.text()).unwrap_or_default())?;
+            match comments::apply(&inner, document_with(&inner, key), key, change)? {
+                Some(inner) => apply(file, document, &Op::Set(path.clone(), Value::text(inner.text()))),
+                None => Ok(None),
+            }
+        }
         Design::Change(change) => first_that_verifies(file, document, change).map(Some),
         Design::InText { string, path, key, value } => {
             let inner = Document::parse(string.and_then(Node::text).unwrap_or_default())?;

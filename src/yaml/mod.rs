@@ -8,6 +8,7 @@
 
 mod batch;
 mod builder;
+mod comments;
 mod design;
 mod draft;
 mod edit;
@@ -36,7 +37,7 @@ pub use emit::Value;
 pub use error::Error;
 pub use limits::MAX_BYTES;
 pub use node::{Lookup, Node};
-pub use op::Op;
+pub use op::{CommentEdit, Op};
 pub use parse::{Document, LineIndex};
 pub use path::{KeyPath, Step};
 pub use text_index::TextIndex;

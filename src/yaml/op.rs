@@ -17,6 +17,17 @@ pub enum Op {
     Seed(KeyPath, Arc<Value>),
     /// Sets a scalar in the YAML text that the string at the first path holds.
     SetInText(KeyPath, KeyPath, Value),
+    /// Changes the comments of a value, and nothing else.
+    Comment(KeyPath, Box<CommentEdit>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CommentEdit {
+    /// The value's key, if the path leads to a string that holds YAML.
+    pub in_text: Option<KeyPath>,
+    /// The words to replace. With none, `new` is added at the end of the value's line.
+    pub old: String,
+    pub new: String,
 }
 
 impl Op {
@@ -27,7 +38,8 @@ impl Op {
         | Self::Push(path, _)
         | Self::SetField { list: path, .. }
         | Self::Seed(path, _)
-        | Self::SetInText(path, ..)) = &mut self;
+        | Self::SetInText(path, ..)
+        | Self::Comment(path, _)) = &mut self;
         *path = prefix.then(path.steps());
         self
     }

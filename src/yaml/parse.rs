@@ -9,7 +9,7 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StructureS
 use super::builder::Builder;
 use super::limits::MAX_BYTES;
 use super::tree::{Scalar, Style, Tree, TypeTag};
-use super::{Error, KeyPath, Node, line_breaks};
+use super::{Error, Node, line_breaks};
 
 /// Each comment that touches its value costs one more parse.
 const MAX_TOUCHING_COMMENTS: usize = 64;
@@ -93,15 +93,6 @@ impl Document {
 
     pub fn line_index(&self) -> LineIndex {
         LineIndex { line_ends: self.text.match_indices('\n').map(|(offset, _)| offset).collect() }
-    }
-
-    /// The comments on the lines of a key and of its value, which may stand at an anchor. A `#` in a string counts too.
-    pub fn comments_at(&self, document: usize, path: &KeyPath) -> impl Iterator<Item = &str> {
-        let nodes = self.root(document).and_then(|root| Some([root.at(path)?, root.nearest(path)]));
-        nodes.into_iter().flatten().filter_map(|node| {
-            let line = self.text.get(node.span().start..)?.split(['\n', '\r']).next()?;
-            Some(line.split_once('#')?.1)
-        })
     }
 
     /// Roughly the memory that it holds, an index of it included.

@@ -1,4 +1,4 @@
-//! Speed and memory on real servers: `tests/bench/run [rollout|wildcard|charts [APPLICATIONS] | large | growth [WORD] | proof [APPLICATIONS] | soak [ROUNDS]]`. It reads `/proc`, so it needs Linux.
+//! Speed and memory on real servers: `tests/bench/run [rollout|wildcard|charts|promotion [APPLICATIONS] | large | growth [WORD] | proof [APPLICATIONS] | soak [ROUNDS]]`. It reads `/proc`, so it needs Linux.
 
 #![expect(
     clippy::unwrap_used,
@@ -13,6 +13,7 @@ mod charts;
 mod growth;
 #[path = "../e2e/lab/mod.rs"]
 mod lab;
+mod promotion;
 mod soak;
 
 use std::process::{Command, Stdio};
@@ -133,7 +134,7 @@ fn update(w: &World, repo: &Repo, what: &str, flags: &[&str]) {
         repo.git(&["grep", "-l", "tag: 1.1.0", "main"]).lines().count(),
         repo.git(&["ls-tree", "main:apps"]).lines().count()
     );
-    assert_eq!((repo.count("fetch"), repo.count("push")), (1, 1));
+    assert_eq!((repo.count("fetch"), repo.count("push")), (2, 1));
 }
 
 /// Each kind of large input, at a tenth of its size and in full.
@@ -226,6 +227,7 @@ fn main() {
         "rollout" => rollout(number(1000)),
         "large" => large(),
         "charts" => charts::run(number(1000)),
+        "promotion" => promotion::run(number(10_000)),
         "wildcard" => wildcard(number(1000)),
         "growth" => growth::run(arguments.get(1).map_or("", String::as_str)),
         "proof" => proof(number(200)),

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::lab::{PLANTED, PREFIX, Process, Request, TLS, World, basic, chart, free_port, sh, values, wait_for};
 
 /// Its queue of pushes is off: from there a deleted branch would close, seconds later, the next step's pull request.
-fn start(w: &World, port: u16) -> Process {
+pub fn start(w: &World, port: u16) -> Process {
     let home = w.home.path().display();
     w.file("tls.crt", &TLS.certificate);
     w.file("tls.key", &TLS.key);

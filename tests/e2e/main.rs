@@ -10,6 +10,7 @@
 )]
 
 mod argocd_api;
+mod automerge;
 mod caches;
 mod chart_versions;
 mod charts;
@@ -22,6 +23,7 @@ mod faults;
 mod from_ci;
 mod git;
 mod gitea;
+mod going_back;
 mod hosts;
 mod identities;
 mod idle;
@@ -45,6 +47,7 @@ mod registries;
 mod registry_redirects;
 mod rendering;
 mod resources;
+mod rollback_after;
 mod side_branches;
 mod signatures;
 mod ssh;

@@ -23,14 +23,6 @@ fn stages(w: &World, annotations: &[(&str, &str)]) -> (Repo, String) {
     (repo, web)
 }
 
-fn annotate(w: &World, kind: &str, name: &str, key: &str, value: &Value) {
-    w.patch(
-        kind,
-        name,
-        &json!({"metadata": {"annotations": {format!("argocd-image-updater.argoproj.io/{key}"): value}}}),
-    );
-}
-
 #[test]
 #[ignore = "needs the servers"]
 fn a_version_soaks_and_is_then_written_with_where_it_came_from() {
@@ -38,7 +30,7 @@ fn a_version_soaks_and_is_then_written_with_where_it_came_from() {
     let (repo, web) = stages(&w, &[("soak", "90m")]);
     let report = w.once(&[]).ends("production held soaking").says("was synced").report();
     assert!(report["results"][0]["ready_at"].is_string());
-    annotate(&w, "Application", "production", "soak", &json!("30m"));
+    w.annotate("Application", "production", "soak", &json!("30m"));
     w.turn("staging", "Healthy", 60);
     w.once(&[]).ends("production held soaking").says("turned Healthy");
     w.turn("staging", "Healthy", 2 * HOUR);
@@ -122,12 +114,12 @@ fn upstreams_must_exist_agree_and_make_no_circle() {
         ("production", "failed invalid-annotation", "circle"),
     ];
     for (names, result, words) in cases {
-        annotate(&w, "Application", "production", "promote-from", &json!(names));
+        w.annotate("Application", "production", "promote-from", &json!(names));
         w.once(&[]).ends(&format!("production {result}")).says(words);
     }
-    annotate(&w, "Application", "production", "promote-from", &json!(format!("{}/staging", w.namespace)));
-    annotate(&w, "Application", "staging", "image-list", &json!(web));
-    annotate(&w, "Application", "staging", "promote-from", &json!("production"));
+    w.annotate("Application", "production", "promote-from", &json!(format!("{}/staging", w.namespace)));
+    w.annotate("Application", "staging", "image-list", &json!(web));
+    w.annotate("Application", "staging", "promote-from", &json!("production"));
     w.once(&["--match-application-name", "production"]).ends("production failed invalid-annotation").says("circle");
     assert_eq!(repo.count("push"), 0);
 }
@@ -232,14 +224,14 @@ fn manifests_must_carry_the_upstreams_status() {
 fn a_project_freezes_its_applications_even_during_a_run() {
     let w = std::sync::Arc::new(World::new());
     let (repo, _) = w.shop(&[("web.paused", "false")]);
-    annotate(&w, "AppProject", "default", "update-window", &json!("* * 30 2 *"));
+    w.annotate("AppProject", "default", "update-window", &json!("* * 30 2 *"));
     w.once(&[]).ends("shop held paused").says("not understood");
-    annotate(&w, "AppProject", "default", "update-window", &json!("0 0 29 2 *"));
+    w.annotate("AppProject", "default", "update-window", &json!("0 0 29 2 *"));
     w.once(&[]).ends("shop held outside-window").says("AppProject default");
-    annotate(&w, "AppProject", "default", "update-window", &Value::Null);
+    w.annotate("AppProject", "default", "update-window", &Value::Null);
     let world = std::sync::Arc::downgrade(&w);
     w.registry.intercept(move |_| {
-        annotate(&*world.upgrade()?, "AppProject", "default", "paused", &json!("true"));
+        world.upgrade()?.annotate("AppProject", "default", "paused", &json!("true"));
         std::thread::sleep(std::time::Duration::from_millis(2500));
         None
     });

@@ -45,6 +45,8 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let git_failed = |error: git2::Error| Stop::Failed(format!("{}: {}", repository.display(), error.message()));
     world::create_repository(&repository, registry).map_err(git_failed)?;
     let settings = CycleSettings {
+        order: None,
+        revert_depth: 0,
         dry_run: false,
         explain: true,
         events: false,

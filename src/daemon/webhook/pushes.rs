@@ -82,6 +82,7 @@ impl FromIterator<(String, String)> for Pushes {
     fn from_iter<I: IntoIterator<Item = (String, String)>>(pairs: I) -> Self {
         let plausible = |(registry, repository): &(String, String)| {
             registry.len() + repository.len() < MAX_NAME
+                && !registry.contains('/')
                 && registry.chars().chain(repository.chars()).all(|character| character.is_ascii_graphic())
         };
         let images = pairs

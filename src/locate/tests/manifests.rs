@@ -121,7 +121,7 @@ fn references_move_together_or_not_at_all() {
 #[test]
 fn holds_pins_and_aliases_work_as_elsewhere() {
     let held = format!("{}---\n{}", web("1.0.0"), web("1.0.0 # tagwright: hold"));
-    assert!(one(&held).binding().hold.is_some());
+    assert!(one(&held).binding().hold().is_some());
     let (old, new) = (Digest::of(b"old"), new_digest());
     one(&web(&format!("1.0.0@{old}")))
         .writes(&format!("app/a.yaml | -- image: {WEB}:1.0.0@{old} | +- image: {WEB}:2.0.0@{new}"));

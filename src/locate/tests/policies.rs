@@ -1,8 +1,8 @@
 use super::*;
 
 #[test]
-fn a_hold_comment_counts_on_the_line_of_the_tag_in_force() {
-    let is_held = |scene: Scene| scene.binding().hold.is_some();
+fn a_hold_comment_counts_on_and_above_the_tags_line_in_any_layer() {
+    let is_held = |scene: Scene| scene.binding().hold().is_some();
     let in_values = |text: &str| through_ref(&[("v.yaml", text)]).annotate("web.helm.image-tag", "image.tag");
     for (text, wanted) in [
         ("image:\n  tag: 1.0.0 # tagwright: hold\n", true),
@@ -10,6 +10,9 @@ fn a_hold_comment_counts_on_the_line_of_the_tag_in_force() {
         ("image: {tag: 1.0.0, x: 1} # rolled back; tagwright : hold\n", true),
         ("v: &v 1.0.0 # tagwright: hold\nimage:\n  tag: *v\n", true),
         ("v: &v 1.0.0\nimage:\n  tag: *v # tagwright: hold\n", true),
+        ("image:\r\n  # tagwright: hold\r\n  tag: 1.0.0\r\n", true),
+        ("image:\n  x: 1 # tagwright: hold\n  tag: 1.0.0\n", false),
+        ("image:\n  tag: 1.0.0 # tagwright: skip\n", true),
         ("image:\n  tag: 1.0.0 # tagwright: holding\n", false),
         ("image:\n  tag: 1.0.0\n  x: 1 # tagwright: hold\n", false),
     ] {
@@ -17,7 +20,7 @@ fn a_hold_comment_counts_on_the_line_of_the_tag_in_force() {
         assert_eq!(is_held(in_values(text).annotate("write-back-method", "argocd")), wanted, "{text}");
     }
     let held = values("1.0.0 # tagwright: hold");
-    assert!(!is_held(through_ref(&[("base.yaml", &held), ("env.yaml", &values("1.0.0"))])));
+    assert!(is_held(through_ref(&[("base.yaml", &held), ("env.yaml", &values("1.0.0"))])));
 
     let kustomization = format!("resources: [pod.yaml]\nimages:\n- name: {WEB}\n  newTag: 1.0.0 # tagwright: hold\n");
     let pod = format!("spec: {{containers: [{{image: {WEB}}}]}}");

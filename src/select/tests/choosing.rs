@@ -116,6 +116,7 @@ fn together(group: &[(&Case<'_>, &str)]) -> Vec<Run> {
         let query = |index: usize| Query {
             within: None,
             promoted: None,
+            skipped: &[],
             name: ["web", "job"][index],
             policy: &group[index].0.policy,
             current: &currents[index],

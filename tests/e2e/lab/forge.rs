@@ -19,6 +19,8 @@ pub struct State {
     pub refusals_at: Vec<(&'static str, Response)>,
     /// The path that it is served below. Outside that there is a web site.
     pub below: String,
+    /// The base requires a check, so that a merge can wait for it.
+    pub has_check: bool,
 }
 
 #[derive(Clone)]
@@ -26,7 +28,7 @@ pub struct Forge(Arc<Mutex<State>>);
 
 fn as_github(pull: &Value) -> Value {
     json!({
-        "number": pull["iid"], "html_url": pull["web_url"], "body": pull["description"],
+        "number": pull["iid"], "node_id": pull["iid"].to_string(), "auto_merge": pull["merge_at"].as_str().map(|_| json!({})), "html_url": pull["web_url"], "body": pull["description"],
         "state": if pull["state"] == "opened" { "open" } else { "closed" },
         "merged_at": (pull["state"] == "merged").then_some("2026-01-01T00:00:00Z"),
         "head": {"ref": pull["source_branch"], "sha": pull["sha"], "repo": {"id": pull["source_project_id"]}},
@@ -74,6 +76,21 @@ impl Forge {
 }
 
 impl State {
+    fn auto_merge(&mut self, number: &str, request: &Value) -> Response {
+        let (pull, input) = (&mut self.pulls[number.parse::<usize>().unwrap() - 1], &request["variables"]["input"]);
+        let refusal = |words| Response::of(&json!({"errors": [{"message": words}]}));
+        if request["query"].as_str().unwrap().contains("disablePullRequestAutoMerge") {
+            pull["merge_at"] = Value::Null;
+        } else if !self.has_check {
+            return refusal("Pull request Pull request is in clean status");
+        } else if input["mergeMethod"] != "MERGE" || input["expectedHeadOid"] != pull["sha"] {
+            return refusal("not allowed");
+        } else {
+            pull["merge_at"] = pull["sha"].clone();
+        }
+        Response::of(&json!({"data": {}}))
+    }
+
     fn answer(&mut self, repo: &Repo, request: &Request) -> Response {
         let (path, body) = (
             request.path.split('?').next().unwrap(),
@@ -82,6 +99,14 @@ impl State {
         let name = repo.folder.with_extension("").display().to_string()[self.below.len() + 1..].to_owned();
         let (on_github, on_gitlab) =
             (format!("/api/v3/repos/{name}/"), format!("/api/v4/projects/{}/", name.replace('/', "%2F")));
+        if format!("{path}/") == on_github || format!("{path}/") == on_gitlab {
+            return Response::of(
+                &json!({"allow_squash_merge": false, "allow_merge_commit": true, "only_allow_merge_if_pipeline_succeeds": self.has_check}),
+            );
+        }
+        if let Some(number) = body["variables"]["input"]["pullRequestId"].as_str() {
+            return self.auto_merge(number, &body);
+        }
         let Some(rest) = path.strip_prefix(&on_github).or(path.strip_prefix(&on_gitlab)) else {
             return if path == "/api/graphql" {
                 commit(repo, &body["variables"]["input"])
@@ -93,6 +118,10 @@ impl State {
             pull["sha"] = repo
                 .git(&["branch", "--format=%(objectname)", "--list", pull["source_branch"].as_str().unwrap()])
                 .into();
+            // GitLab drops the request with each push.
+            if path.starts_with(&on_gitlab) {
+                pull["merge_when_pipeline_succeeds"] = (pull["merge_at"] == pull["sha"]).into();
+            }
         }
         let is_github = path.starts_with(&on_github);
         let shown = |pull: &Value| if is_github { as_github(pull) } else { pull.clone() };
@@ -114,6 +143,22 @@ impl State {
                 let labels: Vec<_> = body["labels"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
                 add_labels(&mut self.pulls[number.parse::<usize>().unwrap() - 1], &labels.join(","));
                 return Response::of(&json!([]));
+            }
+            ("PUT", ["merge_requests", number, "merge"], false) => {
+                let pull = &mut self.pulls[number.parse::<usize>().unwrap() - 1];
+                assert!(
+                    self.has_check && body["auto_merge"] == true && body["merge_when_pipeline_succeeds"] == true,
+                    "it would merge at once"
+                );
+                if body["sha"] != pull["sha"] {
+                    return Response::new(409, "");
+                }
+                pull["merge_at"] = body["sha"].clone();
+                return Response::of(pull);
+            }
+            ("POST", ["merge_requests", number, "cancel_merge_when_pipeline_succeeds"], false) => {
+                self.pulls[number.parse::<usize>().unwrap() - 1]["merge_at"] = Value::Null;
+                return Response::new(201, "{}");
             }
             ("GET" | "PATCH", ["pulls", number], true) | ("GET" | "PUT", ["merge_requests", number], false) => {
                 number.parse::<usize>().unwrap() - 1

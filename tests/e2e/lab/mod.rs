@@ -19,4 +19,5 @@ pub use git::{PASSWORD, Repo, USER};
 pub use process::{Process, free_port, sh, wait_for};
 pub use registry::Registry;
 pub use server::{Latch, Request, Response, Server, TLS, basic};
+pub use status::ago;
 pub use world::{PLANTED, PREFIX, Run, World, chart, chart_files, folder, reference, values};

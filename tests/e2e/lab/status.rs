@@ -1,8 +1,9 @@
-//! The status that Argo CD leaves on an Application.
+//! The status that Argo CD leaves on an Application, and what people do about it.
 
 use serde_json::{Value, json};
 
-use super::World;
+use super::world::Run;
+use super::{PREFIX, World};
 
 pub fn ago(seconds: i64) -> String {
     format!("{:.0}", jiff::Timestamp::now() - jiff::SignedDuration::from_secs(seconds))
@@ -39,6 +40,27 @@ impl World {
             },
         });
         self.patch("Application", name, &json!({"status": status}));
+    }
+
+    pub fn annotate(&self, kind: &str, name: &str, key: &str, value: &Value) {
+        self.patch(kind, name, &json!({"metadata": {"annotations": {format!("{PREFIX}{key}"): value}}}));
+    }
+
+    /// `rollback` or `resume`, with the flags of [`Self::once`].
+    pub fn order(&self, arguments: &[&str]) -> Run {
+        let fixed = [
+            "-o",
+            "json",
+            "--loglevel",
+            "debug",
+            "--registries-conf-path",
+            "registries.conf",
+            "--argocd-namespace",
+            &self.namespace,
+            "--application-namespace",
+            &self.namespace,
+        ];
+        self.call(&[arguments, &fixed].concat())
     }
 
     pub fn turn(&self, name: &str, health: &str, seconds: i64) {
