@@ -257,7 +257,13 @@ impl Decider<'_> {
                 self.update(subjects).await.into_iter().map(|intent| intent.waking_at(due)).collect()
             }
             Ok(Finding::RollBack { versions, reason }) => {
-                self.roll_back(subjects, versions, Purpose::AutomaticRollback, &reason).await
+                let back = self.roll_back(subjects.clone(), versions, Purpose::AutomaticRollback, &reason).await;
+                if back.iter().any(Intent::is_update) {
+                    return back;
+                }
+                // A rollback that cannot be made must not keep a later version out.
+                let forward = self.update(subjects).await;
+                if forward.iter().any(Intent::is_update) { forward } else { back }
             }
             Err(problem) => subjects.into_iter().map(|located| failing(located, &problem)).collect(),
         }

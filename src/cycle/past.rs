@@ -62,24 +62,24 @@ impl PastReader<'_> {
             if self.touches(history, position)? {
                 let before =
                     state(&self.locator.locate_again(self.located, Some(&history.snapshot(position + 1)?)).await)?;
-                let maker = self.maker(commit, &before, &after);
                 let after = std::mem::replace(&mut after, before.clone());
-                changes.push(PastChange { before, after, at: commit.at, maker, position: Some(position) });
+                let change = PastChange { before, after, at: commit.at, maker: Maker::Other, position: Some(position) };
+                changes.push(PastChange { maker: self.maker(commit, &change), ..change });
             }
         }
         Ok(changes)
     }
 
-    fn maker(&self, commit: &Landed, before: &PastState, after: &PastState) -> Maker {
+    fn maker(&self, commit: &Landed, past: &PastChange) -> Maker {
         let subject = &self.located.subject;
         let Some(name) = subject.name().filter(|_| !commit.says_revert()) else { return Maker::Revert };
-        let [from, to] = [before, after].map(|state| state.version.clone().unwrap_or_default());
-        let is_marked = after.skipped.iter().any(|version| !before.skipped.contains(version));
+        let [from, to] = [&past.before, &past.after].map(|state| state.version.clone().unwrap_or_default());
+
         let change = Change::new(subject.rule().and_then(|rule| rule.alias.clone()), name.clone(), from, to);
         let is_update = |made| self.commits.is_own_update(made, &subject.tracked.id.name, &change);
         let is_ours =
             if commit.merged.is_empty() { is_update(&commit.own) } else { commit.merged.iter().all(is_update) };
-        if is_ours && !is_marked { Maker::Update } else { Maker::Other }
+        if is_ours && !past.marks_what_it_replaced() { Maker::Update } else { Maker::Other }
     }
 
     /// Under the method `argocd`: our last patch, if the annotation tells of one.

@@ -74,6 +74,7 @@ impl Prover {
 
     pub(super) fn has_to_check(&self, intent: &Intent) -> bool {
         intent.is_update()
+            && !intent.purpose().keeps_version()
             && match self.mode {
                 Prove::Auto => intent.proof() != Some(Proof::Live),
                 Prove::Always => true,

@@ -259,7 +259,8 @@ impl Intent {
         let may_push = binding.tracked.is_none()
             && self.rule().is_some_and(|rule| rule.review().is_none())
             && self.hold(now).is_none();
-        if self.code != Code::RolledBack || !has_line || !may_push {
+        if !matches!(self.code, Code::RolledBack | Code::Group) || self.action != Action::Hold || !has_line || !may_push
+        {
             return self;
         }
         let to = binding.current.clone();

@@ -165,7 +165,10 @@ pub fn with_mark_edits(intents: Vec<Intent>, now: Timestamp) -> Vec<Intent> {
         if mark_edits.is_empty() {
             return intent;
         }
-        let binding = Binding { mark_edits, ..(**binding).clone() };
+        let mut binding = Binding { mark_edits, ..(**binding).clone() };
+        if intent.purpose().keeps_version() {
+            binding.places.retain(|place| place.change(intent.to()).is_none());
+        }
         intent.with_binding(Some(Arc::new(binding)))
     };
     intents.into_iter().map(complete).collect()

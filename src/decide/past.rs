@@ -47,6 +47,11 @@ impl PastState {
 }
 
 impl PastChange {
+    /// Whether the version that it took out has a mark afterwards, as after a rollback.
+    pub fn marks_what_it_replaced(&self) -> bool {
+        self.before.version.as_ref().is_some_and(|out| self.after.skipped.iter().any(|mark| covers(mark, out)))
+    }
+
     pub fn moves_version(&self) -> bool {
         self.before.version != self.after.version
     }
@@ -79,9 +84,7 @@ pub fn last_step<'a>(
     policy: &Policy,
 ) -> Option<(&'a PastChange, Option<&'a Version>)> {
     let went_back = |change: &PastChange| {
-        let is_out = |out: &Version| {
-            skipped.iter().any(|mark| covers(mark, out)) || change.after.skipped.iter().any(|mark| covers(mark, out))
-        };
+        let is_out = |out: &Version| skipped.iter().any(|mark| covers(mark, out)) || change.marks_what_it_replaced();
         let is_later = |out: &Version| policy.order(out, current) == Some(Ordering::Greater);
         change.maker == Maker::Revert || change.before.version.as_ref().is_some_and(|out| is_out(out) || is_later(out))
     };

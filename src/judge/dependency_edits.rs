@@ -15,6 +15,7 @@ impl DependencyEdits {
         let (mut charts, mut moved) = (HashMap::<&RepoPath, Dependencies>::new(), HashMap::new());
         for (position, (binding, to)) in writes.iter().enumerate() {
             if let Some(chart) = &binding.chart
+                && binding.current != **to
                 && let Storage::Dependency { all, positions, within } = &chart.storage
             {
                 let so_far = charts.entry(&all.file).or_insert_with(|| (**all).clone());

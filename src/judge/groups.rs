@@ -59,7 +59,7 @@ pub fn with_groups_kept(intents: Vec<Intent>, now: Timestamp) -> Vec<Intent> {
         return intents;
     }
     let keep = |intent: Intent| match key(&intent).and_then(|key| objections.get(&key)) {
-        Some(objection) if intent.is_update() => intent.stopped(objection),
+        Some(objection) if intent.is_update() && !intent.purpose().keeps_version() => intent.stopped(objection),
         _ => intent,
     };
     intents.into_iter().map(keep).collect()

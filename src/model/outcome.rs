@@ -178,6 +178,11 @@ pub enum Purpose {
 }
 
 impl Purpose {
+    /// Only marks are written.
+    pub fn keeps_version(self) -> bool {
+        matches!(self, Self::Mark | Self::Resume)
+    }
+
     pub fn goes_back(self) -> bool {
         matches!(self, Self::Rollback | Self::AutomaticRollback)
     }

@@ -207,6 +207,7 @@ fn set<'a>(fields: &mut RuleFields<'a>, name: &str, value: &'a str, origin: Valu
         "rollback-window" => fields.rollback_window = text,
         "rollback-on" => fields.rollback_on = Field::separated([value], origin),
         "skip" => fields.skip = text,
+        "last-update" => fields.last_update = text,
         "paused" => fields.paused = text.map(boolean),
         "update-window" => fields.update_window = text,
         "update-window-timezone" => fields.update_window_timezone = text,

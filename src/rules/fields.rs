@@ -43,6 +43,7 @@ pub(super) struct RuleFields<'a> {
     pub rollback_window: Option<Text<'a>>,
     pub rollback_on: Option<List<'a>>,
     pub skip: Option<Text<'a>>,
+    pub last_update: Option<Text<'a>>,
 
     pub paused: Option<Typed<'a, bool>>,
     pub update_window: Option<Text<'a>>,

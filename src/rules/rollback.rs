@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::fields::{Field, RuleFields};
+use super::fields::{Field, RuleFields, Text};
 use super::finding::Findings;
 use super::policies::duration;
-use crate::model::{Symptom, SyncStatus};
+use crate::model::{LastUpdate, Symptom, SyncStatus};
 
 const DEFAULT_WINDOW: Duration = Duration::from_hours(1);
 
@@ -37,7 +37,7 @@ fn symptom(word: &str) -> Option<Symptom> {
 }
 
 pub(super) fn rollback(fields: &RuleFields, findings: &mut Findings) -> Option<RollbackRule> {
-    let mut positive = |text: super::fields::Text| {
+    let mut positive = |text: Text| {
         let errors = findings.errors.len();
         let read = duration(text, findings);
         if read.is_none() && findings.errors.len() == errors {
@@ -47,6 +47,9 @@ pub(super) fn rollback(fields: &RuleFields, findings: &mut Findings) -> Option<R
     };
     let (after, window) =
         (fields.rollback_after.and_then(&mut positive), fields.rollback_window.and_then(&mut positive));
+    if let Some(text) = fields.last_update.filter(|text| LastUpdate::parse(text.value).is_none()) {
+        findings.warn(text.origin, "it is not understood, so the last update cannot be undone", "remove it");
+    }
     let mut symptoms = vec![Symptom::Degraded];
     if let Some(list) = &fields.rollback_on {
         let forms = "`degraded`, `progressing` or `sync-failed`, with commas";

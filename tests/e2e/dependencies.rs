@@ -275,3 +275,19 @@ fn a_chart_that_another_includes_by_path_is_shared_with_it() {
     w.add("outer", &folder(&repo, "outer"), &[]);
     w.once(&[]).ends("shop failed shared").says("outer");
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_dependency_goes_back_with_its_lock_and_archive() {
+    let (w, charts) = (World::new(), ChartRepo::with(&["1.0.0"]));
+    let own = chart_yaml("- name: edge\n  version: 1.0.0\n  repository: 'URL'\n");
+    let repo = umbrella(&w, &charts, &[("Chart.yaml", &own)], true);
+    charts.add("edge", &["1.1.0"]);
+    w.add("shop", &folder(&repo, "shop"), &ALL);
+    w.once(&[]).ends("shop updated newer-tag");
+    w.order(&["rollback", "shop"]).ends("shop updated rollback");
+    assert_eq!([rendered(&w, &repo, "main"), archives(&repo, "main")], ["edge-1.0.0", "edge-1.0.0.tgz"]);
+    w.once(&[]).ends("shop held rolled-back");
+    w.order(&["resume", "shop"]).ends("shop updated resumed");
+    assert_eq!(repo.git(&["diff", "--stat", "main~3", "main"]), "");
+}

@@ -197,3 +197,33 @@ fn a_rollback_under_review_has_a_pull_request_that_no_cycle_closes() {
         ("opened".into(), json!("build: rollback of shop"))
     );
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn each_member_of_a_reverted_group_gets_its_mark() {
+    let w = World::new();
+    let [web, job] = ["web", "job"].map(|name| w.image(name, &["1.0.0", "1.1.0"]));
+    let text = |tag: &str| format!("{}job:\n  image: {job}:{tag}\n", values(&web, tag));
+    let repo = w.repo("config", &[("shop.yaml", &text("1.1.0"))]);
+    repo.commit_as(PERSON, REVERT, "main", &[("shop.yaml", &text("1.0.0"))]);
+    w.ref_app(
+        "shop",
+        &repo,
+        &web,
+        &[("image-list", &format!("web={web}, job={job}")), ("force-update", "true"), ("group", "all")],
+    );
+    w.once(&[]).ends("shop held rolled-back, shop held group");
+    assert_eq!(repo.read("shop.yaml"), text("1.0.0 # tagwright: skip 1.1.0"));
+    w.order(&["resume", "shop"]).ends("shop updated resumed, shop updated resumed");
+    assert_eq!(repo.read("shop.yaml"), text("1.0.0"));
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn resume_adds_no_parameter() {
+    let w = World::new();
+    let _kept = w.shop(&[("write-back-method", "argocd"), ("skip", "web=1.2.0")]);
+    let before = w.get("Application", "shop")["spec"].clone();
+    w.order(&["resume", "shop"]).ends("shop updated resumed");
+    assert_eq!(w.get("Application", "shop")["spec"], before);
+}

@@ -236,7 +236,7 @@ fn a_short_pause_is_waited_out_at_every_step() {
         }
     });
     w.once(&[]).ends("shop updated newer-tag");
-    assert_eq!((repo.count("fetch"), repo.count("push")), (2, 2));
+    assert_eq!((repo.count("fetch"), repo.count("push")), (3, 2));
     repo.assert_sound(1);
 
     let before = repo.count("list");

@@ -44,7 +44,7 @@ fn two_annotations_update_a_ref_values_file_and_tell_the_cluster() {
 
 #[test]
 #[ignore = "needs the servers"]
-fn applications_share_one_listing_one_fetch_and_one_push() {
+fn applications_share_their_listing_their_fetches_and_one_push() {
     for (unit, commits) in [("application", "12"), ("push", "1")] {
         let w = World::new();
         let (web, names) =
@@ -60,7 +60,8 @@ fn applications_share_one_listing_one_fetch_and_one_push() {
         let start = repo.head();
         assert_eq!(w.once(&["--commit-per", unit]).report()["images_updated"], 12);
         assert_eq!(repo.git(&["rev-list", "--count", &format!("{start}..main")]), commits);
-        assert_eq!([w.registry.count("GET"), repo.count("fetch"), repo.count("push")], [1, 1, 1]);
+        // The second fetch is for the commits before the tip, where a revert could be.
+        assert_eq!([w.registry.count("GET"), repo.count("fetch"), repo.count("push")], [1, 2, 1]);
         assert_eq!(repo.git(&["grep", "-l", "tag: 1.2.0", "main"]).lines().count(), 12);
     }
 }

@@ -116,6 +116,8 @@ fn upstreams_must_exist_agree_and_make_no_circle() {
     for (names, result, words) in cases {
         w.annotate("Application", "production", "promote-from", &json!(names));
         w.once(&[]).ends(&format!("production {result}")).says(words);
+        let checked = w.call(&["check", "--application-namespace", &w.namespace]);
+        assert_eq!(checked.code, i32::from(result.starts_with("failed")), "{names}");
     }
     w.annotate("Application", "production", "promote-from", &json!(format!("{}/staging", w.namespace)));
     w.annotate("Application", "staging", "image-list", &json!(web));

@@ -103,6 +103,12 @@ fn run_seed(seed: u64) -> usize {
     for _ in 0..60 {
         random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         let step = STEPS[usize::try_from((random >> 33) % 16).unwrap()];
+        // Half of the time the way to a rollback goes on, which chance alone seldom finds.
+        let step = match steps.last() {
+            Some(&"sync") if random >> 63 == 0 => "bad",
+            Some(&"bad") if random >> 63 == 0 => "run",
+            _ => step,
+        };
         steps.push(step);
         clock -= 100;
         match step {

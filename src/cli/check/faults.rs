@@ -3,7 +3,9 @@
 use super::mistakes::{Fault, Level};
 use crate::locate;
 use crate::model::Problem;
-use crate::rules::{ApplicationSetTemplate, Finding, Idle, Resource, TrackedApp, annotation_path};
+use crate::rules::{
+    ApplicationSetTemplate, Finding, Idle, Resource, RuleEntry, TrackedApp, Upstreams, annotation_path,
+};
 use crate::yaml::KeyPath;
 
 fn in_field(level: Level, (field, problem): (KeyPath, Problem)) -> Fault {
@@ -52,6 +54,17 @@ fn of_sources(tracked: &TrackedApp) -> Vec<Fault> {
         }
     }
     faults
+}
+
+/// An upstream that is missing, not permitted, or in a circle.
+pub(super) fn of_promotions(tracked: &TrackedApp, upstreams: &Upstreams) -> Vec<Fault> {
+    const KEY: &str = "promote-from";
+    let fault = |entry: &RuleEntry| {
+        let (rule, problem) = (entry.rule.as_ref().ok()?, upstreams.of(tracked, entry).err()?);
+        let fields = vec![annotation_path(&rule.annotation(KEY)), annotation_path(KEY)];
+        Some(Fault { level: Level::Error, annotation: Some(KEY.to_owned()), fields, problem })
+    };
+    tracked.entries().iter().filter_map(fault).collect()
 }
 
 /// Those that are faults whatever the generators fill in. It `needs_list` unless a resource could give the images.

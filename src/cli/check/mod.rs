@@ -14,6 +14,7 @@ use super::run::{self, Format};
 use super::{Stop, exit_code, migration, terminal};
 use crate::argocd::{AppBackend, RulesFrom};
 use crate::observe::IdleLog;
+use crate::rules::Upstreams;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -31,6 +32,7 @@ pub(super) struct Args {
 pub(super) async fn run(Args { migration, fail_on, run: args }: Args) -> Result<ExitCode, Stop> {
     let setup = args.set_up(false).await?;
     let (mut listing, idle) = setup.list_with_idle().await?;
+    let upstreams = Upstreams::among(&listing.everyone);
     listing.everyone.retain(|tracked| (setup.scope)(tracked, None));
     let mut mistakes = Mistakes::default();
     let mut ruled = listing.everyone.iter().filter(|tracked| tracked.rules.is_some()).count();
@@ -46,6 +48,7 @@ pub(super) async fn run(Args { migration, fail_on, run: args }: Args) -> Result<
     }
     for tracked in &listing.everyone {
         mistakes.add(Some(&tracked.id), tracked.origin.as_deref(), faults::of_application(tracked));
+        mistakes.add(Some(&tracked.id), tracked.origin.as_deref(), faults::of_promotions(tracked, &upstreams));
     }
     for resource in &listing.resources {
         mistakes.add(Some(&resource.id), resource.origin.as_ref(), faults::of_resource(resource));
