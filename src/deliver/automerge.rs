@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 
-use super::side_branch::SideBranchWriter;
 use crate::decide::Intent;
 use crate::forge::{Api, Pull};
 use crate::judge::WriteGuard;
@@ -31,14 +30,6 @@ impl Merge {
         };
         let mut changes = intents.iter().filter(|intent| intent.has_new_version()).peekable();
         if !has_undecided && changes.peek().is_some() && changes.all(is_small) { Self::Wanted } else { Self::NotWanted }
-    }
-
-    /// A person's commit on the branch is a change of no known size.
-    pub(super) async fn on_branch(self, side: &SideBranchWriter<'_>, intents: &[Intent]) -> Result<Self, Problem> {
-        if self == Self::Wanted && side.read().await?.is_some_and(|branch| !side.is_only_for(&branch, intents)) {
-            return Ok(Self::NotWanted);
-        }
-        Ok(self)
     }
 }
 

@@ -53,6 +53,14 @@ fn is_among(intent: &Intent, proposals: &[Proposed]) -> bool {
     intent.change().is_some_and(|change| proposals.contains(&Proposed::of(&change)))
 }
 
+/// A person's commit on the branch is a change of no known size.
+async fn merge_on_branch(merge: Merge, side: &SideBranchWriter<'_>, intents: &[Intent]) -> Result<Merge, Problem> {
+    if merge == Merge::Wanted && side.read().await?.is_some_and(|branch| !side.is_only_for(&branch, intents)) {
+        return Ok(Merge::NotWanted);
+    }
+    Ok(merge)
+}
+
 impl PullRequestClient<'_> {
     async fn list(&mut self, listing: Listing) -> Result<Vec<Pull>, Problem> {
         let key = (self.access.fingerprint, self.forge, listing);
@@ -183,7 +191,7 @@ impl PullRequestClient<'_> {
         if merger.is_settled(merge) {
             return Ok(());
         }
-        let on_branch = merge.on_branch(side, agreed.intents()).await?;
+        let on_branch = merge_on_branch(merge, side, agreed.intents()).await?;
         merger.tell(on_branch, tip, agreed.guard()).await?;
         if on_branch != merge {
             merger.note(merge, tip);
@@ -200,8 +208,11 @@ impl PullRequestClient<'_> {
         earlier: EarlierEdits,
         agreed: &Agreed,
     ) -> Result<Merge, Problem> {
-        let merge =
-            if earlier == EarlierEdits::Merged { merge } else { merge.on_branch(side, agreed.intents()).await? };
+        let merge = if earlier == EarlierEdits::Merged {
+            merge
+        } else {
+            merge_on_branch(merge, side, agreed.intents()).await?
+        };
         if let (Some(pull), Merge::NotWanted) = (open, merge) {
             self.merger(pull).tell(merge, None, agreed.guard()).await?;
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::marks::{Mark, MarkEdit};
+use super::mark::{Mark, MarkEdit};
 use crate::model::{AppId, Code, Problem, Proof, RepoPath, ReportedTarget, Version};
 use crate::rules::TrackedApp;
 use crate::source::{BoundChart, Checkout};

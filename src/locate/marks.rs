@@ -1,46 +1,12 @@
-//! The comments `# tagwright: hold` and `# tagwright: skip VERSION`, wherever a version's key is set.
+//! Finds the comments `# tagwright: hold` and `# tagwright: skip VERSION`, wherever a version's key is set.
 
 use super::binding::{Binding, Effect, Place, Setter};
-use crate::model::{Application, Code, Directive, Problem, RepoPath};
-use crate::source::{Body, Checkout, File, Layer, Override, Rank, ResolvedSource, SettingsOrigin};
-use crate::yaml::{CommentEdit, Document, KeyPath, Op};
-
-#[derive(Clone)]
-pub struct Mark {
-    pub directive: Directive,
-    /// As they are spelt in the comment.
-    pub words: String,
-    /// The key and its file, as people know them.
-    pub label: String,
-    /// `None` where the comment cannot be edited.
-    pub site: Option<Site>,
-}
-
-/// A value that has a comment, or is to get one.
-#[derive(Clone)]
-pub struct Site {
-    /// None in the Application's own spec.
-    pub file: Option<(Checkout, RepoPath)>,
-    document: usize,
-    key: KeyPath,
-    /// The value's key, if `key` holds YAML as text.
-    in_text: Option<KeyPath>,
-}
-
-/// A change to a comment or an annotation, made with the version's.
-#[derive(Clone)]
-pub struct MarkEdit {
-    /// In the binding's checkout; none in the Application itself.
-    pub file: Option<RepoPath>,
-    pub document: usize,
-    pub op: Op,
-}
+use super::mark::{Mark, Site};
+use crate::model::{Application, Directive, Problem, RepoPath};
+use crate::source::{Body, File, Layer, Override, Rank, ResolvedSource, SettingsOrigin};
+use crate::yaml::{Document, KeyPath};
 
 impl Site {
-    fn in_file(file: &File, document: usize, key: &KeyPath) -> Self {
-        Self { file: Some((file.checkout.clone(), file.path.clone())), document, key: key.clone(), in_text: None }
-    }
-
     /// `None` for a place that a write would first have to add.
     pub fn of(binding: &Binding, place: &Place) -> Option<Self> {
         let (key, in_text) = match &place.setter {
@@ -49,27 +15,6 @@ impl Site {
             Setter::Field { .. } | Setter::Item(_) => return None,
         };
         Some(Self { file: binding.checkout.clone().zip(place.file.clone()), document: place.document, key, in_text })
-    }
-
-    /// Puts `new` in the place of `old`. Either may be empty.
-    pub fn edit(&self, old: &str, new: &str) -> MarkEdit {
-        let change = CommentEdit { in_text: self.in_text.clone(), old: old.to_owned(), new: new.to_owned() };
-        let file = self.file.as_ref().map(|(_, path)| path.clone());
-        MarkEdit { file, document: self.document, op: Op::Comment(self.key.clone(), Box::new(change)) }
-    }
-}
-
-impl Mark {
-    /// A `skip` that is not understood holds too, since it is meant to keep something out.
-    pub fn hold(&self) -> Option<Problem> {
-        let (words, remedy) = match &self.directive {
-            Directive::Hold => ("`# tagwright: hold`", "remove it to go on"),
-            Directive::Skip(versions) if versions.is_empty() => {
-                ("`# tagwright: skip` with no version", "add the version, or remove it")
-            }
-            Directive::Skip(_) => return None,
-        };
-        Some(Code::HoldComment.problem(format!("{} has the comment {words}", self.label), remedy))
     }
 }
 
