@@ -276,7 +276,7 @@ fn url_length(scheme: &str, text: &str) -> usize {
     let transport = if scheme == "ssh://" { Transport::Ssh } else { Transport::Http };
     let (name, port) = split_port(authority);
     let has_password = port.is_some_and(|port| port.parse::<u16>().is_err())
-        || (name.contains(':') && !name.contains('['))
+        || (name.contains(':') && !name.starts_with('[') && !name.contains("@["))
         || authority.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'));
     let may_be_login = if is_surely_a_host(authority, transport) {
         ""
@@ -303,10 +303,12 @@ mod tests {
 
     #[test]
     fn a_password_may_look_like_a_port_and_hold_a_space() {
-        assert_eq!(
-            hide_logins("at https://u:pw:86/a b@git.example/c: gone"),
-            "at https://[hidden]@git.example/c: gone"
-        );
+        for password in ["pw:86/a b", "pw[::1/a b"] {
+            assert_eq!(
+                hide_logins(&format!("at https://u:{password}@git.example/c: gone")),
+                "at https://[hidden]@git.example/c: gone"
+            );
+        }
     }
 
     #[test]
