@@ -176,6 +176,7 @@ fn image(page: &mut Page, finished: &Finished, dry_run: bool) -> fmt::Result {
     }
     if let Some(explanation) = &finished.explanation {
         layers(page, explanation)?;
+        explanation.marks.iter().try_for_each(|mark| page.section("Mark", mark))?;
         tags(page, explanation, result.kind)?;
     }
     result.latest.iter().try_for_each(|latest| page.section("Latest", format!("{latest}, with no range or level")))?;

@@ -3,13 +3,16 @@
 //! It decides nothing itself. It calls the steps, fetches what they say they need, and holds the caches.
 
 mod access;
+mod alarm;
 mod binding_cache;
 mod chart_chooser;
 mod chooser;
+mod decider;
 mod dispatch;
 mod engine;
 mod freezes;
-mod going_back;
+mod orders;
+
 mod lane;
 mod live;
 mod locator;

@@ -6,11 +6,13 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use tracing::Instrument;
 
+use super::alarm::after_an_alarm;
 use super::chooser::Chooser;
-use super::going_back::{Decider, PastSettings};
+use super::decider::{Decider, PastSettings};
 use super::locator::Locator;
+use super::orders::obey;
 use super::settings::Pushed;
-use crate::decide::{Intent, Located};
+use crate::decide::{Intent, Located, with_mark_edits};
 use crate::judge::kept_together;
 use crate::observe::application_span;
 use crate::rules::{Rule, TrackedApp};
@@ -35,14 +37,17 @@ impl AppPlanner {
     /// One intent for each subject, in order. They are of one Application, with every group whole.
     pub(super) fn decide(&self, subjects: Vec<Located>) -> BoxFuture<'_, Vec<Intent>> {
         async move {
-            Decider {
-                locator: &self.locator,
-                chooser: &self.chooser,
-                settings: &self.past,
-                now: jiff::Timestamp::now(),
-            }
-            .decide(subjects)
-            .await
+            let Some(tracked) = subjects.first().map(|located| located.subject.tracked.clone()) else {
+                return Vec::new();
+            };
+            let now = jiff::Timestamp::now();
+            let decider = Decider { locator: &self.locator, chooser: &self.chooser, settings: &self.past, now };
+            let intents = match self.past.order.as_ref().filter(|order| order.app == tracked.key()) {
+                Some(order) => Box::pin(obey(&decider, order, subjects)).await,
+                None if tracked.alarm().is_some() => Box::pin(after_an_alarm(&decider, subjects)).await,
+                None => decider.update(subjects).await,
+            };
+            with_mark_edits(intents, now)
         }
         .boxed()
     }

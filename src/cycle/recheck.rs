@@ -37,8 +37,7 @@ pub(super) async fn are_still_chosen(planner: &AppPlanner, intents: &[Intent], o
 }
 
 async fn check_application(planner: &AppPlanner, own: &[Intent], overwritten: Overwritten) -> bool {
-    let is_chosen = own.iter().all(|intent| matches!(intent.purpose(), Purpose::Update | Purpose::Mark));
-    let Some(times) = read_times(planner, own).filter(|_| is_chosen) else { return true };
+    let Some(times) = read_times(planner, own) else { return true };
     let needed = |intent: &Intent| needs_answers_since(intent, times, overwritten);
     let Some(since) = own.iter().filter_map(needed).max() else { return true };
     let in_doubt = || own.iter().filter(|intent| needed(intent).is_some());
@@ -68,6 +67,7 @@ fn read_times(planner: &AppPlanner, own: &[Intent]) -> Option<ReadTimes> {
 
 fn needs_answers_since(intent: &Intent, times: ReadTimes, overwritten: Overwritten) -> Option<Instant> {
     match overwritten {
+        // No registry has chosen any other version.
         _ if intent.purpose() != Purpose::Update => None,
         Overwritten::Proposal if intent.action() == Action::Fail => None,
         Overwritten::Proposal => Some(times.listed),

@@ -11,6 +11,8 @@ use crate::select::Rejection;
 #[derive(Debug, Default)]
 pub struct Explanation {
     pub trace: Trace,
+    /// The comments that hold the version or skip others, each with where it stands.
+    pub marks: Vec<String>,
     pub rejections: Vec<(Tag, Rejection)>,
     pub tags_listed: Option<usize>,
 }

@@ -70,7 +70,13 @@ impl Intent {
         let Verdict { action, to, code, reason, ready_at, latest } = verdict;
         let binding = located.binding().cloned();
         let from = binding.as_ref().map(|binding| binding.tracked.as_ref().unwrap_or(&binding.current).clone());
-        let explanation = located.notes.trace.map(|trace| Explanation { trace, ..explanation.unwrap_or_default() });
+        let marks = binding.iter().flat_map(|binding| &binding.marks);
+        let marks = marks.map(|mark| format!("`# {}` at {}", mark.directive, mark.label));
+        let explanation = located.notes.trace.map(|trace| Explanation {
+            trace,
+            marks: marks.collect(),
+            ..explanation.unwrap_or_default()
+        });
         Self {
             subject: located.subject,
             binding,

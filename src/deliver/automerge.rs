@@ -55,6 +55,11 @@ impl Merger<'_> {
         (self.repository.clone(), self.pull.number)
     }
 
+    /// Whether this process has asked for the merge, and not taken that back.
+    pub(super) fn has_asked(&self) -> bool {
+        self.known.0.get(&self.key()).is_some_and(|(merge, _)| merge == Merge::Wanted)
+    }
+
     pub(super) fn is_settled(&self, merge: Merge) -> bool {
         merge == Merge::NotOurs || self.known.0.get(&self.key()) == Some((merge, self.pull.head_commit.clone()))
     }

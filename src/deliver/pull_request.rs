@@ -116,8 +116,12 @@ impl PullRequestClient<'_> {
         let mut wanted: Vec<_> = agreed.intents().iter().filter_map(proposed).collect();
         in_open.sort();
         wanted.sort();
-        let merge =
-            if self.writer.dry_run { Merge::NotOurs } else { Merge::of(agreed.intents(), !undecided.is_empty()) };
+        let merge = match Merge::of(agreed.intents(), !undecided.is_empty()) {
+            _ if self.writer.dry_run => Merge::NotOurs,
+            // The setting has been removed since.
+            Merge::NotOurs if open.as_ref().is_some_and(|pull| self.merger(pull).has_asked()) => Merge::NotWanted,
+            merge => merge,
+        };
         match &open {
             Some(pull) if wanted.is_empty() && undecided.is_empty() => {
                 let error = match self.keep_merge(side, pull, merge, &agreed).await {
@@ -166,11 +170,14 @@ impl PullRequestClient<'_> {
         }
         let pushed = attempt.receipts.iter().rev().find_map(|receipt| receipt.commit.clone());
         let (mut attempt, pull) = self.propose(attempt, open, &undecided, &descriptions, &guard).await;
-        if let (Some(pull), Merge::Wanted) = (&pull, merge)
-            && let Err(warning) =
-                self.merger(pull).tell(merge, pushed.or(pull.head_commit.clone()).as_deref(), &guard).await
-        {
-            attempt = attempt.with_warning(warning);
+        if let Some(pull) = &pull {
+            let (merger, tip) = (self.merger(pull), pushed.or(pull.head_commit.clone()));
+            if merge == Merge::NotWanted {
+                // Any request was taken back before the push.
+                merger.note(merge, tip.as_deref());
+            } else if let Err(warning) = merger.tell(merge, tip.as_deref(), &guard).await {
+                attempt = attempt.with_warning(warning);
+            }
         }
         (attempt, pull.map(|pull| pull.url))
     }

@@ -1,110 +1,19 @@
 //! An Argo CD Application, cut down to the fields that are used.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::app_id::AppId;
-use super::mark::{LAST_UPDATE, SKIP};
-use super::ownership::{Child, Creator, ParentMark, TRACKING_ANNOTATION, TRACKING_LABELS};
+use super::metadata::{ANNOTATION_PREFIX, Metadata};
+use super::ownership::{Child, Creator};
+use super::source::Shape;
 use super::source::mean_the_same;
+use super::source_types::{adopt_types, keep_discovered_plugins, reported_types};
 use super::sync_status::{SyncFields, SyncStatus, sources_in};
-use super::{Code, ImageName, Problem, Source, SourceType, Version, fingerprint, split_reference};
+use super::wire::{self, compared_sources, strings};
+use super::{Code, ImageName, Problem, Source, Version, fingerprint, split_reference};
 use crate::yaml::{Document, KeyPath, Node};
-
-pub const ANNOTATION_PREFIX: &str = "argocd-image-updater.argoproj.io/";
-const GENERATE_PATHS: &str = "argocd.argoproj.io/manifest-generate-paths";
-
-/// Our annotations, less their prefix. Only `rules` reads them.
-pub type Annotations = BTreeMap<String, String>;
-
-/// Read apart from the rest, so that a malformed Application can still be named.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Metadata {
-    pub name: String,
-    pub namespace: Option<String>,
-    pub uid: Option<String>,
-    pub resource_version: Option<String>,
-    labels: Option<BTreeMap<String, Value>>,
-    annotations: Option<BTreeMap<String, Value>>,
-    owner_references: Value,
-}
-
-/// In a manifest file people leave `true` and `0` unquoted, which the API server would refuse.
-fn text(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Null => String::new(),
-        other => other.to_string(),
-    }
-}
-
-impl Metadata {
-    pub fn from_json(json: &str) -> Result<Self, serde_json::Error> {
-        #[derive(Deserialize)]
-        struct Object {
-            metadata: Metadata,
-        }
-        serde_json::from_str::<Object>(json).map(|object| object.metadata)
-    }
-
-    pub fn id(&self, default_namespace: &str) -> AppId {
-        let namespace = self.namespace.as_deref().filter(|namespace| !namespace.is_empty());
-        AppId { namespace: namespace.unwrap_or(default_namespace).into(), name: self.name.as_str().into() }
-    }
-
-    /// `object` is the one that this is the metadata of.
-    pub fn parent_mark(&self, object: &Child) -> Option<ParentMark> {
-        let annotation = self.annotations.as_ref().and_then(|all| all.get(TRACKING_ANNOTATION)?.as_str());
-        let label = TRACKING_LABELS.iter().find_map(|key| self.labels.as_ref()?.get(*key)?.as_str());
-        if annotation.is_none() && label.is_none() {
-            return None;
-        }
-        ParentMark::of(object, annotation, label)
-    }
-
-    fn creator(&self, id: &AppId) -> Option<Creator> {
-        let mut owners = self.owner_references.as_array().into_iter().flatten();
-        match owners.find(|owner| owner["kind"] == "ApplicationSet").and_then(|set| set["name"].as_str()) {
-            Some(set) => Some(Creator::ApplicationSet(set.into())),
-            None => self.parent_mark(&Child::Application(id.clone())).map(Creator::Parent),
-        }
-    }
-
-    fn marks(&self) -> Option<Box<[(String, String)]>> {
-        let is_mark = |key: &str| matches!(key.strip_prefix(ANNOTATION_PREFIX), Some(SKIP | LAST_UPDATE));
-        Some(
-            self.annotations
-                .as_ref()?
-                .iter()
-                .filter(|(key, _)| is_mark(key))
-                .map(|(key, value)| (key.clone(), text(value)))
-                .collect(),
-        )
-    }
-
-    pub fn labels(&self) -> BTreeMap<String, String> {
-        self.labels.iter().flatten().map(|(key, value)| (key.clone(), text(value))).collect()
-    }
-
-    pub fn annotations(&self) -> Annotations {
-        let ours =
-            |(key, value): (&String, &Value)| Some((key.strip_prefix(ANNOTATION_PREFIX)?.to_owned(), text(value)));
-        self.annotations.iter().flatten().filter_map(ours).collect()
-    }
-}
-
-/// Which field of the spec holds the sources that count.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Shape {
-    Single,
-    Multiple,
-    /// The dry side of a `sourceHydrator`.
-    Hydrator,
-}
 
 #[derive(Debug)]
 pub struct Application {
@@ -151,92 +60,6 @@ pub struct Status {
     has_lost_types: bool,
     /// The Applications and ApplicationSets among its resources, if it lists any resources.
     children: Option<Box<[Child]>>,
-}
-
-mod wire {
-    use serde_json::value::RawValue;
-
-    use super::{Deserialize, Value};
-
-    #[derive(Deserialize)]
-    pub(super) struct Object<'a> {
-        pub spec: Spec,
-        #[serde(borrow)]
-        pub status: Option<Status<'a>>,
-        pub operation: Option<serde::de::IgnoredAny>,
-    }
-
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    pub(super) struct Spec {
-        pub project: Option<String>,
-        pub destination: Option<Destination>,
-        pub source: Option<Value>,
-        pub sources: Option<Vec<Value>>,
-        pub source_hydrator: Option<Value>,
-    }
-
-    #[derive(Default, Deserialize)]
-    pub(super) struct Destination {
-        pub server: Option<String>,
-        pub name: Option<String>,
-        pub namespace: Option<String>,
-    }
-
-    impl Destination {
-        /// Argo CD may add the `server` of a `name` to what it has compared.
-        pub(super) fn is(&self, compared: &Value) -> bool {
-            let namespace = compared["namespace"].as_str().unwrap_or_default();
-            let fields = [("server", &self.server), ("name", &self.name)];
-            (compared.is_null() || self.namespace.as_deref().unwrap_or_default() == namespace)
-                && fields.iter().all(|(key, own)| {
-                    own.as_deref().is_none_or(|own| compared[key].as_str().is_none_or(|text| text == own))
-                })
-        }
-    }
-
-    /// Loosely typed: an odd status must not hide a good spec.
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    pub(super) struct Status<'a> {
-        pub summary: Value,
-        pub sync: Value,
-        pub health: Value,
-        pub source_type: Value,
-        pub source_types: Value,
-        pub controller_namespace: Value,
-        pub conditions: Value,
-        #[serde(borrow)]
-        pub resources: Option<&'a RawValue>,
-        #[serde(borrow)]
-        pub history: Option<&'a RawValue>,
-        #[serde(borrow)]
-        pub operation_state: Option<&'a RawValue>,
-    }
-
-    impl Status<'_> {
-        pub(super) fn is_empty(&self) -> bool {
-            let Self {
-                summary,
-                sync,
-                health,
-                source_type,
-                source_types,
-                controller_namespace,
-                conditions,
-                resources,
-                ..
-            } = self;
-            resources.is_none()
-                && [summary, sync, health, source_type, source_types, controller_namespace, conditions]
-                    .iter()
-                    .all(|field| field.is_null())
-        }
-    }
-}
-
-fn strings(list: &Value) -> impl Iterator<Item = &str> {
-    list.as_array().into_iter().flatten().map(|item| item.as_str().unwrap_or_default())
 }
 
 impl Application {
@@ -306,7 +129,7 @@ impl Application {
         let project = spec.project.filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into());
         let destination_namespace = destination.namespace.unwrap_or_default();
         let destination_cluster = destination.server.or(destination.name).unwrap_or_default().into();
-        let generate_paths = metadata.annotations.as_ref().and_then(|all| all.get(GENERATE_PATHS)).map(text);
+        let generate_paths = metadata.generate_paths();
         let sources_fingerprint = Source::fingerprint(raw);
         let types: Vec<_> = sources.iter().map(|source| source.reported_type).collect();
         let creator = metadata.creator(&id);
@@ -484,63 +307,6 @@ fn describes(status: &wire::Status<'_>, shape: Shape, sources: &[Value]) -> bool
 
 fn are_the_same(old: &[Value], new: &[Value]) -> bool {
     old.len() == new.len() && old.iter().zip(new).all(|(old, new)| mean_the_same(old, new))
-}
-
-/// The sources that the status is about.
-fn compared_sources<'a>(status: &'a wire::Status<'_>) -> &'a [Value] {
-    sources_in(&status.sync["comparedTo"])
-}
-
-/// A source that only serves files has none. A hydrator's are those of its output, so they are left out.
-fn reported_types(status: &wire::Status<'_>, shape: Shape) -> Vec<Option<SourceType>> {
-    let single = status.source_type.as_str().filter(|text| !text.is_empty());
-    let listed: Vec<_> = strings(&status.source_types).map(SourceType::from_status).collect();
-    match (shape, single) {
-        (Shape::Hydrator, _) => Vec::new(),
-        (_, Some(single)) if shape == Shape::Single || listed.is_empty() => vec![SourceType::from_status(single)],
-        _ => listed,
-    }
-}
-
-/// Only the status shows a plugin that Argo CD has discovered, and a `helm` or `kustomize` block would end that for good.
-/// So where `Plugin` cannot be placed, it counts for each source that it may be about.
-fn keep_discovered_plugins(
-    status: &wire::Status<'_>,
-    types: &[Option<SourceType>],
-    describes_spec: bool,
-    sources: &mut [Source],
-) {
-    let plugin = Some(SourceType::Plugin);
-    if !types.contains(&plugin) || (describes_spec && sources.iter().any(|source| source.declared_type() == plugin)) {
-        return;
-    }
-    let compared = compared_sources(status);
-    let mut earlier = Vec::new();
-    if compared.len() == types.len() {
-        earlier.extend(
-            compared.iter().zip(types).filter_map(|(json, &kind)| Some((Source::from_json(json).ok()?, kind?))),
-        );
-    }
-    for source in sources.iter_mut().filter(|source| source.renders() && source.reported_type.is_none()) {
-        let own: Vec<_> = earlier.iter().filter(|(old, _)| old.is_at_place_of(source)).map(|(_, kind)| *kind).collect();
-        if own.is_empty() || own.contains(&SourceType::Plugin) {
-            source.reported_type = plugin;
-        }
-    }
-}
-
-fn adopt_types(types: &[Option<SourceType>], sources: &mut [Source]) {
-    if types.len() == sources.len() {
-        sources.iter_mut().zip(types).for_each(|(source, &kind)| source.reported_type = kind);
-    } else if types.len() < sources.len() {
-        // Early multi-source releases report one type for all. It can only be placed by elimination.
-        let mut untyped = sources.iter_mut().filter(|source| source.renders() && source.declared_type().is_none());
-        let mut reported: Vec<_> = types.iter().copied().flatten().collect();
-        reported.dedup();
-        if let (Some(source), None, [kind]) = (untyped.next(), untyped.next(), &reported[..]) {
-            source.reported_type = Some(*kind);
-        }
-    }
 }
 
 /// The objects of one kind in a file, each with its document and its path there: the top, or an item of a `List`.

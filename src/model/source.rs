@@ -9,6 +9,15 @@ use serde_json::value::RawValue;
 use super::RepoUrl;
 use super::chart::ChartAddress;
 
+/// Which field of the spec holds the sources that count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Shape {
+    Single,
+    Multiple,
+    /// The dry side of a `sourceHydrator`.
+    Hydrator,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum SourceType {
     Helm,

@@ -4,7 +4,7 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use crate::lab::{Forge, PASSWORD, PLANTED, Request, Response, World, basic, chart, free_port, values, wait_for};
+use crate::lab::{Forge, PASSWORD, PLANTED, Response, World, chart, free_port, values, wait_for};
 
 #[test]
 #[ignore = "needs the servers"]
@@ -48,16 +48,25 @@ fn a_merge_is_asked_for_only_behind_a_check_and_while_the_step_is_small() {
 
 #[test]
 #[ignore = "needs the servers"]
+fn the_daemon_takes_its_request_back_once_the_setting_is_removed() {
+    let w = World::new();
+    let (repo, _) = w.shop(&[("pull-request", "github"), ("pull-request-automerge", "minor")]);
+    let forge = Forge::start(&repo, PASSWORD);
+    forge.state().has_check = true;
+    let is_requested = || forge.state().pulls.first().is_some_and(|pull| pull["merge_at"].is_string());
+    let daemon = w.daemon(&["--interval", "1h"]);
+    daemon.wait_until_it_says("Processing results");
+    assert!(is_requested());
+    w.annotate("Application", "shop", "pull-request-automerge", &Value::Null);
+    wait_for("the request to be taken back", || !is_requested());
+}
+
+#[test]
+#[ignore = "needs the servers"]
 fn gitea_merges_once_its_check_passes_and_a_squash_is_known_as_ours() {
     let (w, port) = (World::new(), free_port());
     let (_gitea, web) = (crate::gitea::start(&w, port), w.image("web", &["1.0.0", "1.0.1"]));
-    let call = |method: &str, path: &str, body: Value| {
-        let request = Request::new(method, format!("https://127.0.0.1:{port}/api/v1/{path}"));
-        let request = request.with("authorization", &basic("bot", PLANTED)).with("content-type", "application/json");
-        let response = request.body(body.to_string()).send();
-        assert!((200..300).contains(&response.status), "{path}: {}", response.text());
-        response.json()
-    };
+    let call = |method: &str, path: &str, body: Value| crate::gitea::call_api(port, method, path, &body);
     let url = call(
         "POST",
         "user/repos",

@@ -43,6 +43,14 @@ pub fn start(w: &World, port: u16) -> Process {
     process
 }
 
+pub fn call_api(port: u16, method: &str, path: &str, body: &Value) -> Value {
+    let request = Request::new(method, format!("https://127.0.0.1:{port}/api/v1/{path}"));
+    let request = request.with("authorization", &basic("bot", PLANTED)).with("content-type", "application/json");
+    let response = request.body(body.to_string()).send();
+    assert!((200..300).contains(&response.status), "{path}: {}", response.text());
+    response.json()
+}
+
 #[test]
 #[ignore = "needs the servers"]
 fn gitea_serves_as_git_host_and_registry_and_takes_pull_requests() {
@@ -151,13 +159,7 @@ fn gitea_serves_as_git_host_and_registry_and_takes_pull_requests() {
 fn a_renamed_repository_takes_pull_requests_and_a_label_is_set_once_it_exists() {
     let (w, port) = (World::new(), free_port());
     let (_gitea, web) = (start(&w, port), w.image("web", &["1.0.0", "1.2.0"]));
-    let call = |method: &str, path: &str, body: Value| {
-        let request = Request::new(method, format!("https://127.0.0.1:{port}/api/v1/{path}"));
-        let request = request.with("authorization", &basic("bot", PLANTED)).with("content-type", "application/json");
-        let response = request.body(body.to_string()).send();
-        assert!((200..300).contains(&response.status), "{path}: {}", response.text());
-        response.json()
-    };
+    let call = |method: &str, path: &str, body: Value| call_api(port, method, path, &body);
     let repo = json!({"name": "old", "private": true, "auto_init": true, "default_branch": "main"});
     let url = call("POST", "user/repos", repo)["clone_url"].take();
     let content = BASE64_STANDARD.encode(values(&web, "1.0.0"));

@@ -39,6 +39,8 @@ fn each_condition_is_needed() {
     w.annotate("Application", "shop", "update-window", &json!("0 0 29 2 *"));
     w.once(&[]).ends("shop updated rollback").says("has been Degraded");
     assert_eq!(repo.read("shop.yaml"), values(&web, "1.0.0 # tagwright: skip 1.2.0"));
+    w.call(&["explain", "shop", "--application-namespace", &w.namespace])
+        .says("`# tagwright: skip 1.2.0` at `image.tag` in shop.yaml");
     let events = w.get("Event", "");
     assert!(
         events["items"]
