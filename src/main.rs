@@ -40,6 +40,8 @@ mod render;
 
 mod observe;
 
+mod web;
+
 mod cycle;
 
 mod daemon;

@@ -15,10 +15,12 @@ spec:
       containers:
         - name: tagwright
           image: tagwright
-          args: [run, --leader-election, --leader-election-id=tagwright]
+          # The read-only page has no login, so it is bound to loopback: reach it with `kubectl port-forward`.
+          args: [run, --leader-election, --leader-election-id=tagwright, "--ui-address=127.0.0.1:8090"]
           env:
             - name: IMAGE_UPDATER_WATCH_NAMESPACES
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+          # Notices go to what TAGWRIGHT_NOTIFY holds in the Secret, such as `slack=URL`.
           # Any variable of docs/flags.md, such as IMAGE_UPDATER_INTERVAL or a webhook's secret.
           envFrom:
             - configMapRef: {name: tagwright-env, optional: true}

@@ -39,6 +39,16 @@ webhook:
   # A kubernetes.io/tls Secret. With none, webhooks are taken over plain HTTP.
   tlsSecret: ""
 
+ui:
+  # The read-only page. It has no login, so it is bound to loopback: reach it with `kubectl port-forward`.
+  enabled: true
+  address: 127.0.0.1:8090
+
+notices:
+  # A Secret whose key holds `slack=URL`, `teams=URL` or `json=URL`, with commas between several.
+  secret: ""
+  key: TAGWRIGHT_NOTIFY
+
 serviceAccount:
   # For a cloud's workload identity.
   annotations: {}

@@ -35,3 +35,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Most requests to {{ $labels.registry }} fail.
+      - alert: TagwrightNoticesFail
+        expr: sum by (job, service) (increase(argocd_image_updater_notices_failed_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A notice to {{ $labels.service }} was given up. The log says why.

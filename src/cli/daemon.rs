@@ -11,6 +11,7 @@ use crate::runtime::limit_lifetimes;
 
 pub(super) async fn run(args: Args, cadence: Cadence, webhooks_only: bool) -> Result<ExitCode, Stop> {
     let output = args.output()?;
+    let notices = args.notices()?;
     let stop = terminal::interrupted()?;
     let setup = args.set_up(true).await?;
     if setup.backend.is_files() {
@@ -38,6 +39,8 @@ pub(super) async fn run(args: Args, cadence: Cadence, webhooks_only: bool) -> Re
         secure_metrics,
         webhooks,
         tls: serving.tls(),
+        page: serving.page().map(|address| daemon::bind("the page", address)).transpose().map_err(Stop::Usage)?,
+        notices,
         hang_after: serving.hang_after(),
         namespaces: setup.namespaces.clone(),
         resource_search: setup.resource_search(),

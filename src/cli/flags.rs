@@ -95,6 +95,7 @@ impl Access {
             prove: self.prove,
             revert_depth: self.revert_depth,
             order: None,
+            scan: None,
             commits: CommitSettings {
                 author,
                 sign_off: self.git_commit_sign_off,

@@ -9,8 +9,9 @@ use super::explain::pick;
 use super::flags::ending;
 use super::stop::{Stop, exit_code};
 use super::{run, terminal};
-use crate::cycle::{CycleSettings, Engine, Order, OrderKind, Progress, cycle_span};
+use crate::cycle::{CycleSettings, Engine, Order, OrderKind, cycle_span};
 use crate::model::{Outcome, Version, marked_version};
+use crate::observe::Progress;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -43,7 +44,7 @@ pub(super) async fn run(
     ResumeArgs { application, alias, run: args }: ResumeArgs,
     kind: OrderKind,
 ) -> Result<ExitCode, Stop> {
-    let output = args.output()?;
+    let (output, notices) = (args.output()?, args.notices()?);
     let setup = args.set_up(false).await?;
     let (engine, progress) = (Engine::new(setup.backend.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
     let listing = setup.list().await?;
@@ -69,7 +70,10 @@ pub(super) async fn run(
             known.join(", ")
         )));
     }
-    run::present(&report, output)?;
+    notices.tell(&report);
+    let presented = run::present(&report, output);
+    terminal::unless_interrupted(notices.sent()).await?;
+    presented?;
     let is_held = report.results().any(|result| result.outcome == Outcome::Held);
     let is_in_vain =
         is_rollback && !report.results().any(|result| matches!(result.outcome, Outcome::Updated | Outcome::Pending));

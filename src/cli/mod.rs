@@ -10,6 +10,7 @@ mod going_back;
 mod legacy;
 mod logging;
 mod migration;
+mod outdated;
 #[cfg(test)]
 mod reference;
 mod run;
@@ -42,6 +43,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List the images and charts that are behind, with or without a rule. It writes nothing
+    Outdated(outdated::Args),
     /// Look for new tags and write them back
     Run(run::Args),
     /// Show how each image of one Application is decided, and what would be written
@@ -67,20 +70,21 @@ enum Command {
 }
 
 fn command() -> clap::Command {
-    let with_legacy = ["run", "webhook", "explain", "check"]
+    let with_legacy = ["run", "webhook", "explain", "check", "outdated"]
         .into_iter()
         .fold(Cli::command(), |command, name| command.mut_subcommand(name, legacy::add));
     // They take every flag of `run`, so that one set of arguments serves all, but show only those that they use.
     let daemons = ["The daemon", "Webhooks"];
     let shown = |command: clap::Command, unused: &[&str]| {
         command.mut_args(|arg| {
-            let is_of_a_run = ["once", "dry_run", "disable_kube_events"].contains(&arg.get_id().as_str());
+            let is_of_a_run = ["once", "dry_run", "disable_kube_events", "notify"].contains(&arg.get_id().as_str());
             let is_unused =
                 arg.get_help_heading().is_some_and(|heading| daemons.contains(&heading) || unused.contains(&heading));
             if is_of_a_run || is_unused { arg.hide(true) } else { arg }
         })
     };
     let command = with_legacy.mut_subcommand("explain", |explain| shown(explain, &[]));
+    let command = command.mut_subcommand("outdated", |command| shown(outdated::with_formats(command), &[]));
     arguments::with_go_switches(command.mut_subcommand("check", |check| shown(check, &["Registries and git"])))
 }
 
@@ -105,6 +109,7 @@ pub fn main() -> ExitCode {
     | Command::Webhook(args)
     | Command::Explain(explain::Args { run: args, .. })
     | Command::Check(check::Args { run: args, .. })
+    | Command::Outdated(outdated::Args { run: args, .. })
     | Command::Resume(going_back::ResumeArgs { run: args, .. })
     | Command::Rollback(going_back::RollbackArgs { common: going_back::ResumeArgs { run: args, .. }, .. }) = &command
     {
@@ -122,6 +127,7 @@ pub fn main() -> ExitCode {
                 },
                 Command::Webhook(args) => daemon::run(args, crate::daemon::Cadence::WebhooksOnly, true).await,
                 Command::Explain(args) => explain::run(args).await,
+                Command::Outdated(args) => outdated::run(args).await,
                 Command::Check(args) => check::run(args).await,
                 Command::Rollback(args) => going_back::run(args.common, OrderKind::Rollback(args.to)).await,
                 Command::Resume(args) => going_back::run(args, OrderKind::Resume).await,

@@ -26,12 +26,19 @@ fn row(arg: &Arg) -> String {
 
 fn section(command: &Command) -> String {
     let head = format!("\n## `{}`\n\n{}.\n", command.get_name(), command.get_about().unwrap());
-    let shares_flags = matches!(command.get_name(), "explain" | "check" | "webhook");
+    let shares_flags =
+        matches!(command.get_name(), "explain" | "check" | "webhook" | "outdated" | "rollback" | "resume");
     let args: Vec<_> = command
         .get_arguments()
         .filter(|arg| {
             !arg.is_hide_set()
-                && (!shares_flags || arg.is_positional() || matches!(arg.get_id().as_str(), "migration" | "fail_on"))
+                && (!shares_flags
+                    || arg.is_positional()
+                    || matches!(
+                        arg.get_id().as_str(),
+                        "migration" | "fail_on" | "all" | "suggest" | "exit_code" | "alias" | "to"
+                    )
+                    || (command.get_name(), arg.get_id().as_str()) == ("outdated", "format"))
         })
         .collect();
     let tables = args.chunk_by(|a, b| a.get_help_heading() == b.get_help_heading()).map(|group| {

@@ -10,10 +10,11 @@ use super::flags::{Access, Logs, ending};
 use super::serving::Serving;
 use super::setup::{Applications, Listing, Setup};
 use super::{Stop, table, terminal};
-use crate::cycle::{CycleSettings, Engine, Progress, cycle_span};
+use crate::cycle::{CycleSettings, Engine, cycle_span};
 use crate::daemon::Cadence;
-use crate::model::SubjectResult;
-use crate::observe::{IdleLog, Report, StatusInput, log_counts, log_result, update_status};
+use crate::observe::{
+    IdleLog, Notices, Progress, Receiver, Report, StatusInput, log_counts, log_result, update_status,
+};
 use crate::rules::Shard;
 use crate::runtime::warn_once;
 
@@ -25,6 +26,11 @@ pub(super) enum Format {
     Json,
     /// Workflow commands of GitHub Actions
     Github,
+    // Only `outdated` takes these.
+    #[value(skip)]
+    Markdown,
+    #[value(skip)]
+    Html,
 }
 
 /// The formats that every subcommand has.
@@ -49,6 +55,9 @@ pub(super) struct Args {
     /// Create no Kubernetes events. As in Argo CD Image Updater, `true` in the variable turns them off
     #[arg(long, env = "IMAGE_UPDATER_KUBE_EVENTS")]
     disable_kube_events: bool,
+    /// Send news to `slack=URL`, `teams=URL` or `json=URL`; it may be repeated. The URL is a secret
+    #[arg(long, env = "TAGWRIGHT_NOTIFY", value_name = "SERVICE=URL", hide_env_values = true)]
+    notify: Vec<String>,
     #[command(flatten)]
     applications: Applications,
     #[command(flatten)]
@@ -70,8 +79,14 @@ impl Args {
         match self.format {
             Format::Text => Ok(Output::Text),
             Format::Json => Ok(Output::Json),
-            Format::Github => Err(Stop::Usage("`--output github` is only for `check`; use `text` or `json`".into())),
+            Format::Github | Format::Markdown | Format::Html => {
+                Err(Stop::Usage("`--output github` is only for `check`; use `text` or `json`".into()))
+            }
         }
+    }
+
+    pub(super) fn notices(&self) -> Result<Notices, Stop> {
+        Ok(Notices::new(Receiver::parse_all(&self.notify).map_err(Stop::Usage)?))
     }
 
     pub(super) async fn set_up(&self, is_daemon: bool) -> Result<Setup, Stop> {
@@ -87,7 +102,7 @@ impl Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
-    let output = args.output()?;
+    let (output, notices) = (args.output()?, args.notices()?);
     let setup = args.set_up(false).await?;
     let (engine, progress) = (Engine::new(setup.backend.clone()).map_err(Stop::Usage)?, Arc::new(Progress::default()));
     let settings = args.settings(&setup).map_err(Stop::Usage)?;
@@ -105,15 +120,15 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
             let input = StatusInput { latest: &results, just_now: &results, idle: &idle, shard };
             update_status(cluster, &resources, &input, |_| true).await;
         }
-        let unusable = resources
-            .iter()
-            .filter_map(|resource| Some(SubjectResult::failed(resource.id.clone(), resource.problem()?)));
-        report.others = unusable.chain(setup.unreadable_manifests()).collect();
+        report.others = setup.unusable(&resources);
         Ok(report)
     };
     let span = cycle_span();
     let report = terminal::with_progress(progress.clone(), cycle.instrument(span.clone())).await?;
-    span.in_scope(|| present(&report, output))?;
+    notices.tell(&report);
+    let presented = span.in_scope(|| present(&report, output));
+    terminal::unless_interrupted(notices.sent()).await?;
+    presented?;
     ending(&report)
 }
 

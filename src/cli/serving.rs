@@ -42,7 +42,7 @@ fn zero_or_more<T: TryFrom<i64>>(text: &str) -> Result<T, &'static str> {
 }
 
 /// `[host]:port`, or `0` for none.
-fn bind_address(text: &str) -> Result<Address, &'static str> {
+pub(super) fn bind_address(text: &str) -> Result<Address, &'static str> {
     let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
     let host = host.trim_matches(['[', ']']).replace("localhost", "127.0.0.1");
     let host = (!host.is_empty()).then(|| host.parse()).transpose().ok();
@@ -96,6 +96,9 @@ pub(super) struct Serving {
     /// Serve metrics over TLS, to tokens that may get /metrics [default: false; v1: true]
     #[arg(long)]
     metrics_secure: Option<bool>,
+    /// Serve the read-only page here, such as `127.0.0.1:8090`. It has no login of its own
+    #[arg(long, env = "TAGWRIGHT_UI_ADDRESS", value_name = "HOST:PORT", value_parser = bind_address)]
+    ui_address: Option<Address>,
     /// Fail /healthz when a cycle has run for this long
     #[arg(long, value_name = "DURATION", default_value = "45m", value_parser = humantime::parse_duration)]
     hang_after: Duration,
@@ -230,6 +233,10 @@ impl Serving {
     pub(super) fn metrics(&self) -> (Option<Address>, bool) {
         let address = self.address(self.metrics_bind_address, self.metrics_port);
         (address, address.is_some() && self.metrics_secure.unwrap_or(self.is_v1()))
+    }
+
+    pub(super) fn page(&self) -> Option<Address> {
+        self.address(self.ui_address, 0)
     }
 
     pub(super) fn hang_after(&self) -> Duration {

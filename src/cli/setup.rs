@@ -192,6 +192,14 @@ impl Setup {
         Ok(Listing { everyone, resources, live: Some(live) })
     }
 
+    /// The results of resources and manifests that cannot be used.
+    pub(super) fn unusable(&self, resources: &[Arc<Resource>]) -> Vec<Arc<SubjectResult>> {
+        let of_resources = resources
+            .iter()
+            .filter_map(|resource| Some(SubjectResult::failed(resource.id.clone(), resource.problem()?)));
+        of_resources.chain(self.unreadable_manifests()).map(Arc::new).collect()
+    }
+
     /// A file stands where the Application's name would.
     pub(super) fn unreadable_manifests(&self) -> Vec<SubjectResult> {
         let AppBackend::Files(files) = &self.backend else { return Vec::new() };

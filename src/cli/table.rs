@@ -5,23 +5,13 @@ use std::fmt::Write;
 use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
 
 use super::terminal::printable;
-use crate::model::{Code, Outcome, SubjectResult, Version};
+use crate::model::{Code, Outcome, SubjectResult};
 use crate::observe::Report;
 
 const NARROWEST: u16 = 60;
 
 /// Past this many rows, images that are simply up to date are only counted.
 const ALL_ROWS_UP_TO: usize = 40;
-
-/// A digest is cut to the length that people compare by eye.
-pub(super) fn short(version: &Version) -> String {
-    let tag = version.tag.as_ref().map(ToString::to_string).unwrap_or_default();
-    match &version.digest {
-        Some(digest) => format!("{tag}@{}", digest.hex().get(..12).unwrap_or_default()),
-        None if tag.is_empty() => "-".into(),
-        None => tag,
-    }
-}
 
 fn row(result: &SubjectResult, dry_run: bool) -> [Cell; 5] {
     let colour = match result.outcome {
@@ -32,9 +22,9 @@ fn row(result: &SubjectResult, dry_run: bool) -> [Cell; 5] {
     };
     let outcome = if dry_run && result.is_write() { "would update".to_owned() } else { result.outcome.to_string() };
     let version = if result.to.is_empty() {
-        short(&result.from)
+        result.from.short()
     } else {
-        format!("{} → {}", short(&result.from), short(&result.to))
+        format!("{} → {}", result.from.short(), result.to.short())
     };
     let mut why = printable(&result.reason);
     for warning in result.warnings.iter().filter(|warning| warning.code != Code::NotLive) {
@@ -51,14 +41,8 @@ fn row(result: &SubjectResult, dry_run: bool) -> [Cell; 5] {
     ]
 }
 
-pub(super) fn render(report: &Report) -> String {
-    let total = report.results().count();
-    let noteworthy = |result: &&SubjectResult| {
-        total <= ALL_ROWS_UP_TO || result.code != Code::UpToDate || !result.warnings.is_empty()
-    };
-    let mut rows: Vec<_> = report.results().filter(noteworthy).collect();
-    // Failures come last, where they stay on the screen.
-    rows.sort_by_key(|result| result.outcome == Outcome::Failed);
+/// With no lines, and wrapped to the terminal's width.
+pub(super) fn plain_table() -> Table {
     let mut table = Table::new();
     // The terminals of some CI systems and containers have a width of 0.
     let wraps = table.width().is_some_and(|width| width >= NARROWEST);
@@ -68,12 +52,23 @@ pub(super) fn render(report: &Report) -> String {
         ContentArrangement::Disabled
     });
     table
+}
+
+pub(super) fn render(report: &Report) -> String {
+    let total = report.results().count();
+    let noteworthy = |result: &&SubjectResult| {
+        total <= ALL_ROWS_UP_TO || result.code != Code::UpToDate || !result.warnings.is_empty()
+    };
+    let mut rows: Vec<_> = report.results().filter(noteworthy).collect();
+    // Failures come last, where they stay on the screen.
+    rows.sort_by_key(|result| result.outcome == Outcome::Failed);
+    let mut table = plain_table();
+    table
         .set_header(["APPLICATION", "NAME", "OUTCOME", "VERSION", "WHY"])
         .add_rows(rows.iter().map(|result| row(result, report.dry_run)));
-    let outcomes =
-        [Outcome::Updated, Outcome::Current, Outcome::Pending, Outcome::Held, Outcome::Skipped, Outcome::Failed];
-    let tally =
-        outcomes.iter().map(|&outcome| (report.results().filter(|result| result.outcome == outcome).count(), outcome));
+    let tally = Outcome::ALL
+        .iter()
+        .map(|&outcome| (report.results().filter(|result| result.outcome == outcome).count(), outcome));
     let tally: Vec<_> =
         tally.filter(|(count, _)| *count > 0).map(|(count, outcome)| format!("{count} {outcome}")).collect();
     let footer = match (total, report.dry_run) {

@@ -1,7 +1,6 @@
 //! Standard output, and the progress bar.
 
 use std::io::Write;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Stop;
-use crate::cycle::Progress;
+use crate::observe::Progress;
 
 /// A short run shows no bar at all.
 const BAR_AFTER: Duration = Duration::from_millis(500);
@@ -28,6 +27,11 @@ pub(super) fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
     })
 }
 
+pub(super) async fn unless_interrupted(work: impl Future<Output = ()>) -> std::io::Result<()> {
+    tokio::select! { () = work => {} () = interrupted()? => {} }
+    Ok(())
+}
+
 /// Shows a bar on standard error while `work` runs, if that is a terminal. A signal ends it early, so that
 /// the mirrors are still removed.
 pub(super) async fn with_progress<T>(
@@ -43,14 +47,13 @@ pub(super) async fn with_progress<T>(
         );
         PROGRESS.set_draw_target(ProgressDrawTarget::stderr());
         loop {
-            let [total, decided] =
-                [&progress.total, &progress.decided].map(|count| count.load(Ordering::Relaxed) as u64);
+            let [total, decided] = [progress.total(), progress.decided()].map(|count| count as u64);
             PROGRESS.set_length(total);
             PROGRESS.set_position(decided);
             PROGRESS.set_message(match total {
                 0 => "Listing Applications",
                 _ if decided < total => "Reading git and registries",
-                _ => "Writing",
+                _ => "Finishing",
             });
             PROGRESS.tick();
             tokio::time::sleep(BAR_TICK).await;

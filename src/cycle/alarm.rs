@@ -4,7 +4,7 @@ use super::decider::{Decider, failing, lane_of};
 use super::past::PastReader;
 use crate::decide::{Finding, Intent, Located, PastChange, Suspect, judge_last_update};
 use crate::locate::Binding;
-use crate::model::{Application, History, Problem, Purpose, Version};
+use crate::model::{Application, Deployment, History, Problem, Purpose, Version};
 
 /// A rollback reads at least this many commits, even if reverts are not looked for.
 const ROLLBACK_DEPTH: u16 = 50;
@@ -94,7 +94,14 @@ fn deployed(change: &PastChange, history: Option<&dyn History>, binding: &Bindin
             .map(|sync| sync.revisions.get(source).is_some_and(|id| since.iter().any(|commit| commit.id == **id)))
             .collect();
     }
-    let is_in_spec = app.sources_as_manifest().to_string().contains(binding.current.brief());
+    let version = binding.current.brief();
+    // A later sync of another version shows that a person has been at the spec since, whatever it holds now.
+    let is_persons = |sync: &Deployment| {
+        sync.started.as_second() > change.at.as_second()
+            && sync.sources.as_ref().is_some_and(|sources| !sources.contains(version))
+    };
+    let is_in_spec = app.sources_as_manifest().to_string().contains(version)
+        && !(change.position.is_none() && deployments.clone().any(is_persons));
     deployments
         .map(|sync| is_in_spec && sync.has_present_spec && sync.started.as_second() >= change.at.as_second())
         .collect()

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::charts::KeptCharts;
 use crate::decide::Located;
 use crate::git::KeptSnapshots;
-use crate::locate::{Binding, Notes};
+use crate::locate::{Binding, Notes, Trace};
 use crate::model::{Application, Problem};
 use crate::net::lock;
 use crate::rules::{Parents, RuleEntry, Subject, SubjectKey};
@@ -29,6 +29,7 @@ pub(super) struct CachedSubject {
     /// `None` if the Application does not use it.
     binding: Result<Option<Arc<Binding>>, Box<Problem>>,
     warnings: Box<[Problem]>,
+    trace: Option<Arc<Trace>>,
 }
 
 impl CachedSubject {
@@ -37,7 +38,7 @@ impl CachedSubject {
         Located {
             subject: Subject { matched: self.matched.clone(), ..listed.clone() },
             binding: self.binding.clone().map_err(|problem| *problem),
-            notes: Notes { warnings: self.warnings.to_vec(), trace: None },
+            notes: Notes { warnings: self.warnings.to_vec(), trace: self.trace.clone() },
         }
     }
 }
@@ -91,6 +92,7 @@ impl BindingCache {
             matched: located.subject.matched.clone(),
             binding: located.binding.clone().map_err(Box::new),
             warnings: located.notes.warnings.as_slice().into(),
+            trace: located.notes.trace.clone(),
         };
         let cached = Arc::new(CachedBinding { read: read.into(), subjects: found.iter().map(keep).collect() });
         lock(&self.0)

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::chart_chooser::{ChartChooser, ChartLookup};
 use super::promoter::Promoter;
 use crate::credentials::{Keyring, Trust};
-use crate::decide::{Explanation, Intent, Located, Promoted, decide, skipped};
+use crate::decide::{Explanation, Intent, Located, Lost, Promoted, decide, skipped};
 use crate::judge::with_groups_kept;
 use crate::locate::Binding;
 use crate::model::{Code, CredentialSource, Details, Digest, Facts, ImageName, Need, Problem, Version, hide_logins};
@@ -199,7 +199,7 @@ impl Chooser {
                 }
             };
             let explanation = located.notes.trace.is_some().then(|| Explanation {
-                rejections: select::rejections(&question.query(now), &choice),
+                lost: Lost::by_reason(select::rejections(&question.query(now), &choice)),
                 tags_listed: question.facts.tags.as_ref().map(|list| list.count()),
                 ..Explanation::default()
             });
@@ -207,7 +207,9 @@ impl Chooser {
             if let Some(promoted) = question.promoted.clone() {
                 intent = intent.promoting(promoted);
             }
-            if let Lookup::Chart(chart) = &question.lookup {
+            if let Lookup::Chart(chart) = &question.lookup
+                && intent.rule().is_some_and(|rule| rule.unmanaged.is_none())
+            {
                 intent = Box::pin(chart.complete(intent, &mut question.facts)).await;
             }
             intents.push((position, intent));
@@ -234,6 +236,19 @@ impl Chooser {
         let within = binding.chart.as_ref().and_then(|chart| chart.within());
         let skipped = skipped(subject, binding)?;
         Ok(Some(Question { within, skipped, ..Question::new(subject.label(), rule, &binding.current, lookup) }))
+    }
+
+    /// A rule that promotes needs no list of versions. This reads one, to learn how far its upstreams are behind.
+    pub(super) async fn with_latest(&self, intent: Intent) -> Intent {
+        let (subject, binding) = (intent.subject().clone(), intent.binding().cloned());
+        let Ok(Some(question)) = self.question(&subject, binding.as_deref()).await else { return intent };
+        let mut group = [question];
+        let Some(Ok(choice)) = choose(&self.session, &mut group, Timestamp::now()).await.pop() else { return intent };
+        let best = match choice.decision {
+            Decision::Move(to) if to.tag != intent.from().tag => to.tag,
+            _ => None,
+        };
+        intent.with_latest(choice.latest.or(best))
     }
 
     /// Also checks that the Application may use the credentials that the rule names.

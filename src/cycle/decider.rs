@@ -9,7 +9,7 @@ use super::locator::Locator;
 use super::past::PastReader;
 use super::settings::Order;
 use crate::argocd::AppBackend;
-use crate::decide::{Intent, Located, going_back, left_alone, reverted};
+use crate::decide::{Intent, Located, Objection, covers, going_back, left_alone, reverted, skipped};
 use crate::deliver::CommitSettings;
 use crate::judge::with_groups_kept;
 use crate::locate::Binding;
@@ -37,14 +37,67 @@ impl Decider<'_> {
         Some(PastReader { locator: self.locator, backend, commits, depth, located, binding: located.binding()? })
     }
 
+    pub(super) async fn update(&self, subjects: Vec<Located>) -> Vec<Intent> {
+        let intents = self.respecting_reverts(subjects).await;
+        let is_promotion = |intent: &Intent| intent.is_update() && !intent.upstreams().is_empty();
+        if !intents.iter().any(is_promotion) {
+            return intents;
+        }
+        let mut checked = Vec::with_capacity(intents.len());
+        for intent in intents {
+            let objection =
+                if is_promotion(&intent) { Box::pin(self.check_upstreams(&intent)).await.err() } else { None };
+            checked.push(match objection {
+                Some(problem) if problem.code == Code::UpstreamNotReady => {
+                    intent.stopped(&Objection::Hold(problem, None))
+                }
+                Some(problem) => intent.failed(&problem),
+                None => intent,
+            });
+        }
+        with_groups_kept(checked, self.now)
+    }
+
+    /// An upstream's status lags behind its files. One that has gone back there still shows the version as running well.
+    async fn check_upstreams(&self, intent: &Intent) -> Result<(), Problem> {
+        let (own, version) = (intent.subject(), intent.to());
+        for upstream in intent.upstreams() {
+            let positions: Vec<_> = (0..upstream.entries().len()).collect();
+            for located in self.locator.locate(upstream, &positions).await {
+                let has_alias = own.matched.is_none()
+                    && own
+                        .rule()
+                        .and_then(|rule| rule.alias.as_deref())
+                        .is_some_and(|alias| located.subject.label() == alias);
+                if !has_alias && located.subject.name() != own.name() {
+                    continue;
+                }
+                let binding = match &located.binding {
+                    Ok(Some(binding)) => binding,
+                    Err(problem) if problem.kind.is_temporary() => return Err(problem.clone()),
+                    _ => continue,
+                };
+                let mut taken_out = skipped(&located.subject, binding)?;
+                if binding.current != *version {
+                    taken_out.extend(self.reverts(&located).await?);
+                }
+                if taken_out.iter().any(|mark| covers(mark, version)) {
+                    let cause = format!("the upstream {} has gone back from {version}, or skips it", upstream.id);
+                    return Err(
+                        Code::UpstreamNotReady.problem(cause, "nothing is promoted until it runs another version well")
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// History is read only for a write that is due. If a revert turns up there, the choice is made again.
-    pub(super) async fn update(&self, mut subjects: Vec<Located>) -> Vec<Intent> {
+    async fn respecting_reverts(&self, mut subjects: Vec<Located>) -> Vec<Intent> {
         let intents = self.chooser.decide(subjects.clone()).await;
         let mut is_changed = false;
-        for (located, _) in subjects
-            .iter_mut()
-            .zip(&intents)
-            .filter(|(_, intent)| intent.has_new_version() && intent.checkout().is_some())
+        for (located, _) in
+            subjects.iter_mut().zip(&intents).filter(|(_, intent)| is_due(intent) && intent.checkout().is_some())
         {
             match (Box::pin(self.reverts(located)).await, located.binding()) {
                 (Ok(reverted), Some(binding)) if !reverted.is_empty() => {
@@ -129,6 +182,12 @@ impl Decider<'_> {
         let digest = self.chooser.digest(&left_alone(located.clone(), ""), rule.image, to).await?;
         Ok(Version { digest, ..to.clone() })
     }
+}
+
+/// A chart's obstacle may be the very revert, which its parent has yet to sync.
+fn is_due(intent: &Intent) -> bool {
+    intent.has_new_version()
+        || (!intent.to().is_empty() && intent.chart().is_some_and(|chart| chart.obstacle.is_some()))
 }
 
 pub(super) fn lane_of(binding: &Binding) -> u64 {

@@ -3,16 +3,17 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::lane::Lanes;
-use super::settings::{Progress, Scope};
+use super::scan;
+use super::settings::Scope;
 use crate::decide::{Finished, Intent, Lane};
 use crate::judge::{PossibleBranch, planned_together, writable_branches};
-use crate::model::{RepoId, fingerprint};
+use crate::model::{RepoId, SubjectResult, fingerprint};
+use crate::observe::Progress;
 use crate::rules::{GitRule, TrackedApp};
 
 /// Applications that share a task. A task that waits takes more memory than its Application does.
@@ -24,19 +25,20 @@ const SPECS_AT_ONCE: usize = 64;
 #[derive(Clone)]
 struct AppTask {
     tracked: Arc<TrackedApp>,
-    /// Those of `image-list` that are in scope.
-    positions: Vec<usize>,
+    /// Those of its entries that are in scope. `None` if its rules are to give no result.
+    positions: Option<Vec<usize>>,
+    /// What has no rule is judged too.
+    is_scanned: bool,
 }
 
 impl AppTask {
-    fn in_scope(tracked: &Arc<TrackedApp>, scope: &Scope) -> Option<Self> {
+    fn in_scope(tracked: &Arc<TrackedApp>, scope: &Scope, scan: Option<&Scope>) -> Option<Self> {
         let entries = tracked.entries();
         let positions: Vec<_> = (0..entries.len()).filter(|&position| scope(tracked, entries.get(position))).collect();
         let fails_as_a_whole = matches!(tracked.rules, Some(Err(_))) && scope(tracked, None);
-        if positions.is_empty() && !fails_as_a_whole {
-            return None;
-        }
-        Some(Self { tracked: tracked.clone(), positions: planned_together(tracked, &positions) })
+        let positions = (!positions.is_empty() || fails_as_a_whole).then(|| planned_together(tracked, &positions));
+        let is_scanned = scan.is_some_and(|scan| scan(tracked, None));
+        (positions.is_some() || is_scanned).then(|| Self { tracked: tracked.clone(), positions, is_scanned })
     }
 
     /// Equal for Applications that would wait for the same answers, so that they lose nothing by taking turns.
@@ -47,7 +49,7 @@ impl AppTask {
         // What a wildcard or a chart's rule will wait for is likely to show in what runs, and in the sources' hosts.
         let mut unnamed = Vec::new();
         if let Ok(app) = &self.tracked.app
-            && self.tracked.valid_rules().any(|rule| rule.for_image().is_none())
+            && (self.is_scanned || self.tracked.valid_rules().any(|rule| rule.for_image().is_none()))
         {
             unnamed.extend(
                 app.live_images().map(|(name, _)| name).chain(app.sources.iter().map(|source| source.url.authority())),
@@ -78,8 +80,8 @@ struct FileLane {
 }
 
 enum TaskResult {
-    /// Each Application with its intents.
-    Planned(Vec<(Arc<TrackedApp>, Vec<Intent>)>),
+    /// Each Application with its intents, and the results for what has no rule.
+    Planned(Vec<(Arc<TrackedApp>, Vec<Intent>)>, Vec<SubjectResult>),
     Lane(Vec<Finished>),
     Spec(Vec<Finished>),
 }
@@ -97,20 +99,23 @@ struct Dispatcher {
     finished: Vec<Finished>,
 }
 
-/// Gives the result of every subject in scope, in any order.
+/// Gives the result of every subject in scope, in any order, and then those of a scan.
 pub(super) async fn dispatch(
     lanes: Arc<Lanes>,
     everyone: &[Arc<TrackedApp>],
     scope: &Scope,
+    scan: Option<&Scope>,
     progress: &Arc<Progress>,
-) -> Vec<Finished> {
+) -> (Vec<Finished>, Vec<Arc<SubjectResult>>) {
+    let mut unmanaged = Vec::new();
     let (tasks, undecided, waiting, files, specs, specs_to_render, running_specs, finished) = Default::default();
     let mut dispatcher =
         Dispatcher { lanes, tasks, undecided, waiting, files, specs, specs_to_render, running_specs, finished };
-    dispatcher.start_planning(everyone.iter().filter_map(|tracked| AppTask::in_scope(tracked, scope)), progress);
+    dispatcher.start_planning(everyone.iter().filter_map(|tracked| AppTask::in_scope(tracked, scope, scan)), progress);
     while let Some(result) = dispatcher.tasks.join_next().await {
         match result {
-            Ok(TaskResult::Planned(applications)) => {
+            Ok(TaskResult::Planned(applications, results)) => {
+                unmanaged.extend(results.into_iter().map(Arc::new));
                 for (tracked, intents) in applications {
                     dispatcher.route(&tracked, intents);
                 }
@@ -127,36 +132,46 @@ pub(super) async fn dispatch(
         }
         dispatcher.start_specs();
     }
-    dispatcher.finished
+    (dispatcher.finished, unmanaged)
 }
 
 async fn plan_each(lanes: Arc<Lanes>, applications: Vec<AppTask>, progress: Arc<Progress>) -> TaskResult {
-    let mut planned = Vec::with_capacity(applications.len());
-    for AppTask { tracked, positions } in applications {
-        let intents = lanes.planner.plan(&tracked, &positions).await;
-        planned.push((tracked, intents));
-        progress.decided.fetch_add(1, Ordering::Relaxed);
+    let (mut planned, mut unmanaged, planner) = (Vec::with_capacity(applications.len()), Vec::new(), &lanes.planner);
+    for AppTask { tracked, positions, is_scanned } in applications {
+        if let Some(positions) = positions {
+            planned.push((tracked.clone(), planner.plan(&tracked, &positions).await));
+        }
+        if is_scanned {
+            unmanaged.extend(Box::pin(scan::unmanaged(&planner.locator, &planner.chooser, &tracked)).await);
+        }
+        progress.add_decided();
     }
-    TaskResult::Planned(planned)
+    TaskResult::Planned(planned, unmanaged)
 }
 
 impl Dispatcher {
     fn start_planning(&mut self, applications: impl Iterator<Item = AppTask>, progress: &Arc<Progress>) {
         let mut alike = HashMap::<_, Vec<_>>::new();
         for application in applications {
-            for branch in writable_branches(&application.tracked, &self.lanes.index.parents) {
-                *self.undecided.entry(branch).or_default() += 1;
+            if application.positions.is_some() {
+                self.await_plan_of(&application.tracked);
             }
-            if let Some(file) = editable_file(&application.tracked) {
-                self.files.entry(file.into()).or_default().undecided += 1;
-            }
-            progress.total.fetch_add(1, Ordering::Relaxed);
+            progress.add_application();
             alike.entry(application.dependencies()).or_default().push(application);
         }
         for applications in alike.into_values() {
             for share in applications.chunks(APPS_PER_TASK) {
                 self.tasks.spawn(plan_each(self.lanes.clone(), share.to_vec(), progress.clone()).in_current_span());
             }
+        }
+    }
+
+    fn await_plan_of(&mut self, tracked: &TrackedApp) {
+        for branch in writable_branches(tracked, &self.lanes.index.parents) {
+            *self.undecided.entry(branch).or_default() += 1;
+        }
+        if let Some(file) = editable_file(tracked) {
+            self.files.entry(file.into()).or_default().undecided += 1;
         }
     }
 

@@ -15,7 +15,7 @@ use super::locator::Locator;
 use super::planner::AppPlanner;
 use super::promoter::Promoter;
 use super::prover::Prover;
-use super::settings::{CycleSettings, Progress, Scope};
+use super::settings::{CycleSettings, Scope};
 use crate::argocd::AppBackend;
 use crate::charts::{self, Charts};
 use crate::credentials::{Keyring, LoginCache, Store};
@@ -23,7 +23,7 @@ use crate::deliver::{Writer, WriterState};
 use crate::git::Mirrors;
 use crate::judge::{PlaceIndex, named_revisions};
 use crate::net::Http;
-use crate::observe::Report;
+use crate::observe::{Progress, Report};
 use crate::registry::Registries;
 use crate::render::Renderer;
 use crate::rules::{TrackedApp, Upstreams};
@@ -86,6 +86,7 @@ impl Engine {
             pushed,
             revert_depth,
             order,
+            scan,
         } = settings;
         let parents = Arc::new(self.backend.parents(&everyone, &trust.argocd_namespace).await);
         let upstreams = Upstreams::among(&everyone);
@@ -109,6 +110,7 @@ impl Engine {
             locator,
             chooser: Chooser::new(self.registries.clone(), registries, keyring, trust, chart_chooser, promoter),
             pushed,
+            wants_latest: explain || scan.is_some(),
             past: Arc::new(PastSettings {
                 backend: self.backend.clone(),
                 commits: commits.clone(),
@@ -116,12 +118,24 @@ impl Engine {
                 order,
             }),
         };
-        let writer = Writer { state: self.writer.clone(), commits, dry_run, repeats };
+        let writer = Writer {
+            state: self.writer.clone(),
+            commits,
+            dry_run,
+            with_diffs: explain || (dry_run && scan.is_none()),
+            repeats,
+        };
         let prover = Prover::new(prove, self.renderer.clone(), self.backend.clone());
         let lanes =
             Arc::new(Lanes { planner, prover, index, freezes, writer, backend: self.backend.clone(), live, events });
-        let finished = dispatch(lanes.clone(), &everyone, &scope, &progress).await;
-        let report = Report::new(dry_run, progress.total.load(Ordering::Relaxed), finished);
+        let (mut finished, unmanaged) = dispatch(lanes.clone(), &everyone, &scope, scan.as_ref(), &progress).await;
+        if !dry_run {
+            for finished in &mut finished {
+                finished.written_diff = finished.result.diff.take();
+            }
+        }
+
+        let report = Report { others: unmanaged, ..Report::new(dry_run, progress.total(), finished) };
         Report { missing_tool: lanes.prover.missing_tool(), ..report }
     }
 }

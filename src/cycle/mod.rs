@@ -12,6 +12,7 @@ mod dispatch;
 mod engine;
 mod freezes;
 mod orders;
+mod scan;
 
 mod lane;
 mod live;
@@ -27,4 +28,4 @@ mod settings;
 pub use chooser::{Question, choose};
 pub use engine::{Engine, cycle_span};
 pub use live::LiveInventory;
-pub use settings::{CycleSettings, Order, OrderKind, Progress, Prove, Pushed, Scope};
+pub use settings::{CycleSettings, Order, OrderKind, Prove, Pushed, Scope};

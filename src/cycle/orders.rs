@@ -1,6 +1,9 @@
 //! The intents for `tagwright rollback` and `tagwright resume`.
 
+use std::cmp::Ordering;
+
 use super::decider::{Decider, failing, lane_of};
+use super::past::PastReader;
 use super::settings::{Order, OrderKind};
 use crate::decide::{Intent, Located, last_step, left_alone, resuming, skipped};
 use crate::locate::Binding;
@@ -66,6 +69,16 @@ async fn versions_to_go_back_to(
         if used().skip(1).any(|(_, other)| group.is_none() || other.located.subject.group() != group) {
             return Err(Code::InvalidAnnotation
                 .problem("`--to` is for one image or chart, and there are several", "name one with `--alias`"));
+        }
+        for (_, PastReader { located, binding, .. }) in used() {
+            if located
+                .subject
+                .rule()
+                .is_some_and(|rule| rule.policy.order(to, &binding.current).is_some_and(Ordering::is_gt))
+            {
+                let cause = format!("{to} is later than {}, and `rollback` only goes back", binding.current);
+                return Err(Code::InvalidAnnotation.problem(cause, "name an earlier version, or let the rule take it"));
+            }
         }
         let is_there =
             |binding: &Binding| binding.current == *to || (to.digest.is_none() && binding.current.tag == to.tag);

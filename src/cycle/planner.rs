@@ -11,6 +11,7 @@ use super::chooser::Chooser;
 use super::decider::{Decider, PastSettings};
 use super::locator::Locator;
 use super::orders::obey;
+use super::scan::with_latest;
 use super::settings::Pushed;
 use crate::decide::{Intent, Located, with_mark_edits};
 use crate::judge::kept_together;
@@ -22,6 +23,8 @@ pub(super) struct AppPlanner {
     pub locator: Locator,
     pub chooser: Chooser,
     pub pushed: Option<Pushed>,
+    /// It is worth a request to know the latest version.
+    pub wants_latest: bool,
     pub past: Arc<PastSettings>,
 }
 
@@ -61,7 +64,11 @@ impl AppPlanner {
     ) -> Vec<Intent> {
         let steps = async {
             let located = kept_together(self.locator.locate(tracked, positions).await, is_wanted);
-            Intent::knowing_each_other(self.decide(located).await)
+            let mut intents = self.decide(located).await;
+            if self.wants_latest {
+                intents = Box::pin(with_latest(&self.chooser, intents)).await;
+            }
+            Intent::knowing_each_other(intents)
         };
         steps.instrument(application_span(&tracked.id)).await
     }

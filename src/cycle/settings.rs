@@ -1,7 +1,6 @@
 //! What a caller gives to one cycle.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 use super::live::LiveInventory;
 use crate::credentials::Trust;
@@ -29,6 +28,8 @@ pub struct CycleSettings {
     /// How many of a branch's last commits are searched for reverts.
     pub revert_depth: u16,
     pub order: Option<Order>,
+    /// For `outdated`: the Applications whose images and charts are judged even if they have no rule.
+    pub scan: Option<Scope>,
 }
 
 /// What a person asks for one Application, in the place of its updates.
@@ -60,10 +61,3 @@ pub enum Prove {
 
 /// What a cycle writes for: an Application, and one of its images or, with `None`, its failure as a whole.
 pub type Scope = Arc<dyn Fn(&TrackedApp, Option<&RuleEntry>) -> bool + Send + Sync>;
-
-/// Applications in scope, and how many of them have been decided.
-#[derive(Debug, Default)]
-pub struct Progress {
-    pub total: AtomicUsize,
-    pub decided: AtomicUsize,
-}

@@ -34,17 +34,26 @@ pub(super) struct Election {
     identity: String,
     /// When the last renewal that was accepted was sent.
     renewed: Mutex<Option<Instant>>,
+    /// Who held the Lease at the last look.
+    holder: Mutex<Option<String>>,
 }
 
 impl Election {
     pub(super) fn new(cluster: Arc<Cluster>, lease: LeaseName) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "tagwright".into());
         let identity = format!("{host}_{:x}-{:x}", std::process::id(), jiff::Timestamp::now().as_nanosecond());
-        Self { cluster, lease, identity, renewed: Mutex::default() }
+        Self { cluster, lease, identity, renewed: Mutex::default(), holder: Mutex::default() }
     }
 
     pub(super) fn leads(&self) -> bool {
         lock(&self.renewed).is_some_and(|at| at.elapsed() < TERM)
+    }
+
+    /// The holder's host name, which in a cluster is its Pod's.
+    pub(super) fn holder(&self) -> Option<String> {
+        let identity =
+            lock(&self.holder).clone().filter(|identity| !identity.is_empty() && *identity != self.identity)?;
+        Some(identity.rsplit_once('_').map_or(&*identity, |(host, _)| host).to_owned())
     }
 
     async fn read(&self) -> Result<Lease, ApiError> {
@@ -71,6 +80,7 @@ impl Election {
             *lock(&self.renewed) = None;
         }
         let spec = lease.spec.get_or_insert_default();
+        lock(&self.holder).clone_from(&spec.holder_identity);
         let duration = Duration::from_secs(
             spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok()).unwrap_or(LEASE_SECONDS.into()),
         );

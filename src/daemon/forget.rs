@@ -22,6 +22,7 @@ pub(super) fn after_cycle(daemon: &Daemon, took: Duration, is_whole: bool) {
     };
     daemon.metrics.keep_only(|id| ours(id).is_some());
     daemon.latest.keep_only(is_listed);
+    daemon.options.notices.keep_only(|id| ours(id).is_some());
     daemon.wake_ups.keep_only(|id| ours(id).is_some());
 
     forget_common_files();

@@ -103,24 +103,38 @@ impl Tls {
     }
 }
 
-/// Binds now, so that a port in use stops the start, and serves in the background.
-pub(super) fn serve(
-    tasks: &mut Tasks,
-    what: &'static str,
-    Address { host, port }: Address,
-    tls: Option<&Tls>,
-    routes: axum::Router,
-) -> Result<(), String> {
+pub fn bind(what: &str, Address { host, port }: Address) -> Result<TcpListener, String> {
     let everywhere = [IpAddr::from(Ipv6Addr::UNSPECIFIED), Ipv4Addr::UNSPECIFIED.into()];
     let addresses: Vec<_> = host
         .map_or(everywhere.to_vec(), |host| vec![host])
         .into_iter()
         .map(|host| std::net::SocketAddr::new(host, port))
         .collect();
-    let bound = TcpListener::bind(&addresses[..])
-        .and_then(|listener| listener.set_nonblocking(true).and_then(|()| axum_server::from_tcp(listener)));
-    let server = bound
-        .map_err(|error| format!("{what} cannot be served on port {port}: {error}"))?
+    TcpListener::bind(&addresses[..]).map_err(|error| format!("{what} cannot be served on port {port}: {error}"))
+}
+
+/// Binds now, so that a port in use stops the start, and serves in the background.
+pub(super) fn serve(
+    tasks: &mut Tasks,
+    what: &'static str,
+    address: Address,
+    tls: Option<&Tls>,
+    routes: axum::Router,
+) -> Result<(), String> {
+    serve_on(tasks, what, bind(what, address)?, tls, routes)
+}
+
+pub(super) fn serve_on(
+    tasks: &mut Tasks,
+    what: &'static str,
+    listener: TcpListener,
+    tls: Option<&Tls>,
+    routes: axum::Router,
+) -> Result<(), String> {
+    let server = listener
+        .set_nonblocking(true)
+        .and_then(|()| axum_server::from_tcp(listener))
+        .map_err(|error| format!("{what} cannot be served: {error}"))?
         .first_request_timeout(FIRST_REQUEST_TIMEOUT);
     let (tls, service) = (tls.map(|tls| tls.live_config(tasks)).transpose()?, routes.into_make_service());
     tasks.spawn(format!("the server for {what}"), async move {

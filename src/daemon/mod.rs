@@ -8,6 +8,7 @@ mod forget;
 mod idle;
 mod listen;
 mod liveness;
+mod page;
 mod probes;
 mod publish;
 mod run;
@@ -20,7 +21,7 @@ mod webhook_route;
 
 pub use cadence::Cadence;
 pub use election::LeaseName;
-pub use listen::{Address, Tls, TlsVersion};
+pub use listen::{Address, Tls, TlsVersion, bind};
 pub use run::{Ended, run};
 pub use state::Options;
 pub use webhook::{Kind as WebhookKind, Options as Webhooks};

@@ -68,6 +68,7 @@ async fn metrics(State(daemon): Shared) -> Response {
     let readings = Readings {
         registries: daemon.engine.registries.take_counts(),
         api: daemon.engine.backend.cluster().map(|cluster| cluster.tally.take()).unwrap_or_default(),
+        notices: daemon.options.notices.take_counts(),
         leads: daemon.leads(),
     };
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], daemon.metrics.encode(readings))

@@ -14,7 +14,8 @@ use crate::runtime::warn_once;
 pub(super) async fn publish(daemon: &Daemon, report: Report, took: Option<Duration>, with_events: bool) {
     let (counts, dry_run, is_whole) = (report.counts(), report.dry_run, took.is_some());
     daemon.metrics.count(&report, took);
-    let events = daemon.latest.record(report, is_whole);
+    daemon.options.notices.tell(&report);
+    let events = daemon.latest.record(report, took);
     for event in &events {
         log_result(&event.result, dry_run);
         (daemon.options.print)(&event.result);
@@ -29,7 +30,7 @@ pub(super) async fn publish(daemon: &Daemon, report: Report, took: Option<Durati
     }
     daemon.inventory.resources().iter().filter_map(|resource| resource.problem()).for_each(warn_once);
     if !dry_run && let Some(cluster) = daemon.engine.backend.cluster() {
-        let results: Vec<_> = events.iter().map(|event| &event.result).collect();
+        let results: Vec<_> = events.iter().map(|event| &*event.result).collect();
         update_resources(daemon, cluster, &results, is_whole).await;
         if with_events {
             announce_failures(cluster, &events).await;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::election::Election;
 use super::state::{Daemon, Options};
 use super::tasks::Tasks;
-use super::{probes, scheduler, webhook_route};
+use super::{page, probes, scheduler, webhook_route};
 use crate::argocd::Inventory;
 use crate::cycle::Engine;
 
@@ -15,6 +15,8 @@ use crate::cycle::Engine;
 const DRAIN: Duration = Duration::from_secs(6);
 /// Lets a cycle whose last write has just ended say so.
 const LAST_REPORT: Duration = Duration::from_millis(300);
+
+const LAST_NOTICE: Duration = Duration::from_millis(1500);
 
 pub enum Ended {
     Stopped,
@@ -36,6 +38,7 @@ pub async fn run(engine: Arc<Engine>, options: Options, stop: impl Future<Output
     let mut tasks = Tasks::default();
     probes::serve(&daemon, &mut tasks)?;
     webhook_route::serve(&daemon, &mut tasks)?;
+    page::serve(&daemon, &mut tasks)?;
     tracing::info!("tagwright {} has started, and runs a cycle {}", env!("CARGO_PKG_VERSION"), daemon.options.cadence);
     for watch in watches {
         tasks.spawn("a watch", watch);
@@ -61,6 +64,7 @@ pub async fn run(engine: Arc<Engine>, options: Options, stop: impl Future<Output
         tracing::warn!("a write is abandoned; it lands whole or not at all, and the next cycle finds out which");
     }
     let _ = tokio::time::timeout(LAST_REPORT, daemon.liveness.idle()).await;
+    let _ = tokio::time::timeout(LAST_NOTICE, daemon.options.notices.sent()).await;
     tasks.shut_down().await;
     if let Some(election) = &daemon.election {
         election.resign().await;

@@ -15,9 +15,11 @@ use super::state::Daemon;
 use crate::argocd::Changed;
 use crate::cycle::{CycleSettings, Pushed, Scope, cycle_span};
 use crate::model::{Kind, SourceType};
+use crate::net::lock;
 use crate::observe::{StatusInput, update_status};
 use crate::rules::{RuleEntry, TrackedApp};
 use crate::runtime::warn_once;
+use crate::web::NextCycle;
 
 /// A burst of webhooks or changes within this time is one cycle.
 const GATHER: Duration = Duration::from_millis(200);
@@ -68,6 +70,11 @@ pub(super) async fn run(daemon: Arc<Daemon>, settings: CycleSettings) -> String 
             daemon.inventory.take_changed();
         }
         has_led = leads;
+        *lock(&daemon.next_cycle) = match scheduler.due {
+            _ if scheduler.whole.is_some() => NextCycle::Running,
+            Some(due) => NextCycle::At(due),
+            None => NextCycle::Unplanned,
+        };
         tokio::select! {
             () = tokio::time::sleep(wait) => {}
             () = daemon.inventory.ready(), if !daemon.inventory.is_ready() => {}
@@ -163,7 +170,8 @@ impl Scheduler {
             Ok(settings) => self.settings = settings,
             Err(why) => warn_once(format!("{why}; the last good configuration stays in force")),
         }
-        let settings = CycleSettings { repeats: true, pushed, ..self.settings.clone() };
+        let settings =
+            CycleSettings { repeats: true, explain: daemon.options.page.is_some(), pushed, ..self.settings.clone() };
         let id = self.cycles.spawn(run_cycle(daemon, settings, scopes, is_whole).instrument(cycle_span())).id();
         self.daemon.liveness.cycle_began(id);
         id

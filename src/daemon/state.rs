@@ -1,7 +1,7 @@
 //! The daemon's options, and what its tasks share.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::cadence::Cadence;
@@ -14,8 +14,9 @@ use super::webhook::{self, Requests};
 use crate::argocd::{Inventory, RulesFrom};
 use crate::cycle::{CycleSettings, Engine, LiveInventory, Scope};
 use crate::model::{Problem, SubjectResult};
-use crate::observe::{LatestResults, Metrics};
+use crate::observe::{LatestResults, Metrics, Notices};
 use crate::rules::TrackedApp;
+use crate::web::NextCycle;
 
 pub struct Options {
     pub cadence: Cadence,
@@ -36,6 +37,9 @@ pub struct Options {
     /// Metrics are served over TLS, to those whom the API server lets read them.
     pub secure_metrics: bool,
     pub webhooks: Option<webhook::Options>,
+    /// Where the page is served.
+    pub page: Option<std::net::TcpListener>,
+    pub notices: Notices,
     pub tls: Tls,
     /// A cycle that runs longer than this is taken to hang.
     pub hang_after: Duration,
@@ -53,6 +57,7 @@ pub(super) struct Daemon {
     pub metrics: Metrics,
     pub liveness: Liveness,
     pub stopping: AtomicBool,
+    pub next_cycle: Mutex<NextCycle>,
 }
 
 impl Daemon {
@@ -77,6 +82,7 @@ impl Daemon {
             metrics: Metrics::new(),
             liveness: Liveness::new(),
             stopping: AtomicBool::new(false),
+            next_cycle: Mutex::default(),
         }
     }
 

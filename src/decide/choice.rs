@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::finished::Explanation;
+use super::explanation::Explanation;
 use super::intent::{Action, Intent, Verdict};
 use super::located::Located;
 use crate::locate::Binding;
@@ -22,7 +22,8 @@ pub fn decide(located: Located, choice: Choice, explanation: Option<Explanation>
     let verdict = Verdict { action, to, code, reason: choice.reason, ready_at, latest: choice.latest };
     let obstacle = binding.chart.as_ref().and_then(|chart| chart.obstacle.clone());
     if let Some(problem) = obstacle
-        && !matches!(choice.decision, Decision::Stay | Decision::Floating)
+        && rule.unmanaged.is_none()
+        && !matches!(choice.decision, Decision::Stay | Decision::Floating | Decision::Wait(Wait::RolledBack))
     {
         return Intent::new(located, verdict, explanation).failed(&problem);
     }

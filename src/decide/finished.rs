@@ -2,20 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::locate::Trace;
-use crate::model::{Change, SubjectResult, Tag};
+use super::explanation::Explanation;
+use crate::model::{Change, SubjectResult};
 use crate::rules::{Subject, TrackedApp};
-use crate::select::Rejection;
-
-/// How a decision was arrived at.
-#[derive(Debug, Default)]
-pub struct Explanation {
-    pub trace: Trace,
-    /// The comments that hold the version or skip others, each with where it stands.
-    pub marks: Vec<String>,
-    pub rejections: Vec<(Tag, Rejection)>,
-    pub tags_listed: Option<usize>,
-}
 
 /// It holds no binding, which would keep its snapshot, and so its mirror, on disk.
 pub struct Finished {
@@ -26,6 +15,8 @@ pub struct Finished {
     /// What stopped it may pass with nobody doing anything, so it is worth another try.
     pub is_temporary: bool,
     pub explanation: Option<Arc<Explanation>>,
+    /// Of a write that was made, where decisions are explained. That of a dry run is in the result.
+    pub written_diff: Option<String>,
 }
 
 impl Finished {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::finished::{Explanation, Finished};
+use super::explanation::Explanation;
+use super::finished::Finished;
 use super::lane::Lane;
 use super::located::Located;
 use super::objection::{Blocker, Objection};
@@ -12,8 +13,8 @@ use super::promoted::Promoted;
 use super::skipped::is_only_skipped;
 use crate::locate::Binding;
 use crate::model::{
-    Change, ChartAddress, Code, Kind, Outcome, Problem, ProblemKind, Proof, Purpose, RepoPath, SubjectResult, Tag,
-    Version,
+    Change, ChartAddress, Code, Directive, Kind, Outcome, Problem, ProblemKind, Proof, Purpose, RepoPath,
+    SubjectResult, Tag, Version,
 };
 use crate::rules::{Rule, Subject, TrackedApp};
 use crate::source::{BoundChart, Checkout};
@@ -265,9 +266,17 @@ impl Intent {
         let may_push = binding.tracked.is_none()
             && self.rule().is_some_and(|rule| rule.review().is_none())
             && self.hold(now).is_none();
-        if !matches!(self.code, Code::RolledBack | Code::Group) || self.action != Action::Hold || !has_line || !may_push
-        {
+        if !matches!(self.code, Code::RolledBack | Code::Group) || self.action != Action::Hold || !may_push {
             return self;
+        }
+        if !has_line {
+            let cause = format!(
+                "the revert has removed {}, so no `skip` mark is written, and it counts only within --revert-depth",
+                binding.target()
+            );
+            let remedy =
+                format!("add `# {}` to a line that gives the version", Directive::Skip(binding.reverted.clone()));
+            return self.with_warning(Code::RolledBack.problem(cause, remedy));
         }
         let to = binding.current.clone();
         Self { action: Action::Update, to, purpose: Purpose::Mark, ..self }
@@ -384,6 +393,12 @@ impl Intent {
         Self { action: other.action, code: other.code, kind: other.kind, reason, ..self }
     }
 
+    /// The best version with no range, where it was learnt apart from the choice.
+    #[must_use]
+    pub fn with_latest(self, latest: Option<Tag>) -> Self {
+        Self { latest: latest.or(self.latest.clone()), ..self }
+    }
+
     #[must_use]
     pub fn rendered(self) -> Self {
         Self { is_rendered: true, ..self }
@@ -428,7 +443,7 @@ impl Intent {
         {
             reason = format!("{reason}; unchecked: {why}");
         }
-        let entry = subject.entry();
+        let (entry, unmanaged) = (subject.entry(), subject.rule().and_then(|rule| rule.unmanaged));
         let resource = entry.or(subject.tracked.entries().first()).and_then(|entry| entry.resource.clone());
         let [image, chart] = [Kind::Image, Kind::Chart].map(|kind| entry.filter(|entry| entry.kind == kind));
         let address = binding.as_ref().and_then(|binding| Some(&binding.chart.as_ref()?.address));
@@ -443,7 +458,12 @@ impl Intent {
             resource,
             from,
             to,
-            target: binding.as_ref().map(|binding| binding.target()),
+            target: binding
+                .as_ref()
+                .filter(|binding| unmanaged.is_none() || !binding.places.is_empty())
+                .map(|binding| binding.target()),
+            unmanaged,
+            upstreams: self.promoted.map(|promoted| promoted.names().into()),
             pull_request: self.declined_in.map(String::from),
             ready_at,
             proof,
@@ -451,6 +471,6 @@ impl Intent {
             ..SubjectResult::new(subject.tracked.id.clone(), outcome, code, reason)
         };
         let parent = binding.and_then(|binding| binding.parent.clone());
-        Finished { subject, result, parent, is_temporary: kind.is_temporary(), explanation }
+        Finished { subject, result, parent, is_temporary: kind.is_temporary(), explanation, written_diff: None }
     }
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::located::Located;
 use crate::locate::{
-    Binding, Context, Matched, Notes, ReadSources, Trace, charts_matching, locate_chart, with_sources,
+    Binding, Context, Found, Matched, Notes, ReadSources, charts_matching, live_matching, locate_chart, with_sources,
 };
 use crate::model::{Application, Kind};
-use crate::rules::{Rule, Subject};
+use crate::rules::{Rule, RuleName, Subject};
 use crate::source::{Halt, SnapshotAddress};
 
 pub struct Locating<'a> {
@@ -27,11 +27,13 @@ impl Locating<'_> {
         }
         let read = with_sources(self.app, first_rule.git(), self.context, |sources| {
             for (subject, rule) in entries.iter().take_while(|(_, rule)| rule.kind() == Kind::Image) {
-                found.push(self.entry(subject, rule, Some(sources))?);
+                found.push(self.with_live(subject, self.entry(subject, rule, Some(sources))?));
             }
             Ok(())
         });
-        read.unwrap_or_else(|halt| self.located(first.clone(), |_| Err(halt)).map(|failed| found.push(vec![failed])))
+        read.unwrap_or_else(|halt| {
+            self.located(first.clone(), |_| Err(halt)).map(|failed| found.push(self.with_live(first, vec![failed])))
+        })
     }
 
     /// `sources` are given for an image.
@@ -54,17 +56,46 @@ impl Locating<'_> {
             Ok(all) if !all.is_empty() => all,
             none => return Ok(vec![self.located(listed.clone(), |_| none.map(|_| None))?]),
         };
-        let locate = |Matched { entry, problem }: Matched| {
-            let entry = Arc::new(entry);
-            self.located(Subject { matched: Some(entry.clone()), ..listed.clone() }, |notes| {
-                match (problem, &entry.rule) {
-                    (Some(problem), _) => Err(problem.into()),
-                    (None, Ok(rule)) => bind(rule, notes),
-                    (None, Err(_)) => Ok(None),
-                }
-            })
+        all.into_iter().map(|matched| self.matched(listed, matched, bind)).collect()
+    }
+
+    fn matched(
+        &self,
+        listed: &Subject,
+        Matched { entry, found }: Matched,
+        bind: impl Fn(&Rule, &mut Notes) -> Result<Option<Binding>, Halt>,
+    ) -> Result<Located, SnapshotAddress> {
+        let entry = Arc::new(entry);
+        self.located(Subject { matched: Some(entry.clone()), ..listed.clone() }, |notes| match (found, &entry.rule) {
+            (Found::Problem(problem), _) => Err(problem.into()),
+            (Found::Version(version), _) => Ok(Some(Binding::new(None, version, Vec::new()))),
+            (Found::Name, Ok(rule)) => bind(rule, notes),
+            (Found::Name, Err(_)) => Ok(None),
+        })
+    }
+
+    /// Where the files gave an assumed wildcard no answer, the version that runs is judged.
+    fn with_live(&self, listed: &Subject, mut found: Vec<Located>) -> Vec<Located> {
+        let (Some(position), Some(Rule { unmanaged: Some(_), name: RuleName::Wildcard(Kind::Image), .. })) =
+            (listed.position, listed.rule())
+        else {
+            return found;
         };
-        all.into_iter().map(locate).collect()
+        if found.iter().all(|located| located.binding.is_ok()) {
+            return found;
+        }
+        let is_unread = found.iter().any(|located| located.subject.matched.is_none());
+        for matched in live_matching(self.app, self.context.entries, position) {
+            let Ok(live) = self.matched(listed, matched, |_, _| Ok(None)) else { continue };
+            if is_unread {
+                found.push(live);
+            } else if let Some(failed) = found.iter_mut().find(|own| own.subject.name() == live.subject.name())
+                && let Err(problem) = failed.binding.clone()
+            {
+                *failed = Located { notes: Notes { warnings: vec![problem], trace: None }, ..live };
+            }
+        }
+        found
     }
 
     fn located(
@@ -72,7 +103,7 @@ impl Locating<'_> {
         subject: Subject,
         bind: impl FnOnce(&mut Notes) -> Result<Option<Binding>, Halt>,
     ) -> Result<Located, SnapshotAddress> {
-        let mut notes = Notes { warnings: Vec::new(), trace: self.explain.then(Trace::default) };
+        let mut notes = Notes { warnings: Vec::new(), trace: self.explain.then(Arc::default) };
         let binding = match bind(&mut notes) {
             Ok(binding) => Ok(binding.map(Arc::new)),
             Err(Halt::Failed(problem)) => Err(problem),

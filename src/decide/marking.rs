@@ -33,7 +33,7 @@ pub fn skipped(subject: &Subject, binding: &Binding) -> Result<Vec<Version>, Pro
     Ok(in_comments(binding).chain(&binding.reverted).cloned().chain(annotated).collect())
 }
 
-pub(super) fn covers(mark: &Version, version: &Version) -> bool {
+pub fn covers(mark: &Version, version: &Version) -> bool {
     (mark.tag.is_none() || mark.tag == version.tag) && (mark.digest.is_none() || mark.digest == version.digest)
 }
 

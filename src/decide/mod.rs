@@ -2,6 +2,7 @@
 
 mod automatic;
 mod choice;
+mod explanation;
 mod finished;
 mod intent;
 mod lane;
@@ -18,12 +19,13 @@ mod upstream;
 
 pub use automatic::{Finding, Suspect, judge_last_update};
 pub use choice::decide;
-pub use finished::{Explanation, Finished};
+pub use explanation::{Explanation, Lost};
+pub use finished::Finished;
 pub use intent::{Action, Intent};
 pub use lane::Lane;
 pub use located::Located;
 pub use locating::Locating;
-pub use marking::{skipped, with_mark_edits};
+pub use marking::{covers, skipped, with_mark_edits};
 pub use objection::{Blocker, Objection};
 pub use ordered::{going_back, left_alone, resuming};
 pub use past::{Maker, PastChange, PastState, last_step, reverted};

@@ -84,7 +84,7 @@ impl Branch<'_> {
         let guard = agreed.guard().clone();
         let descriptions = Descriptions::for_commits(writer, planner, agreed.intents()).await;
         let (draft, commits) =
-            compute(|| Draft::new(writer, agreed.approve_files(writer.dry_run), &descriptions)).await;
+            compute(|| Draft::new(writer, agreed.approve_files(writer.with_diffs), &descriptions)).await;
         if writer.dry_run || commits.is_empty() {
             return vec![draft.unsent()];
         }

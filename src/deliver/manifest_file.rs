@@ -49,7 +49,7 @@ impl ManifestFile<'_> {
             return Attempt::stopped(agreed.into_intents(), WriteError::Moved);
         }
         let guard = agreed.guard().clone();
-        let approved = compute(|| agreed.approve_manifest_file(name, file, self.writer.dry_run)).await;
+        let approved = compute(|| agreed.approve_manifest_file(name, file, self.writer.with_diffs)).await;
         if !self.writer.dry_run
             && let Some(text) = approved.text()
             && let Err(error) =

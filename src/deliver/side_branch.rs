@@ -246,7 +246,7 @@ impl SideBranchWriter<'_> {
     }
 
     async fn approve(&self, agreed: Agreed) -> Approved {
-        compute(|| agreed.approve_files(self.writer.dry_run)).await
+        compute(|| agreed.approve_files(self.writer.with_diffs)).await
     }
 
     pub(super) async fn delete(&self, side: &Side, guard: &WriteGuard) -> Result<(), WriteError> {

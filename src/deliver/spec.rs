@@ -42,7 +42,7 @@ impl Spec<'_> {
         let manifest = Manifest::of(app, has_marks);
         let text =
             ManifestText { name: &manifest.name, text: &manifest.text, document: 0, prefix: &KeyPath::default() };
-        let approved = agreed.approve_manifest(&text, self.writer.dry_run);
+        let approved = agreed.approve_manifest(&text, self.writer.with_diffs);
         let saved = self.save(app, &manifest, &approved, &guard).await;
         let (intents, edits) = approved.into_parts();
         if let Err(error) = saved {

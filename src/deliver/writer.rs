@@ -54,6 +54,7 @@ pub struct Writer {
     pub state: Arc<WriterState>,
     pub commits: CommitSettings,
     pub dry_run: bool,
+    pub with_diffs: bool,
     /// More cycles follow, so it pays to remember.
     pub repeats: bool,
 }

@@ -183,7 +183,11 @@ impl<'a> ConflictCheck<'a> {
             let (other, _, other_text) = if *text == first.2 { different } else { first };
             let (ours, theirs, place) = (self.name(*index), self.name(*other), describe(place));
             let cause = format!("two rules disagree on {place}: {ours} wants {text}, and {theirs} wants {other_text}");
-            let remedy = "give each a key or a file of its own, or make their rules agree";
+            let remedy = if [index, other].iter().any(|&&index| self.intents[index].purpose().goes_back()) {
+                "to take both back, revert the update in git"
+            } else {
+                "give each a key or a file of its own, or make their rules agree"
+            };
             self.stop(*index, Objection::Fail(conflict(cause, remedy)));
         }
         true

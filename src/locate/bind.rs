@@ -85,7 +85,7 @@ impl ReadSources<'_> {
             let Some(written) = written else { return Ok(None) };
             binding = on_other_branch(binding, written);
         }
-        writable(&live, binding).map(Some)
+        writable(&live, &rule, binding).map(Some)
     }
 
     fn as_read(&self, rule: ImageRule<'_>, notes: &mut Notes) -> Result<Option<Binding>, Halt> {

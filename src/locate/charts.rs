@@ -7,9 +7,9 @@ use super::context::Context;
 use super::lint;
 use super::own_manifest::in_force;
 use super::trace::Notes;
-use super::wildcard::{Matched, is_taken_by};
+use super::wildcard::{Found, Matched, is_taken_by};
 use crate::model::{Application, Code, Name, Problem, RepoUrl};
-use crate::rules::{GitRule, Rule, WriteBackTarget};
+use crate::rules::{GitRule, Method, Rule, WriteBackTarget};
 use crate::source::{Halt, MANIFEST_REMEDY, Pin, PinSite, View, own_manifest, pins};
 
 /// The settings for pins in the sources' own files. A repository that was named for another file is not theirs.
@@ -50,11 +50,20 @@ pub fn charts_matching(app: &Application, position: usize, context: &Context<'_>
     let view =
         View { app, instance_name: &instance_name, git: git.as_ref(), supply: context.supply, other_branch: None };
     let mut matched = Vec::<Matched>::new();
-    for pin in all_pins(&view, rule, false)?.iter().filter(|pin| !pin.is_in_git()) {
+    let pins = match all_pins(&view, rule, false) {
+        // The assumed wildcard for images says that git cannot be read.
+        Err(Halt::Failed(problem)) if rule.unmanaged.is_some() && problem.code != Code::CannotRender => {
+            all_pins(&view, rule, true)?
+        }
+        pins => pins?,
+    };
+    for pin in pins.iter().filter(|pin| !pin.is_in_git()) {
         let Some(key) = Name::of_chart(pin.key()) else { continue };
         let names: Vec<_> = Name::of_chart(&pin.name).into_iter().chain([key.clone()]).collect();
         if is_taken_by(entries, position, &names) && !matched.iter().any(|known| known.entry.names(&key)) {
-            matched.push(Matched { entry: entry.matched(key, |rule| rule), problem: None });
+            let is_read_in_spec = rule.unmanaged.is_some() && matches!(pin.site, PinSite::TargetRevision);
+            let adapt = |rule| if is_read_in_spec { Rule { method: Method::Spec, ..rule } } else { rule };
+            matched.push(Matched { entry: entry.matched(key, adapt), found: Found::Name });
         }
     }
     Ok(matched)
@@ -77,14 +86,14 @@ pub fn locate_chart(
     let search = ChartSearch { rule, context };
     let found = search.pins(&view, false)?;
     let Some(first) = found.first() else { return Ok(None) };
-    if let Some(trace) = &mut notes.trace {
+    if let Some(trace) = notes.trace_mut() {
         trace.source = Some((format!("source {} ({})", first.source, app.sources[first.source]), "it pins the chart"));
     }
     let places = ChartPlaces { view: &view, pins: &found };
     let binding = match (&first.site, rule.git(), &rule.chart_key) {
         (PinSite::TargetRevision, Some(git), Some(key)) => {
             let view = View { git: Some(git), ..view };
-            writable(&view, ChartPlaces { view: &view, ..places }.at_key(key)?)?
+            writable(&view, rule, ChartPlaces { view: &view, ..places }.at_key(key)?)?
         }
         // A range is left alone wherever it stands, so no manifest is sought for it.
         (PinSite::TargetRevision, Some(git), None) if first.is_version() => {
@@ -99,7 +108,7 @@ pub fn locate_chart(
             return Err(is_pinned_in_git(first, "use `write-back-method: git`, which edits that file").into());
         }
     };
-    if let Some(trace) = &mut notes.trace {
+    if let Some(trace) = notes.trace_mut() {
         trace.tables = vec![table(&binding)];
     }
     Ok(Some(binding))
@@ -149,19 +158,21 @@ impl ChartSearch<'_> {
             let written = ChartPlaces { view: &view, pins: &self.pins(&view, false)? }.in_files()?;
             binding = on_other_branch(binding, written);
         }
-        writable(view, binding)
+        writable(view, self.rule, binding)
     }
 
     /// `live` are the pins of the Application in the cluster.
     fn in_manifest(&self, view: &View<'_>, live: &[Pin]) -> Result<Binding, Halt> {
         let mut binding = self.in_manifest_at(view, None)?;
-        if binding.parent.is_some() {
-            check_is_not_behind(&binding, live)?;
-        }
+        // It is an obstacle and no failure, since the manifest at an earlier commit is behind as a matter of course.
+        let behind = if binding.parent.is_some() { check_is_not_behind(&binding, live).err() } else { None };
         if let Some(branch) = other_branch(view, &binding) {
             binding = on_other_branch(binding, self.in_manifest_at(view, Some(branch))?);
         }
-        writable(view, binding)
+        if let (Some(chart), Some(_)) = (&mut binding.chart, &behind) {
+            chart.obstacle = behind;
+        }
+        writable(view, self.rule, binding)
     }
 
     fn in_manifest_at(&self, view: &View<'_>, branch: Option<&str>) -> Result<Binding, Halt> {

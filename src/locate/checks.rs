@@ -2,7 +2,7 @@
 
 use super::binding::Binding;
 use crate::model::{Code, argo_cd_form};
-use crate::rules::WriteBackTarget;
+use crate::rules::{Rule, WriteBackTarget};
 use crate::source::{Checkout, Halt, Tree, View, referenced_source};
 
 /// The rule's `git-branch`, if Argo CD follows another branch than that where the binding was found.
@@ -21,8 +21,8 @@ pub(super) fn on_other_branch(tracked: Binding, written: Binding) -> Binding {
 }
 
 /// The checks on the branch that is to be pushed.
-pub(super) fn writable(view: &View<'_>, binding: Binding) -> Result<Binding, Halt> {
-    let Some(checkout) = &binding.checkout else { return Ok(binding) };
+pub(super) fn writable(view: &View<'_>, rule: &Rule, binding: Binding) -> Result<Binding, Halt> {
+    let (Some(checkout), None) = (&binding.checkout, rule.unmanaged) else { return Ok(binding) };
     if let Some(wanted) = view
         .git
         .and_then(|git| git.repository.as_ref())

@@ -26,7 +26,7 @@ impl Helm<'_> {
         let Self { wanted_image, resolved, stack, write_to, rival } = *self;
         let choice = KeyChoice { wanted_image, stack, mentions };
         let (version_keys, origin) = choice.keys(rival)?;
-        if let Some(trace) = &mut notes.trace {
+        if let Some(trace) = notes.trace_mut() {
             trace.tables = version_keys.iter().map(|version_key| self.table(version_key, origin)).collect();
         }
         let reader = VersionReader { wanted_image, stack };

@@ -62,7 +62,7 @@ impl Kustomize<'_> {
     fn image_chains(&self, notes: &mut Notes) -> Result<(Vec<ImageChain>, Version), Problem> {
         let rule = self.wanted_image.rule;
         let chains = kustomize_chains::of_rule(self.wanted_image, self.overlay);
-        if let Some(trace) = &mut notes.trace {
+        if let Some(trace) = notes.trace_mut() {
             trace.tables = chains.iter().map(|chain| self.table(chain)).collect();
         }
         let (mut image_chains, mut versions) = (Vec::new(), Vec::new());
@@ -116,7 +116,7 @@ impl Kustomize<'_> {
         written: &[Option<kustomize_proof::Written<'_>>],
     ) -> Binding {
         let renames = image_chains.iter().any(|chain| chain.rename.is_some());
-        let mut marks = Vec::new();
+        let mut marks = super::kustomize_resources::marks(self.wanted_image.rule, self.overlay);
         for (position, entry) in
             image_chains.iter().flat_map(|chain| &chain.entries.steps).filter(|(_, entry)| !entry.is_override)
         {

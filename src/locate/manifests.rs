@@ -232,7 +232,7 @@ impl<'a> Manifests<'a> {
             let remedy = format!("say which with `{annotation}`: a source's name, or its index from 0");
             return Err(Code::UnclearSource.problem(cause, remedy).into());
         }
-        if let Some(trace) = &mut notes.trace {
+        if let Some(trace) = notes.trace_mut() {
             trace.source = Some((labels.join(" and "), "its manifests name the image"));
         }
         let mut binding = references::binding(self.wanted_image, &references, notes)?;
@@ -318,7 +318,7 @@ impl<'a> Manifests<'a> {
             let cause = format!("{} has no key `{key}`, so the references to the image are set instead", file.path);
             notes.warnings.push(Code::UnclearKey.problem(cause, "remove the annotation, or correct it"));
         }
-        if let Some(trace) = &mut notes.trace {
+        if let Some(trace) = notes.trace_mut() {
             trace.source = Some((source.resolved.label(), "it reads the named file"));
         }
         let mut binding = references::binding(self.wanted_image, &references, notes)?;

@@ -16,6 +16,7 @@ mod helm_layer;
 mod helm_names;
 mod helm_spelling;
 mod helm_version;
+mod unset;
 
 mod keys;
 mod kustomize;
@@ -50,7 +51,7 @@ pub use lint::{lint, lint_rule};
 pub use mark::{Mark, MarkEdit, Site};
 pub use set_tags::{SetTag, set_tags};
 pub use trace::{Notes, Trace};
-pub use wildcard::Matched;
+pub use wildcard::{Found, Matched, live_matching};
 
 #[cfg(test)]
 pub mod tests;

@@ -53,7 +53,7 @@ pub(super) fn binding(
         Code::UnclearKey.problem("no variable of the plugin is named for the tag", remedy)
     })?;
     let text = value(variable).unwrap_or_default();
-    if let Some(trace) = &mut notes.trace {
+    if let Some(trace) = notes.trace_mut() {
         let shown = hide_logins(value(variable).unwrap_or("(not set)"));
         let row = Row {
             layer: format!("`plugin.env` of {}", resolved.origin_label(origin)),

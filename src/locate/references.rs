@@ -115,7 +115,7 @@ pub(super) fn binding(
     references: &[Reference],
     notes: &mut Notes,
 ) -> Result<Binding, Problem> {
-    if let Some(trace) = &mut notes.trace {
+    if let Some(trace) = notes.trace_mut() {
         trace.tables = vec![table(wanted_image, references)];
     }
     let (mut places, mut versions, mut marks, mut seen) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());

@@ -252,7 +252,7 @@ impl<'a> Search<'a> {
         let (fitting, why) = self.narrow()?;
         let (&first, others) = fitting.split_first().ok_or_else(|| none_fits(self.sources, &rule))?;
         if others.is_empty()
-            && let Some(trace) = &mut notes.trace
+            && let Some(trace) = notes.trace_mut()
         {
             trace.source = Some((first.source.resolved.label(), why));
         }

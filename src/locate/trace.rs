@@ -1,5 +1,7 @@
 //! What locating an image found, for `explain`.
 
+use std::sync::Arc;
+
 use crate::model::Problem;
 
 /// What locating finds, whether or not it gives a binding.
@@ -7,7 +9,13 @@ use crate::model::Problem;
 pub struct Notes {
     pub warnings: Vec<Problem>,
     /// Filled only if the caller puts one here.
-    pub trace: Option<Trace>,
+    pub trace: Option<Arc<Trace>>,
+}
+
+impl Notes {
+    pub(super) fn trace_mut(&mut self) -> Option<&mut Trace> {
+        self.trace.as_mut().map(Arc::make_mut)
+    }
 }
 
 #[derive(Debug, Clone, Default)]

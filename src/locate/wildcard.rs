@@ -7,9 +7,10 @@ use super::lint;
 use super::references::Reference;
 use super::sources::{LoadedSource, Sources, Tool};
 use super::standing::{Listing, Standing};
+use super::unset::{live_versions, unset_images};
 use super::wildcard_helm::{HelmImages, in_chart_values};
-use crate::model::{Code, ImageName, Name, Problem, SourceType, last_segment};
-use crate::rules::{Rule, RuleEntry, WriteBackTarget};
+use crate::model::{Application, Code, ImageName, Name, Problem, SourceType, Unmanaged, Version, last_segment};
+use crate::rules::{Method, Rule, RuleEntry, WriteBackTarget};
 use crate::source::{File, Halt, Overlay, ResolvedSource, image_fields, patch_files};
 
 /// Of one wildcard in one Application.
@@ -17,17 +18,46 @@ const MAX_MATCHED: usize = 1000;
 
 pub struct Matched {
     pub entry: RuleEntry,
-    /// Why it cannot be written, if the listing has shown that.
-    pub problem: Option<Problem>,
+    pub found: Found,
+}
+
+/// What the listing has shown of one match.
+pub enum Found {
+    /// Its rule leads to its places.
+    Name,
+    /// Why it cannot be written.
+    Problem(Problem),
+    /// It has no place, only this version. Only a rule that never writes matches such an image.
+    Version(Version),
+}
+
+impl Matched {
+    fn without_place(wildcard: &RuleEntry, image: ImageName, version: Version, origin: Unmanaged) -> Self {
+        let entry = wildcard.matched(Name::Image(image), |rule| Rule { unmanaged: Some(origin), ..rule });
+        Self { entry, found: Found::Version(version) }
+    }
+}
+
+fn is_named(entries: &[RuleEntry], names: &[Name]) -> bool {
+    let is_old_name = |entry: &RuleEntry, name: &Name| {
+        entry.rule.as_ref().is_ok_and(|rule| rule.kustomize_name.as_ref().is_some_and(|old| name.is(old)))
+    };
+    entries.iter().any(|entry| names.iter().any(|name| entry.names(name) || is_old_name(entry, name)))
 }
 
 /// An entry that spells out one of `names` wins over a wildcard, and of two wildcards the first.
 pub(super) fn is_taken_by(entries: &[RuleEntry], position: usize, names: &[Name]) -> bool {
-    let is_old_name = |entry: &RuleEntry, name: &Name| {
-        entry.rule.as_ref().is_ok_and(|rule| rule.kustomize_name.as_ref().is_some_and(|old| name.is(old)))
-    };
-    let is_named = entries.iter().any(|entry| names.iter().any(|name| entry.names(name) || is_old_name(entry, name)));
-    !is_named && entries.iter().position(|entry| names.iter().any(|name| entry.covers(name))) == Some(position)
+    !is_named(entries, names)
+        && entries.iter().position(|entry| names.iter().any(|name| entry.covers(name))) == Some(position)
+}
+
+/// For an assumed wildcard, where files give no answer: the images that run and that no entry names.
+pub fn live_matching(app: &Application, entries: &[RuleEntry], position: usize) -> Vec<Matched> {
+    let Some((entry, Ok(rule))) = entries.get(position).map(|entry| (entry, &entry.rule)) else { return Vec::new() };
+    let live = live_versions(app, rule, &|image| !is_named(entries, &[Name::Image(image.clone())]));
+    live.into_iter()
+        .map(|(image, version)| Matched::without_place(entry, image, version, Unmanaged::LiveOnly))
+        .collect()
 }
 
 pub(super) fn images_matching(
@@ -59,6 +89,13 @@ pub(super) fn images_matching(
         }
     }
     let mut matched = Vec::new();
+    if rule.unmanaged.is_some() {
+        let is_new =
+            |image: &ImageName| !by_image.contains_key(image) && !is_named(entries, &[Name::Image(image.clone())]);
+        for (image, version, origin) in unset_images(sources, rule, &is_new)? {
+            matched.push(Matched::without_place(&entries[position], image, version, origin));
+        }
+    }
     for (image, standings) in by_image {
         let name = Name::Image(image);
         if is_taken_by(entries, position, std::slice::from_ref(&name)) {
@@ -96,10 +133,14 @@ fn matched_at(entry: &RuleEntry, rule: &Rule, name: Name, standings: &[(usize, S
     });
     let source = if let [(only, _)] = standings { Some(only.to_string()) } else { None };
     let adapt = |rule: Rule| match &target {
+        // The cluster's own spec tells the version, whether or not its manifest can be found.
+        Ok(WriteBackTarget::Application(None)) if rule.unmanaged.is_some() => {
+            Rule { source, method: Method::Spec, ..rule }
+        }
         Ok(target) => Rule { source, ..rule.with_target(target.clone()) },
         Err(_) => rule,
     };
-    Matched { entry: entry.matched(name, adapt), problem: target.err() }
+    Matched { entry: entry.matched(name, adapt), found: target.err().map_or(Found::Name, Found::Problem) }
 }
 
 fn in_directory(sources: &Sources<'_>, source: &LoadedSource<'_>) -> Result<Listing, Halt> {

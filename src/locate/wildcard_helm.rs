@@ -21,7 +21,7 @@ pub(super) struct HelmImages<'a> {
     pub taken: &'a [&'a KeyPath],
 }
 
-fn is_about_an_image(key: &VersionKey) -> bool {
+pub(super) fn is_about_an_image(key: &VersionKey) -> bool {
     key.key().to_string().to_lowercase().contains("image")
 }
 

@@ -58,7 +58,7 @@ pub use metadata::{ANNOTATION_PREFIX, Annotations, Metadata};
 pub use name::{Kind, Name};
 pub use near_miss::near_miss;
 pub use new_path::why_git_refuses;
-pub use outcome::{AppVersions, Change, Details, Outcome, Purpose, ReportedTarget, SubjectResult};
+pub use outcome::{AppVersions, Change, Details, Outcome, Purpose, ReportedTarget, SubjectResult, Unmanaged};
 pub use ownership::{Child, Creator, ParentMark};
 pub use parsed_files::{FileKey, forget_common_files, parsed_file};
 pub use path::RepoPath;

@@ -21,6 +21,10 @@ pub enum Outcome {
     Failed,
 }
 
+impl Outcome {
+    pub const ALL: [Self; 6] = [Self::Updated, Self::Current, Self::Pending, Self::Held, Self::Skipped, Self::Failed];
+}
+
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -49,6 +53,16 @@ impl fmt::Display for ReportedTarget {
     }
 }
 
+/// Where the version stands of an image or a chart that has no rule.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unmanaged {
+    /// In the Application's own files or spec, where a wildcard would take it.
+    Settable,
+    ChartDefault,
+    /// It runs, and no more is known.
+    LiveOnly,
+}
+
 #[derive(Debug, Clone, Serialize)]
 pub struct SubjectResult {
     pub application: AppId,
@@ -65,6 +79,12 @@ pub struct SubjectResult {
     /// What people call it, where that is neither its alias nor `image`.
     #[serde(skip)]
     pub own_label: Option<Box<str>>,
+    /// Only `outdated` has results for what has no rule.
+    #[serde(skip)]
+    pub unmanaged: Option<Unmanaged>,
+    /// The Applications that its version is promoted from.
+    #[serde(skip)]
+    pub upstreams: Option<Box<str>>,
     /// The `ImageUpdater` that its rule is from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<Arc<AppId>>,
@@ -107,6 +127,8 @@ impl SubjectResult {
             image: None,
             chart: None,
             own_label: None,
+            unmanaged: None,
+            upstreams: None,
             latest: None,
             resource: None,
             outcome,

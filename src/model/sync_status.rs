@@ -57,6 +57,8 @@ pub struct Deployment {
     pub revisions: Box<[Box<str>]>,
     /// Its sources are those that the spec has now.
     pub has_present_spec: bool,
+    /// As JSON, if it names them.
+    pub sources: Option<Box<str>>,
 }
 
 /// The sources of a history's entry, or of a sync's result.
@@ -76,6 +78,10 @@ impl Deployment {
             ended: time(ended),
             revisions: revisions.iter().map(|revision| revision.as_str().unwrap_or_default().into()).collect(),
             has_present_spec: (fields.are_present_sources)(sources_in(what)),
+            sources: sources_in(what)
+                .iter()
+                .all(Value::is_object)
+                .then(|| Value::from(sources_in(what)).to_string().into()),
         })
     }
 
@@ -183,6 +189,16 @@ impl SyncStatus {
             .filter(|_| !self.has_operation && self.sync != Some("Synced"))
             .map(|at| (Symptom::SyncFailed, at));
         of_health.zip(self.health_since).into_iter().chain(of_sync).filter(|_| self.describes_spec)
+    }
+
+    /// Such as `Healthy`.
+    pub fn health(&self) -> Option<&'static str> {
+        self.health
+    }
+
+    /// Such as `Synced`.
+    pub fn sync(&self) -> Option<&'static str> {
+        self.sync
     }
 
     /// What keeps the Application from running well. It completes a sentence that starts with its name.

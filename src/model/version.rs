@@ -132,6 +132,16 @@ impl Version {
         format!("{name}{}{self}", if self.tag.is_some() { ":" } else { "" })
     }
 
+    /// For a table: a digest is cut to the length that people compare by eye.
+    pub fn short(&self) -> String {
+        let tag = self.tag.as_ref().map(ToString::to_string).unwrap_or_default();
+        match &self.digest {
+            Some(digest) => format!("{tag}@{}", digest.hex().get(..12).unwrap_or_default()),
+            None if tag.is_empty() => "-".into(),
+            None => tag,
+        }
+    }
+
     /// As commit messages and events show it: the digest alone, where there is one.
     pub fn brief(&self) -> &str {
         let digest = self.digest.as_ref().map(Digest::as_str);

@@ -20,6 +20,8 @@ type Labels = Vec<(&'static str, String)>;
 pub struct Readings {
     pub registries: Vec<(String, (u64, u64))>,
     pub api: (u64, u64),
+    /// By service.
+    pub notices: Vec<(String, (u64, u64))>,
     pub leads: bool,
 }
 
@@ -33,6 +35,8 @@ pub struct Metrics {
     registry_failures: Family<Labels, Counter>,
     api_requests: Counter,
     api_errors: Counter,
+    notices: Family<Labels, Counter>,
+    notice_failures: Family<Labels, Counter>,
     results: Family<Labels, Counter>,
     outcomes: Family<Labels, Gauge>,
     /// Only Applications that list a chart have these.
@@ -84,6 +88,8 @@ impl Metrics {
                 "k8s_api_errors",
                 "Requests to the Kubernetes API that failed, other than with 404 or 409",
             ),
+            notices: add(r, "notices", "Notices that were sent or given up, by service"),
+            notice_failures: add(r, "notices_failed", "Notices that were given up, by service"),
             results: add(r, "results", "Results of all cycles, by outcome and code"),
             outcomes: add(r, "images", "Images in the last whole cycle, by outcome and code"),
             chart_updates: add(r, "charts_updated", "Chart versions written"),
@@ -195,6 +201,11 @@ impl Metrics {
         self.count_requests(readings.registries);
         self.api_requests.inc_by(readings.api.0);
         self.api_errors.inc_by(readings.api.1);
+        for (service, (notices, failures)) in readings.notices {
+            let labels = vec![("service", service)];
+            self.notices.get_or_create(&labels).inc_by(notices);
+            self.notice_failures.get_or_create(&labels).inc_by(failures);
+        }
         self.leader.set(readings.leads.into());
         let mut text = String::new();
         let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
@@ -208,7 +219,7 @@ fn a_registry_has_series_for_as_long_as_it_has_readings() {
     let metrics = Metrics::new();
     let series = |names: &[&str]| {
         let registries = names.iter().map(|&name| (name.to_owned(), (2, 1))).collect();
-        let text = metrics.encode(Readings { registries, api: (0, 0), leads: true });
+        let text = metrics.encode(Readings { registries, api: (0, 0), notices: Vec::new(), leads: true });
         text.lines()
             .filter_map(|line| line.split_once("{registry="))
             .map(|(_, rest)| rest.to_owned())

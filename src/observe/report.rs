@@ -1,5 +1,8 @@
 //! A cycle's results, and their JSON form.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use crate::decide::Finished;
@@ -10,8 +13,8 @@ pub struct Report {
     pub applications: usize,
     /// Sorted by Application, and then as in `image-list`.
     pub finished: Vec<Finished>,
-    /// Results that have no subject, such as that of a manifest which does not parse.
-    pub others: Vec<SubjectResult>,
+    /// Results that have no subject: of a manifest that does not parse, or of what has no rule.
+    pub others: Vec<Arc<SubjectResult>>,
     /// One that `--prove always` needed.
     pub missing_tool: Option<Tool>,
 }
@@ -39,7 +42,15 @@ impl Report {
     }
 
     pub fn results(&self) -> impl Iterator<Item = &SubjectResult> {
-        self.finished.iter().map(|finished| &finished.result).chain(&self.others)
+        self.finished.iter().map(|finished| &finished.result).chain(self.others.iter().map(Arc::as_ref))
+    }
+
+    /// By Application.
+    pub fn into_results(self) -> Vec<Arc<SubjectResult>> {
+        let mut results: Vec<_> =
+            self.finished.into_iter().map(|finished| Arc::new(finished.result)).chain(self.others).collect();
+        results.sort_by(|one, other| one.application.cmp(&other.application));
+        results
     }
 
     pub fn counts(&self) -> Counts {
@@ -56,15 +67,31 @@ impl Report {
     }
 }
 
-impl Serialize for Report {
+/// The report as JSON, with each result as `shown` gives it.
+pub struct ReportJson<'a> {
+    pub report: &'a Report,
+    pub shown: fn(&SubjectResult) -> Cow<'_, SubjectResult>,
+}
+
+impl Serialize for ReportJson<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         struct Json<'a> {
             dry_run: bool,
             #[serde(flatten)]
             counts: Counts,
-            results: Vec<&'a SubjectResult>,
+            #[serde(serialize_with = "one_at_a_time")]
+            results: &'a ReportJson<'a>,
         }
-        Json { dry_run: self.dry_run, counts: self.counts(), results: self.results().collect() }.serialize(serializer)
+        fn one_at_a_time<S: serde::Serializer>(json: &ReportJson<'_>, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq(json.report.results().map(json.shown))
+        }
+        Json { dry_run: self.report.dry_run, counts: self.report.counts(), results: self }.serialize(serializer)
+    }
+}
+
+impl Serialize for Report {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        ReportJson { report: self, shown: |result| Cow::Borrowed(result) }.serialize(serializer)
     }
 }

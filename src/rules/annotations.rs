@@ -200,7 +200,11 @@ fn set<'a>(fields: &mut RuleFields<'a>, name: &str, value: &'a str, origin: Valu
         "min-age" => fields.min_age = text,
         "verify.cosign-key" => fields.cosign_key = text.map(public_key),
         "group" => fields.group = text,
-        "promote-from" => fields.promote_from = Field::separated([value], origin),
+        "promote-from" => {
+            // Only an alias can turn promotion off with an empty value. Otherwise a template has failed to fill it in.
+            let empty = origin.is_application_wide().then_some(Field { value: Vec::new(), origin });
+            fields.promote_from = Field::separated([value], origin).or(empty);
+        }
         "soak" => fields.soak = text,
         "pull-request-automerge" => fields.pull_request_automerge = text,
         "rollback-after" => fields.rollback_after = text,

@@ -4,6 +4,7 @@
 //! A value that cannot be understood fails the images that it applies to, and no others.
 
 mod annotations;
+mod assumed;
 mod entry;
 mod fields;
 mod finding;
@@ -45,7 +46,7 @@ pub use resource::{GROUP as RESOURCE_GROUP, Resource, Shard, Status};
 pub use review::Review;
 pub use rollback::RollbackRule;
 
-pub use rule::{GitRule, ImageRule, Keys, Method, Rule};
+pub use rule::{GitRule, ImageRule, Keys, Method, Rule, RuleName};
 pub use subject::{Subject, SubjectKey};
 pub use target::{WriteBackTarget, is_kustomization_name};
 pub use template::ApplicationSetTemplate;

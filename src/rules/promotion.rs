@@ -49,6 +49,14 @@ pub(super) fn promotion(fields: &RuleFields, findings: &mut Findings) -> Option<
         }
         return None;
     };
+    if list.value.is_empty() {
+        findings.reject(
+            list.origin,
+            "it names no Application",
+            "name the upstream, or remove it to take every new version",
+        );
+        return None;
+    }
     if list.value.len() > MAX_UPSTREAMS {
         findings.reject(list.origin, format!("it names more than {MAX_UPSTREAMS} Applications"), "name fewer");
         return None;

@@ -71,6 +71,7 @@ fn rule(
         alias: image.value.alias.clone(),
         name: name?,
         is_matched: false,
+        unmanaged: None,
         chart_key,
         policy: policy?,
         holds,

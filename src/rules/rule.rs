@@ -8,7 +8,7 @@ use super::promotion::Promotion;
 use super::review::Review;
 use super::rollback::RollbackRule;
 use super::target::WriteBackTarget;
-use crate::model::{CredentialSource, ImageName, Kind, Name, RepoUrl, SecretName};
+use crate::model::{CredentialSource, ImageName, Kind, Name, RepoUrl, SecretName, Unmanaged};
 use crate::select::{Level, Policy};
 use crate::yaml::KeyPath;
 
@@ -18,6 +18,8 @@ pub struct Rule {
     pub name: RuleName,
     /// It is a wildcard's rule, for one of the names that this matches.
     pub is_matched: bool,
+    /// Nobody has given this rule. It is assumed in order to see what is behind, and never writes.
+    pub unmanaged: Option<Unmanaged>,
     pub policy: Policy,
     pub force: bool,
     pub holds: Holds,

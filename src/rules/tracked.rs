@@ -100,6 +100,21 @@ impl TrackedApp {
         }
     }
 
+    /// As it would be with these annotations too.
+    #[must_use]
+    pub fn annotated(&self, added: &Annotations) -> Self {
+        let mut all = self.annotations();
+        all.extend(added.clone());
+        let (rules, warnings) = annotations::read(&all, &self.id.namespace);
+        let annotations = serde_json::to_string(&all).unwrap_or_default().into();
+        let tracked = Self { rules, warnings, annotations, ..self.clone() };
+        Self { rules_fingerprint: tracked.fingerprint(&[]), ..tracked }
+    }
+
+    pub(super) fn with_rules(&self, entries: Vec<RuleEntry>) -> Self {
+        Self { rules: Some(Ok(entries.into())), ..self.clone() }
+    }
+
     pub(super) fn annotations(&self) -> Annotations {
         serde_json::from_str(&self.annotations).unwrap_or_default()
     }

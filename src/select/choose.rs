@@ -38,10 +38,12 @@ pub fn choose(group: &[Query<'_>]) -> Result<Vec<Choice>, MemberNeed> {
         };
         let passed = passed.iter().map(own).collect();
         let choice = match &end {
-            End::Halted(at, choice) if *at == index => return Ok(Choice { passed, ..choice.clone() }),
+            End::Halted(at, choice) if *at == index => {
+                return Ok(member.with_latest(Choice { passed, ..choice.clone() }));
+            }
             End::Halted(at, choice) => {
                 let reason = format!("it moves only together with {}: {}", group[*at].name, choice.reason);
-                return Ok(Choice { passed, ..Decision::Wait(Wait::Group).because(reason) });
+                return Ok(member.with_latest(Choice { passed, ..Decision::Wait(Wait::Group).because(reason) }));
             }
             End::At(tag, orders) => {
                 let ahead = orders.iter().position(|order| order.is_lt()).map(|at| &group[at]);
@@ -228,6 +230,14 @@ impl Query<'_> {
     }
 
     fn with_latest(&self, choice: Choice) -> Choice {
+        // With no current version, none is later.
+        if matches!(choice.decision, Decision::Floating)
+            || (self.is_limited_by_current()
+                && choice.decision == Decision::NoCandidate
+                && self.current.tag.as_ref().and_then(|tag| self.policy.key(tag)).is_none())
+        {
+            return choice;
+        }
         let kept = if let Decision::Move(to) = &choice.decision { to } else { self.current };
         Choice { latest: self.latest_after(kept.tag.as_ref()), ..choice }
     }

@@ -18,9 +18,9 @@ fn ranges(file: &Document, document: usize, path: &KeyPath) -> Vec<Range<usize>>
         let Some(rest) = text.get(start..) else { continue };
         let line = rest.split(['\n', '\r']).next().unwrap_or_default();
         found.extend(line.find('#').map(|at| start + at..start + line.len()));
-        let Some((before, _)) = text[..start].rsplit_once('\n') else { continue };
+        let Some((before, _)) = text[..start].rsplit_once(['\n', '\r']) else { continue };
         let before = before.trim_end_matches('\r');
-        let above = before.rsplit('\n').next().unwrap_or_default().trim_start_matches([' ', '\t', '\u{feff}']);
+        let above = before.rsplit(['\n', '\r']).next().unwrap_or_default().trim_start_matches([' ', '\t', '\u{feff}']);
         if above.starts_with('#') {
             found.push(before.len() - above.len()..before.len());
         }
@@ -87,11 +87,8 @@ fn replacing(text: &str, comment: Range<usize>, change: &CommentEdit) -> Splice 
     }
     let start = text[..comment.start].trim_end_matches([' ', '\t']).len();
     let is_alone = start == layout::line_start(text, start);
-    let end = if is_alone {
-        text[comment.end..].find('\n').map_or(text.len(), |at| comment.end + at + 1)
-    } else {
-        comment.end
-    };
+    let line_end = ["\r\n", "\n", "\r"].into_iter().find(|end| is_alone && text[comment.end..].starts_with(end));
+    let end = comment.end + line_end.map_or(0, str::len);
     Splice { range: start..end, text: left }
 }
 
@@ -113,7 +110,12 @@ fn words_are_added_to_a_comment_and_taken_out_again() {
         assert_eq!([plain, marked].map(|text| edited(text, "", "mark").unwrap()), [marked, marked]);
         assert_eq!([plain, marked].map(|text| edited(text, "mark", "").unwrap()), [plain, plain]);
     }
-    assert_eq!(edited("a:\r\n  # mark\r\n  tag: 1\r\n", "mark", "").unwrap(), "a:\r\n  tag: 1\r\n");
+    for end in ["\n", "\r\n", "\r"] {
+        assert_eq!(
+            edited(&format!("a:{end}  # mark{end}  tag: 1{end}"), "mark", "").unwrap(),
+            format!("a:{end}  tag: 1{end}")
+        );
+    }
     assert_eq!(
         edited("a:\n  tag: 1 # mark, see the incident\n", "mark", "").unwrap(),
         "a:\n  tag: 1 # see the incident\n"

@@ -1,4 +1,4 @@
-//! Speed and memory on real servers: `tests/bench/run [rollout|wildcard|charts|promotion [APPLICATIONS] | large | growth [WORD] | proof [APPLICATIONS] | soak [ROUNDS]]`. It reads `/proc`, so it needs Linux.
+//! Speed and memory on real servers: `tests/bench/run [rollout|wildcard|charts|promotion|outdated|page [APPLICATIONS] | large | growth [WORD] | proof [APPLICATIONS] | soak [ROUNDS]]`. It reads `/proc`, so it needs Linux.
 
 #![expect(
     clippy::unwrap_used,
@@ -15,6 +15,7 @@ mod growth;
 mod lab;
 mod promotion;
 mod soak;
+mod view;
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -44,29 +45,35 @@ fn fleet(w: &World, size: usize, images: usize, annotations: &[(&str, &str)]) ->
     let image = |app: usize| &images[app % images.len()];
     let files: Vec<_> = (0..size).map(|app| (format!("app{app}.yaml"), values(image(app), "1.0.0"))).collect();
     let repo = w.repo("config", &files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect::<Vec<_>>());
-    std::thread::scope(|scope| {
-        for first in 0..8 {
-            let repo = &repo;
-            scope.spawn(move || {
-                for app in (first..size).step_by(8) {
-                    w.ref_app(&format!("app{app}"), repo, image(app), annotations);
-                }
-            });
-        }
-    });
+    in_parallel(size, |app| w.ref_app(&format!("app{app}"), &repo, image(app), annotations));
     repo
 }
 
-fn once(w: &World, what: &str, flags: &[&str]) {
-    let mut command = w.command(&["run", "--once", "--registries-conf-path=registries.conf"]);
-    command.args(flags);
-    let (start, mut child, mut peak) = (Instant::now(), command.stderr(Stdio::null()).spawn().unwrap(), 0);
+fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
+    std::thread::scope(|scope| {
+        for first in 0..8 {
+            let work = &work;
+            scope.spawn(move || (first..count).step_by(8).for_each(work));
+        }
+    });
+}
+
+/// How long the program takes, and its peak in MiB.
+fn timed(w: &World, arguments: &[&str]) -> (Duration, u64) {
+    let mut command = w.command(arguments);
+    command.arg("--registries-conf-path=registries.conf").stdout(Stdio::null()).stderr(Stdio::null());
+    let (start, mut child, mut peak) = (Instant::now(), command.spawn().unwrap(), 0);
     while child.try_wait().unwrap().is_none() {
         peak = status(child.id(), "VmHWM").unwrap_or(peak);
-        std::thread::sleep(Duration::from_millis(10));
+        std::thread::sleep(Duration::from_millis(3));
     }
     assert!(child.wait().unwrap().success());
-    println!("{what}: {:.2?}, peak {} MiB", start.elapsed(), peak >> 10);
+    (start.elapsed(), peak >> 10)
+}
+
+fn once(w: &World, what: &str, flags: &[&str]) {
+    let (time, peak) = timed(w, &[&["run", "--once"], flags].concat());
+    println!("{what}: {time:.2?}, peak {peak} MiB");
 }
 
 fn rollout(size: usize) {
@@ -226,12 +233,16 @@ fn main() {
     match arguments.first().map_or("rollout", String::as_str) {
         "rollout" => rollout(number(1000)),
         "large" => large(),
+        "outdated" => view::outdated(number(1000)),
+        "page" => view::page(number(10_000)),
         "charts" => charts::run(number(1000)),
         "promotion" => promotion::run(number(10_000)),
         "wildcard" => wildcard(number(1000)),
         "growth" => growth::run(arguments.get(1).map_or("", String::as_str)),
         "proof" => proof(number(200)),
         "soak" => soak::run(number(400)),
-        other => panic!("`{other}` is none of rollout, wildcard, charts, large, growth, proof and soak"),
+        other => panic!(
+            "`{other}` is none of rollout, wildcard, charts, promotion, outdated, page, large, growth, proof and soak"
+        ),
     }
 }

@@ -227,3 +227,50 @@ fn resume_adds_no_parameter() {
     w.order(&["resume", "shop"]).ends("shop updated resumed");
     assert_eq!(w.get("Application", "shop")["spec"], before);
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn rollback_does_not_go_forward() {
+    let w = World::new();
+    let (repo, web) = updated(&w, &[]);
+    w.image("web", &["2.0.0"]);
+    w.order(&["rollback", "shop", "--to", "2.0.0"]).ends("shop failed invalid-annotation").says("only goes back");
+    assert_eq!(repo.read("shop.yaml"), values(&web, "1.2.0"));
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_chart_in_a_parents_files_goes_back_after_the_parent_has_synced() {
+    let (w, charts) = (World::new(), ChartRepo::with(&["1.0.0", "1.2.0"]));
+    let repo = w.repo("config", &[]);
+    let rules = [("chart-list", "edge"), ("write-back-method", "git")];
+    crate::parents::add_child(&w, &repo, "edge", &charts.source("1.0.0"), &rules);
+    crate::parents::add_root(&w, &repo);
+    let manifest = serde_saphyr::to_string(&w.annotated("edge", &charts.source("1.0.0"), &rules)).unwrap();
+    repo.commit("main", &[("apps/edge.yaml", &manifest)]);
+    w.once(&[]).ends("edge updated newer-tag");
+    w.patch("Application", "edge", &json!({"spec": {"source": {"targetRevision": "1.2.0"}}}));
+    w.order(&["rollback", "edge"]).ends("edge updated rollback");
+    assert!(repo.read("apps/edge.yaml").contains("# tagwright: skip 1.2.0"));
+    w.once(&[]).ends("edge held rolled-back");
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_hold_in_a_kustomize_resource_counts_and_a_revert_with_no_line_left_warns() {
+    let w = World::new();
+    let web = w.image("web", &["1.0.0", "1.2.0"]);
+    let pod = |comment: &str| {
+        format!(
+            "{{apiVersion: v1, kind: Pod, metadata: {{name: p}}, spec: {{containers: [{{name: c, image: '{web}:1.0.0'}}]}}}}{comment}\n"
+        )
+    };
+    let kustomization = ("shop/kustomization.yaml", "resources: [pod.yaml]\n");
+    let repo = w.repo("config", &[("shop/pod.yaml", &pod(" # tagwright: hold")), kustomization]);
+    w.app("shop", &folder(&repo, "shop"), &web, &[("write-back-target", "kustomization")]);
+    w.once(&[]).ends("shop held hold-comment");
+    repo.commit("main", &[("shop/pod.yaml", &pod(""))]);
+    w.once(&[]).ends("shop updated newer-tag");
+    repo.commit_as(PERSON, REVERT, "main", &[kustomization]);
+    w.once(&[]).ends("shop held rolled-back").says("add `# tagwright: skip 1.2.0`");
+}

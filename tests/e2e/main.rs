@@ -11,6 +11,7 @@
 
 mod argocd_api;
 mod automerge;
+mod browser;
 mod caches;
 mod chart_versions;
 mod charts;
@@ -33,8 +34,11 @@ mod lab;
 mod lost_answers;
 mod main_job;
 mod manifests;
+mod notices;
 mod odd_input;
 mod outages;
+mod outdated;
+mod page;
 mod parents;
 mod policies;
 mod projects;

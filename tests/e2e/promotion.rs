@@ -240,3 +240,29 @@ fn a_project_freezes_its_applications_even_during_a_run() {
     w.once(&[]).ends("shop held paused").says("AppProject default");
     assert_eq!(repo.count("push"), 0);
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn an_upstream_that_has_gone_back_in_git_promotes_nothing_though_its_status_lags() {
+    let w = World::new();
+    let (repo, web) = w.shop(&[]);
+    w.once(&[]).ends("shop updated newer-tag");
+    w.sync("shop", &repo.head(), &[&format!("{web}:1.2.0")], HOUR);
+    repo.commit("main", &[("production.yaml", &values(&web, "1.0.0"))]);
+    w.ref_app("production", &repo, &web, &[("promote-from", "shop")]);
+    let only = ["--match-application-name", "production"];
+    repo.commit_as(
+        "committer dev <dev@example.com> now",
+        "Revert it",
+        "main",
+        &[("shop.yaml", &values(&web, "1.0.0"))],
+    );
+    w.once(&only).ends("production held upstream-not-ready").says("has gone back from 1.2.0");
+    repo.commit("main", &[("shop.yaml", &values(&web, "1.0.0 # tagwright: skip 1.2.0"))]);
+    w.once(&only).ends("production held upstream-not-ready");
+    w.annotate("Application", "production", "promote-from", &json!(" , "));
+    w.once(&only).ends("production failed invalid-annotation").says("names no Application");
+    w.annotate("Application", "production", "promote-from", &json!("shop"));
+    repo.commit("main", &[("shop.yaml", &values(&web, "1.3.0"))]);
+    w.once(&only).ends("production updated newer-tag");
+}

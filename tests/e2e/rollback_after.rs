@@ -82,6 +82,22 @@ fn the_daemon_undoes_its_patch_when_the_time_is_up() {
     );
 }
 
+#[test]
+#[ignore = "needs the servers"]
+fn a_patch_that_a_person_has_made_again_is_not_undone() {
+    let w = World::new();
+    let (_repo, web, _) = updated(&w, &[AFTER, ("write-back-method", "argocd")]);
+    w.annotate("Application", "shop", "last-update", &json!(format!("{}, web=1.0.0>1.2.0", ago(900))));
+    let patched = w.get("Application", "shop")["spec"].to_string();
+    for (tag, seconds) in [("1.2.0", 800), ("1.2.1", 700), ("1.2.0", 600)] {
+        let spec: Value = serde_json::from_str(&patched.replace("1.2.0", tag)).unwrap();
+        w.patch("Application", "shop", &json!({"spec": spec}));
+        w.sync("shop", "", &[&format!("{web}:{tag}")], seconds);
+        w.turn("shop", "Degraded", seconds - 50);
+        assert_eq!(w.once(&["--dry-run"]).summary().ends_with("rollback"), seconds == 800, "{tag}");
+    }
+}
+
 const STEPS: [&str; 16] = [
     "push", "push", "sync", "sync", "sync", "bad", "bad", "bad", "bad", "good", "person", "notes", "run", "run", "run",
     "run",

@@ -43,6 +43,9 @@ spec:
             {{- with .selector }}
             - {{ printf "--match-application-label=%s" . | quote }}
             {{- end }}
+            {{- if $.Values.ui.enabled }}
+            - {{ printf "--ui-address=%s" $.Values.ui.address | quote }}
+            {{- end }}
             {{- if $.Values.webhook.enabled }}
             - --enable-webhook
             {{- end }}
@@ -53,7 +56,12 @@ spec:
             {{- range $.Values.args }}
             - {{ quote . }}
             {{- end }}
-          env: {{ toJson $.Values.env }}
+          {{- $env := $.Values.env }}
+          {{- with $.Values.notices.secret }}
+          {{- $from := dict "secretKeyRef" (dict "name" . "key" $.Values.notices.key) }}
+          {{- $env = append $env (dict "name" "TAGWRIGHT_NOTIFY" "valueFrom" $from) }}
+          {{- end }}
+          env: {{ toJson $env }}
           envFrom: {{ toJson $.Values.envFrom }}
           ports:
             - {name: health, containerPort: 8080}

@@ -1,6 +1,5 @@
 //! What the demo stands on: manifests and a git repository, made from `config/demo`.
 
-use std::io;
 use std::net::SocketAddr;
 use std::path::Path;
 
@@ -21,19 +20,27 @@ fn filled_in(manifest: &str, repository: &Path, registry: SocketAddr) -> String 
 }
 
 /// The shop and its parent, as a cluster would have them.
-pub(super) fn write_manifests(path: &Path, repository: &Path, registry: SocketAddr) -> io::Result<()> {
-    std::fs::write(path, filled_in(&format!("{APPLICATION}---\n{ROOT}"), repository, registry))
+pub(super) fn shop_manifests(repository: &Path, registry: SocketAddr) -> String {
+    filled_in(&format!("{APPLICATION}---\n{ROOT}"), repository, registry)
 }
 
-pub(super) fn create_repository(path: &Path, registry: SocketAddr) -> Result<(), git2::Error> {
-    let repository = Repository::init_opts(path, RepositoryInitOptions::new().bare(true).initial_head("main"))?;
-    let mut update = TreeUpdateBuilder::new();
+pub(super) fn shop_files(repository: &Path, registry: SocketAddr) -> Vec<(String, String)> {
     // It is Argo CD that marks what it has created.
-    let own: String = filled_in(APPLICATION, path, registry)
+    let own: String = filled_in(APPLICATION, repository, registry)
         .split_inclusive('\n')
         .filter(|line| !line.contains("tracking-id"))
         .collect();
-    for (name, text) in FILES.into_iter().chain([("apps/shop.yaml", &*own)]) {
+    FILES
+        .into_iter()
+        .chain([("apps/shop.yaml", &*own)])
+        .map(|(name, text)| (name.to_owned(), text.to_owned()))
+        .collect()
+}
+
+pub(super) fn create_repository(path: &Path, files: &[(String, String)]) -> Result<(), git2::Error> {
+    let repository = Repository::init_opts(path, RepositoryInitOptions::new().bare(true).initial_head("main"))?;
+    let mut update = TreeUpdateBuilder::new();
+    for (name, text) in files {
         update.upsert(name, repository.blob(text.as_bytes())?, FileMode::Blob);
     }
     let empty = repository.find_tree(repository.treebuilder(None)?.write()?)?;

@@ -11,6 +11,8 @@ pub struct Daemon {
     pub health: u16,
     pub metrics: u16,
     pub webhooks: u16,
+    /// It is served only where a flag asks for it.
+    pub page: u16,
 }
 
 impl World {
@@ -21,7 +23,7 @@ impl World {
 
     /// With just these arguments, but on ports of its own and on loopback. `METRICS` stands for that port.
     pub fn daemon_as(&self, arguments: &[&str]) -> Daemon {
-        let [health, metrics, webhooks] = [(); 3].map(|()| free_port());
+        let [health, metrics, webhooks, page] = [(); 4].map(|()| free_port());
         let log = self.file(&format!("daemon-{health}.log"), "");
         let mut command = self.command(&[]);
         command.args(arguments.iter().map(|argument| argument.replace("METRICS", &metrics.to_string())));
@@ -31,6 +33,9 @@ impl World {
             format!("--metrics-port={metrics}"),
             format!("--webhook-port={webhooks}"),
         ]);
+        if arguments.iter().any(|argument| argument.starts_with("--ui-address")) {
+            command.arg(format!("--ui-address=127.0.0.1:{page}"));
+        }
         let output = std::fs::File::create(&log).unwrap();
         let daemon = Daemon {
             child: command.stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap(),
@@ -38,6 +43,7 @@ impl World {
             health,
             metrics,
             webhooks,
+            page,
         };
         wait_for("the daemon to be ready", || daemon.get("/readyz").status == 200);
         daemon
@@ -71,6 +77,10 @@ impl Daemon {
             format!("http://127.0.0.1:{}{path}", if path == "/metrics" { self.metrics } else { self.health }),
         )
         .send()
+    }
+
+    pub fn visit(&self, path: &str) -> Response {
+        Request::new("GET", format!("http://127.0.0.1:{}{path}", self.page)).send()
     }
 
     /// Tells it, as Quay would, that `image` was pushed. Gives the status.

@@ -1,5 +1,6 @@
 //! The servers. Kubernetes and the registry start once for all tests; each test has its own git host and registry gate.
 
+mod browser;
 mod charts;
 mod cluster;
 mod daemon;
@@ -12,6 +13,7 @@ mod server;
 mod status;
 mod world;
 
+pub use browser::Browser;
 pub use charts::{ChartRepo, Host, chart_archive, gzip, pack};
 pub use daemon::Daemon;
 pub use forge::Forge;
