@@ -116,7 +116,7 @@ impl Kustomize<'_> {
         written: &[Option<kustomize_proof::Written<'_>>],
     ) -> Binding {
         let renames = image_chains.iter().any(|chain| chain.rename.is_some());
-        let mut marks = super::kustomize_resources::marks(self.wanted_image.rule, self.overlay);
+        let mut marks = super::marks::in_resources(self.wanted_image.rule, self.overlay);
         for (position, entry) in
             image_chains.iter().flat_map(|chain| &chain.entries.steps).filter(|(_, entry)| !entry.is_override)
         {

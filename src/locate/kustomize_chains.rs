@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::keys::WantedImage;
 use crate::model::{Tag, Version, split_reference};
 use crate::rules::ImageRule;
-use crate::source::{EntryChain, Overlay};
+use crate::source::{EntryChain, ImageUse, Overlay};
 
 /// Whether some entry is about this image, by either of its names.
 pub(super) fn names(overlay: &Overlay, rule: ImageRule<'_>) -> bool {
@@ -85,4 +85,14 @@ fn as_the_resources_spell_it(wanted_image: &WantedImage<'_>, overlay: &Overlay) 
         names.extend(app.live_images().map(|(name, _)| name).find(|name| image.is(name)));
     }
     (!names.is_empty()).then(|| names.into_iter().map(without_entry).collect())
+}
+
+/// The containers that have the image before or after the entries, each with those that act on it.
+pub(super) fn uses_of<'a>(
+    rule: ImageRule<'a>,
+    overlay: &'a Overlay,
+) -> impl Iterator<Item = (&'a ImageUse, &'a EntryChain)> {
+    overlay
+        .traced_uses()
+        .filter(|(used, chain)| rule.image.is(split_reference(&used.reference).0) || rule.image.is(&chain.name))
 }

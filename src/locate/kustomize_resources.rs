@@ -1,15 +1,11 @@
 //! The references to an image in a Kustomize source's own resources and patches.
 
-use std::collections::HashSet;
-
 use super::kustomize::entry_label;
-use super::mark::Mark;
-use super::marks;
+use super::kustomize_chains::uses_of;
 use super::references::Reference;
-use crate::model::{Code, Problem, split_reference};
+use crate::model::{Code, Problem};
 use crate::rules::ImageRule;
-use crate::source::{EntryChain, File, ImageUse, Overlay, ResolvedSource, Tree, image_fields, patch_files};
-use crate::yaml::Document;
+use crate::source::{File, ImageUse, Overlay, ResolvedSource, Tree, image_fields, patch_files};
 
 /// Those in the source's folder, or under `path`. Fails if Kustomize would undo a write to one.
 pub(super) fn references(
@@ -81,12 +77,6 @@ fn check_entries(
     ))
 }
 
-fn uses_of<'a>(rule: ImageRule<'a>, overlay: &'a Overlay) -> impl Iterator<Item = (&'a ImageUse, &'a EntryChain)> {
-    overlay
-        .traced_uses()
-        .filter(|(used, chain)| rule.image.is(split_reference(&used.reference).0) || rule.image.is(&chain.name))
-}
-
 fn is_among(file: Option<&File>, references: &[Reference]) -> bool {
     file.is_some_and(|file| references.iter().any(|reference| reference.file.path == file.path))
 }
@@ -99,23 +89,4 @@ pub(super) fn are_the_only_origin(rule: ImageRule<'_>, overlay: &Overlay, refere
             let has_suffix = chain.steps.iter().any(|(_, entry)| entry.tag_suffix.is_some());
             is_among(used.file.as_ref(), references) && !has_suffix
         })
-}
-
-struct MayHaveMarks(bool);
-
-fn may_have_marks(file: &Document) -> MayHaveMarks {
-    MayHaveMarks(file.text().to_ascii_lowercase().contains("tagwright"))
-}
-
-/// Those at the image's references in any resource or patch, even where an entry replaces the tag.
-pub(super) fn marks(rule: ImageRule<'_>, overlay: &Overlay) -> Vec<Mark> {
-    let (mut marks, mut seen) = (Vec::new(), HashSet::new());
-    for (used, _) in uses_of(rule, overlay) {
-        let Some(file) = used.file.as_ref().filter(|file| seen.insert((&file.path, &used.reference))) else { continue };
-        let Some(document) = file.read().ok().filter(|document| document.derived(may_have_marks).0) else { continue };
-        for field in image_fields(&document).iter().filter(|field| field.value.text == used.reference) {
-            marks.extend(marks::in_file(file, &document, field.document, &field.value.key));
-        }
-    }
-    marks
 }

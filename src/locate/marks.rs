@@ -1,9 +1,13 @@
 //! Finds the comments `# tagwright: hold` and `# tagwright: skip VERSION`, wherever a version's key is set.
 
+use std::collections::HashSet;
+
 use super::binding::{Binding, Effect, Place, Setter};
+use super::kustomize_chains::uses_of;
 use super::mark::{Mark, Site};
 use crate::model::{Application, Directive, Problem, RepoPath};
-use crate::source::{Body, File, Layer, Override, Rank, ResolvedSource, SettingsOrigin};
+use crate::rules::ImageRule;
+use crate::source::{Body, File, Layer, Overlay, Override, Rank, ResolvedSource, SettingsOrigin, image_fields};
 use crate::yaml::{Document, KeyPath};
 
 impl Site {
@@ -91,4 +95,23 @@ pub(super) fn add_on_places(app: &Application, binding: &mut Binding, overrides:
     }
     binding.marks.extend(found);
     Ok(())
+}
+
+struct MayHaveMarks(bool);
+
+fn may_have_marks(file: &Document) -> MayHaveMarks {
+    MayHaveMarks(file.text().to_ascii_lowercase().contains("tagwright"))
+}
+
+/// Those at the image's references in any resource or patch, even where an entry replaces the tag.
+pub(super) fn in_resources(rule: ImageRule<'_>, overlay: &Overlay) -> Vec<Mark> {
+    let (mut marks, mut seen) = (Vec::new(), HashSet::new());
+    for (used, _) in uses_of(rule, overlay) {
+        let Some(file) = used.file.as_ref().filter(|file| seen.insert((&file.path, &used.reference))) else { continue };
+        let Some(document) = file.read().ok().filter(|document| document.derived(may_have_marks).0) else { continue };
+        for field in image_fields(&document).iter().filter(|field| field.value.text == used.reference) {
+            marks.extend(in_file(file, &document, field.document, &field.value.key));
+        }
+    }
+    marks
 }
