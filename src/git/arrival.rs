@@ -105,7 +105,7 @@ fn search_history(remote: &Remote, name: &str, from: Oid, sent: &Sent) -> Result
     let local = |error: git2::Error| remote.local(error.message());
     let mirror = Mirror::create(&remote.home, remote)?;
     for depth in DEPTHS {
-        let tip = mirror.fetch_history(remote, name, depth)?;
+        let tip = mirror.fetch_history(remote, None, name, depth)?;
         match search(&mirror.open().map_err(local)?, tip, from, sent).map_err(local)? {
             Search::Found(id) => return Ok(Some(id)),
             Search::Absent => break,

@@ -89,7 +89,7 @@ mod tests {
     /// libgit2 must unpack each commit, and arrive at the same tree from the same files.
     fn agrees_with_libgit2(start: &Files, commits: &[Files]) {
         let folder = tempfile::tempdir().unwrap();
-        super::super::library::set_up(folder.path()).unwrap();
+        super::super::library::set_up().unwrap();
         let repository = Repository::init_bare(&folder).unwrap();
         let updated = |tree: Oid, files: &Files| {
             let mut update = TreeUpdateBuilder::new();

@@ -40,7 +40,7 @@ pub(super) enum Divergence {
     Unknown,
 }
 
-/// As the commit itself has them: libgit2 hides those of a commit that was once fetched without. `None` if it is absent.
+/// `None` if the commit is absent.
 pub(super) fn parents(objects: &Odb<'_>, commit: Oid) -> Result<Option<Vec<Oid>>, git2::Error> {
     let object = match objects.read(commit) {
         Err(error) if error.code() == ErrorCode::NotFound => return Ok(None),

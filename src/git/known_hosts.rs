@@ -1,4 +1,4 @@
-//! The keys that a `known_hosts` file has for one host, by OpenSSH's rules and Go's. libgit2 knows no patterns.
+//! The keys that a `known_hosts` file has for one host, by OpenSSH's rules and Go's. libssh2 knows no patterns.
 
 use aws_lc_rs::hmac;
 use base64::Engine as _;

@@ -1,29 +1,40 @@
 //! One repository's bare mirror on disk, and how it is filled: list and fetch. All of it blocks.
 
-use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
-use git2::{AutotagOption, Direction, FetchOptions, Oid, Repository, RepositoryInitOptions, RepositoryOpenFlags};
+use git2::{Oid, Repository, RepositoryInitOptions, RepositoryOpenFlags};
 use tempfile::TempDir;
 
 use super::history::{self, Divergence, PastCommit};
-use super::library;
-use super::refs::{Refs, Revision};
+use super::local;
+use super::protocol::{self, Connection, Service, read_refs};
+use super::refs::{ALL_BRANCHES, Refs, Revision};
 use super::remote::{GitError, Remote};
-use crate::model::{Code, Problem, Transport};
+use super::upload_pack::{Holdings, UNSHALLOW};
+use crate::model::{Code, Problem};
+use crate::net::lock;
 
 /// How much history is fetched, in turn, to find where a side branch left its base.
 const SIDE_DEPTHS: [i32; 3] = [20, 500, 5000];
-/// libgit2's word for "all of history".
-const UNSHALLOW: i32 = i32::MAX;
+/// Indexing a pack fills a cache of up to 16 MiB. After a smaller pack than this, giving it back is not worth the time.
+const LARGE_PACK: u64 = 100_000;
 
 pub(super) fn list(remote: &Remote) -> Result<Refs, GitError> {
-    remote.with_transport(|| {
-        let mut detached = git2::Remote::create_detached(remote.url())?;
-        let mut connection = detached.connect_auth(Direction::Fetch, Some(remote.callbacks()), None)?;
-        Ok(Refs::new(library::advertised(connection.remote())?))
+    if remote.is_local() {
+        return local::list(remote).map_err(|error| remote.explain_local(&error));
+    }
+    remote.use_service(Service::Fetch, Arc::new(|| true), |host| {
+        let mut refs = read_refs(host)?;
+        refs.is_reusable = host.is_stateless();
+        Ok(refs)
     })
+}
+
+fn wanted(refs: &Refs, names: &[&str]) -> BTreeSet<Oid> {
+    names.iter().flat_map(|name| refs.objects(name)).collect()
 }
 
 /// Removed from disk when the last snapshot of it is dropped.
@@ -31,6 +42,7 @@ pub(super) struct Mirror {
     folder: TempDir,
     damaged: AtomicBool,
     received_bytes: AtomicU64,
+    holdings: Mutex<Holdings>,
 }
 
 impl Mirror {
@@ -40,7 +52,12 @@ impl Mirror {
             .map_err(|error| remote.local(error))?;
         Repository::init_opts(folder.path(), RepositoryInitOptions::new().bare(true).external_template(false))
             .map_err(|error| remote.local(error.message()))?;
-        Ok(Self { folder, damaged: AtomicBool::new(false), received_bytes: AtomicU64::new(0) })
+        Ok(Self {
+            folder,
+            damaged: AtomicBool::new(false),
+            received_bytes: AtomicU64::new(0),
+            holdings: Mutex::default(),
+        })
     }
 
     /// Has it replaced at its next use.
@@ -64,7 +81,6 @@ impl Mirror {
         !self.damaged.load(Ordering::Relaxed) && self.folder.path().exists()
     }
 
-    /// `open_bare` would not read which commits are shallow, and a push would then look for their parents.
     pub(super) fn open(&self) -> Result<Repository, git2::Error> {
         let exactly = RepositoryOpenFlags::BARE | RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT;
         Repository::open_ext(self.folder.path(), exactly, std::iter::empty::<&Path>())
@@ -76,7 +92,7 @@ impl Mirror {
         let present = |name: &str| {
             repository.revparse_single(name).and_then(|object| object.peel_to_commit()).map(|commit| commit.id())
         };
-        let fetch = |from: &str, depth: i32| self.fetch(&repository, remote, &[from], depth).map(|()| local_name(from));
+        let fetch = |from: &str, depth: i32| self.fetch(&repository, remote, Some(refs), &[from], depth);
         let missing = |what: &str| {
             GitError::Remote(remote.problem(Code::Git, format!("{what} is not there"), "correct `targetRevision`"))
         };
@@ -88,16 +104,13 @@ impl Mirror {
             return Ok(commit);
         }
         let commit = match revision {
-            // The ref may have moved since it was listed; then what came is newer. If it is gone, nothing came.
-            Revision::Ref(name) => {
-                let before = present(&local_name(name)).ok();
-                present(&fetch(name, 1)?).ok().filter(|commit| Some(*commit) != before).ok_or_else(|| missing(name))?
-            }
+            // If the ref has moved since it was listed, what came may be newer.
+            Revision::Ref(name) => fetch(name, 1)?.ok_or_else(|| missing(name))?,
             // Few hosts serve a commit that is no tip; from the others it takes the whole history.
             Revision::Commit(digits) => {
                 let direct = refs.pointing_at(digits).or((digits.len() == 40).then_some(digits.as_str()));
                 if direct.is_none_or(|from| fetch(from, 1).is_err()) || present(digits).is_err() {
-                    fetch("refs/heads/*", UNSHALLOW)?;
+                    fetch(ALL_BRANCHES, UNSHALLOW)?;
                 }
                 present(digits).map_err(|_| missing(&format!("the commit {digits}")))?
             }
@@ -115,7 +128,7 @@ impl Mirror {
         let local = |error: git2::Error| remote.local(error.message());
         for depth in std::iter::once(None).chain(SIDE_DEPTHS.map(Some)) {
             if let Some(depth) = depth {
-                self.fetch(&self.open().map_err(local)?, remote, &[base.0, side.0], depth)?;
+                self.fetch(&self.open().map_err(local)?, remote, None, &[base.0, side.0], depth)?;
             }
             let repository = self.open().map_err(local)?;
             match history::divergence(&repository, base.1, side.1).map_err(local)? {
@@ -136,36 +149,81 @@ impl Mirror {
     }
 
     /// Fetches the last `depth` commits of the ref with this full name, and gives its tip.
-    pub(super) fn fetch_history(&self, remote: &Remote, name: &str, depth: i32) -> Result<Oid, GitError> {
-        let local = |error: git2::Error| remote.local(error.message());
-        let repository = self.open().map_err(local)?;
-        self.fetch(&repository, remote, &[name], depth)?;
-        repository.refname_to_id(&local_name(name)).map_err(local)
+    pub(super) fn fetch_history(
+        &self,
+        remote: &Remote,
+        listed: Option<&Refs>,
+        name: &str,
+        depth: i32,
+    ) -> Result<Oid, GitError> {
+        let repository = self.open().map_err(|error| remote.local(error.message()))?;
+        let tip = self.fetch(&repository, remote, listed, &[name], depth)?;
+        tip.ok_or_else(|| GitError::Remote(remote.unavailable(format!("{name} was deleted while it was read"))))
     }
 
-    /// A stale ref could be in the way of a new one, as `a` is of `a/b`; the retry with a new mirror mends that.
-    fn fetch(&self, repository: &Repository, remote: &Remote, names: &[&str], depth: i32) -> Result<(), GitError> {
-        let refspecs: Vec<_> = names.iter().map(|name| format!("+{name}:{}", local_name(name))).collect();
-        let received = Cell::new(0);
-        let result = remote.with_transport(|| {
-            let mut callbacks = remote.callbacks();
-            callbacks.transfer_progress(|progress| {
-                received.set(progress.received_bytes());
-                true
-            });
-            let mut options = FetchOptions::new();
-            options.remote_callbacks(callbacks).download_tags(AutotagOption::None).update_fetchhead(false);
-            options.depth(if remote.access.url.transport() == Transport::Local { 0 } else { depth });
-            repository.remote_anonymous(remote.url())?.fetch(&refspecs, Some(&mut options), None)
-        });
-        result.map_err(GitError::after_listing)?;
-        self.received_bytes.fetch_add(received.get() as u64, Ordering::Relaxed);
-        // Indexing a pack has filled a cache of 16 MiB, for which this thread has no more use.
-        crate::runtime::return_freed_memory();
-        Ok(())
+    /// Gives the commit of the first of `names`, if that is a ref which is there.
+    fn fetch(
+        &self,
+        repository: &Repository,
+        remote: &Remote,
+        listed: Option<&Refs>,
+        names: &[&str],
+        depth: i32,
+    ) -> Result<Option<Oid>, GitError> {
+        let fetched = if remote.is_local() {
+            local::fetch(repository, remote, names).map_err(|error| remote.explain_local(&error))
+        } else {
+            self.fetch_from_host(repository, remote, listed, names, depth)
+        };
+        let (tip, received) = fetched.map_err(GitError::after_listing)?;
+        self.received_bytes.fetch_add(received, Ordering::Relaxed);
+        if received > LARGE_PACK {
+            crate::runtime::return_freed_memory();
+        }
+        Ok(tip)
     }
-}
 
-fn local_name(name: &str) -> String {
-    format!("refs/mirror/{}", name.trim_start_matches("refs/"))
+    /// `listed` saves a request. A host may refuse a commit that is no longer a tip, and is then listed again.
+    fn fetch_from_host(
+        &self,
+        repository: &Repository,
+        remote: &Remote,
+        listed: Option<&Refs>,
+        names: &[&str],
+        depth: i32,
+    ) -> Result<(Option<Oid>, u64), GitError> {
+        let attempt = |listed: Option<&Refs>| {
+            remote.use_service(Service::Fetch, Arc::new(|| true), |host| {
+                let refs = if let Some(listed) = listed { listed } else { &read_refs(host)? };
+                let received = self.download(repository, host, refs, &wanted(refs, names), depth)?;
+                Ok((names.first().and_then(|name| refs.tip(name)), received))
+            })
+        };
+        let Some(listed) = listed.filter(|refs| refs.is_reusable) else { return attempt(None) };
+        let have_moved = || list(remote).is_ok_and(|now| wanted(&now, names) != wanted(listed, names));
+        attempt(Some(listed)).or_else(|error| if have_moved() { attempt(None) } else { Err(error) })
+    }
+
+    fn download(
+        &self,
+        repository: &Repository,
+        host: &mut dyn Connection,
+        refs: &Refs,
+        wanted: &BTreeSet<Oid>,
+        depth: i32,
+    ) -> Result<u64, protocol::Error> {
+        if wanted.is_empty() {
+            return Ok(0);
+        }
+        let (objects, mut holdings) = (repository.odb()?, lock(&self.holdings).clone());
+        host.send(holdings.request(refs, wanted, depth))?;
+        let mut pack = objects.packwriter()?;
+        let received = holdings.receive(refs, host, &mut pack)?;
+        pack.commit()?;
+        for &id in wanted {
+            holdings.tips.extend(repository.find_object(id, None)?.peel_to_commit().map(|commit| commit.id()));
+        }
+        *lock(&self.holdings) = holdings;
+        Ok(received)
+    }
 }

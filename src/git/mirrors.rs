@@ -9,7 +9,6 @@ use tokio::sync::Semaphore;
 
 use super::history::Side;
 use super::http::Web;
-use super::library;
 use super::mirror::{self, Mirror};
 use super::mirror_state::{MirrorState, RevisionName};
 use super::recent::RecentCommits;
@@ -17,6 +16,7 @@ use super::refs::{Refs, Revision, short_name};
 use super::remote::{GitError, Remote};
 use super::snapshot::MirrorSnapshot;
 use super::workspace::Workspace;
+use super::{library, ssh};
 use crate::credentials::GitAccess;
 use crate::model::{Problem, RepoId, Snapshot, Transport};
 use crate::net::{Http, lock};
@@ -38,6 +38,7 @@ struct MirroredRepository {
 
 pub struct Mirrors {
     web: Arc<Web>,
+    logins: Arc<ssh::IdleLogins>,
     home: Arc<Path>,
     repositories: Mutex<HashMap<RepoId, Arc<MirroredRepository>>>,
     hosts: Mutex<HashMap<String, Arc<Semaphore>>>,
@@ -60,9 +61,10 @@ impl Mirrors {
     pub fn new(http: Arc<Http>) -> Result<Self, String> {
         let folder = Workspace::new(&std::env::temp_dir())
             .map_err(|error| format!("no temporary folder can be made: {error}; set TMPDIR to a writable one"))?;
-        library::set_up(folder.path())?;
+        library::set_up()?;
         Ok(Self {
             web: Arc::new(Web::new(http)),
+            logins: Arc::default(),
             home: folder.path().into(),
             repositories: Mutex::default(),
             hosts: Mutex::default(),
@@ -123,7 +125,7 @@ impl Mirrors {
         access: &Arc<GitAccess>,
         work: impl FnOnce(&Remote) -> Result<T, GitError> + Send + 'static,
     ) -> Result<T, GitError> {
-        let remote = Remote::new(access.clone(), self.web.clone(), self.home.clone());
+        let remote = Remote::new(access.clone(), self.web.clone(), self.logins.clone(), self.home.clone());
         let (host, bound) = if access.url.transport() == Transport::Ssh {
             let (host, port) = access.url.ssh_address();
             (format!("ssh://{host}:{port}"), PER_SSH_HOST)
@@ -183,6 +185,7 @@ impl Mirrors {
     pub(super) async fn recent(
         &self,
         access: &Arc<GitAccess>,
+        refs: Arc<Refs>,
         tip: Arc<MirrorSnapshot>,
         name: String,
         depth: u16,
@@ -198,7 +201,8 @@ impl Mirrors {
                 return Ok(known);
             }
             let bytes_before = tip.mirror.received_bytes();
-            tip.mirror.fetch_history(remote, &name, i32::from(depth) + 1)?;
+            let listed = Some(&*refs).filter(|refs| refs.tip(&name) == Some(tip.id));
+            tip.mirror.fetch_history(remote, listed, &name, i32::from(depth) + 1)?;
             let (branch, bytes) = (Revision::Ref(name), tip.mirror.received_bytes() - bytes_before);
             lock(&repository.state).add_history(&tip.mirror, branch, bytes);
             read()

@@ -1,6 +1,6 @@
 //! Shallow bare mirrors, commits built without a work tree, and pushes that state the commit they replace.
 //!
-//! libgit2 blocks and cannot be cancelled, so it runs on a bounded pool and every read has a timeout.
+//! libgit2 and libssh2 block and cannot be cancelled, so they run on a bounded pool and every read has a timeout.
 //! Mirrors are caches in a temporary folder: deleting one loses nothing.
 
 mod arrival;
@@ -8,13 +8,15 @@ mod commit;
 mod folders;
 mod history;
 mod http;
-mod key_kinds;
+
 mod known_hosts;
 mod library;
+mod local;
 mod mirror;
 mod mirror_state;
 mod mirrors;
 mod pack;
+mod protocol;
 mod push;
 mod read_times;
 mod receive_pack;
@@ -25,6 +27,8 @@ mod remote;
 mod session;
 mod signing;
 mod snapshot;
+mod ssh;
+mod upload_pack;
 mod workspace;
 
 pub use arrival::Arrival;

@@ -138,7 +138,7 @@ fn delta(size_before: usize, difference: &Difference) -> Vec<u8> {
 #[test]
 fn a_pack_of_several_windows_is_stored_whole() {
     let home = tempfile::tempdir().unwrap();
-    super::library::set_up(home.path()).unwrap();
+    super::library::set_up().unwrap();
     let repository = git2::Repository::init_bare(&home).unwrap();
     let mut pack = Pack::new();
     // Empty blocks give no output, like the tables that start a real block, and fill nearly all of this pack.
@@ -163,7 +163,7 @@ fn a_pack_of_several_windows_is_stored_whole() {
 #[test]
 fn versions_of_a_file_are_sent_as_differences_and_read_back() {
     let home = tempfile::tempdir().unwrap();
-    super::library::set_up(home.path()).unwrap();
+    super::library::set_up().unwrap();
     let repository = git2::Repository::init_bare(&home).unwrap();
     let mut text = (0..10_000).map(|line| format!("key{line}: 1.0\n")).collect::<Vec<_>>().concat();
     let mut versions = vec![(Blob::new(&text).unwrap(), text.clone())];

@@ -1,16 +1,17 @@
 //! A push that states the commit it replaces, and what the host said to it. All of it blocks.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::sync::Arc;
 
-use git2::{Oid, PushOptions, Repository};
+use git2::Oid;
 
 use super::commit::{self, Author, Commit};
 use super::mirror::Mirror;
+use super::protocol::Service;
 use super::ref_update::{HostReport, RefStatus, RefUpdate};
 use super::remote::{GitError, Remote};
-use super::{pack, receive_pack};
-use crate::model::{Code, Problem, ProblemKind, Transport};
+use super::{local, receive_pack};
+use crate::model::{Code, Problem, ProblemKind};
 use crate::net::one_line;
 
 pub struct Push {
@@ -75,55 +76,15 @@ impl Push {
         let to = commits.last().copied().unwrap_or(base);
         let name = format!("refs/heads/{}", self.branch);
         let update = RefUpdate { name, from, to, is_wanted: &*self.is_wanted, is_sent: Cell::new(false) };
-        let report = if remote.access.url.transport() == Transport::Http {
-            remote.over_http(self.is_wanted.clone(), || receive_pack::send(&update, pack))
+        let report = if remote.is_local() {
+            local::push(&repository, remote, &update, (!commits.is_empty()).then_some(&pack))
+                .map_err(|error| remote.explain_local(&error))
         } else {
-            let _objects = (!commits.is_empty())
-                .then(|| attach_pack(&repository, remote, &pack))
-                .transpose()
-                .map_err(|error| remote.local(error))?;
-            remote.with_transport(|| send_by_library(&repository, remote, &update))
+            remote
+                .use_service(Service::Push, self.is_wanted.clone(), |host| Ok(receive_pack::send(host, &update, pack)?))
         };
         let result = report.map_err(Problem::from).and_then(|report| confirmation(report, remote, &self.branch));
         let is_refused = result.as_ref().is_err_and(|problem| problem.kind == ProblemKind::Denied);
         Ok(Pushed { commits, from, to, result, may_have_arrived: update.is_sent.get() && !is_refused })
     }
-}
-
-/// Lets this one handle of the mirror read the pack, for as long as the folder is kept.
-fn attach_pack(
-    repository: &Repository,
-    remote: &Remote,
-    pack: &[u8],
-) -> Result<tempfile::TempDir, Box<dyn std::error::Error>> {
-    let objects = tempfile::TempDir::new_in(&remote.home)?;
-    pack::store(pack, &objects.path().join("pack"))?;
-    repository.odb()?.add_disk_alternate(&objects.path().to_string_lossy())?;
-    Ok(objects)
-}
-
-fn send_by_library(
-    repository: &Repository,
-    remote: &Remote,
-    update: &RefUpdate<'_>,
-) -> Result<HostReport, git2::Error> {
-    let report = RefCell::new(HostReport::default());
-    let mut callbacks = remote.callbacks();
-    callbacks.push_negotiation(|updates| updates.iter().try_for_each(|planned| update.confirm(planned.src())));
-    callbacks.sideband_progress(|words| {
-        report.borrow_mut().add_hook_output(words);
-        true
-    });
-    // A refusal by the host is no error to libgit2: it shows only here.
-    callbacks.push_update_reference(|_, refusal| {
-        report.borrow_mut().status = refusal.map_or(RefStatus::Updated, |why| RefStatus::Refused(why.to_owned()));
-        Ok(())
-    });
-    // The force goes only as far as `confirm` lets it.
-    let refspec =
-        if update.to.is_zero() { format!(":{}", update.name) } else { format!("+{}:{}", update.to, update.name) };
-    repository
-        .remote_anonymous(remote.url())?
-        .push(&[refspec], Some(PushOptions::new().remote_callbacks(callbacks)))?;
-    Ok(report.take())
 }

@@ -1,43 +1,14 @@
-//! A push over HTTP, in git's `gitprotocol-pack`. libgit2 could only send a pack of its own making.
+//! A push of one ref, with a pack of our own making.
 
 use std::io::{self, Read};
 
 use git2::Oid;
 
-use super::http;
+use super::protocol::{Connection, FLUSH, as_line, line, read_refs};
 use super::ref_update::{HostReport, RefStatus, RefUpdate};
 
 /// Of a refusal, which names one ref.
 const MAX_REPORT: usize = 64 << 10;
-
-/// The next line, which starts with its length in four hex digits. A length of 0 ends a section.
-fn line(from: &mut impl Read) -> io::Result<Option<Vec<u8>>> {
-    let mut digits = [0; 4];
-    from.read_exact(&mut digits)?;
-    let length = usize::from_str_radix(&String::from_utf8_lossy(&digits), 16).map_err(io::Error::other)?;
-    let Some(length) = length.checked_sub(digits.len()) else { return Ok(None) };
-    let mut line = vec![0; length];
-    from.read_exact(&mut line)?;
-    match line.strip_prefix(b"ERR ") {
-        Some(words) => Err(io::Error::other(String::from_utf8_lossy(words))),
-        None => Ok(Some(line)),
-    }
-}
-
-/// Where the host has `name`, and whether it can send its hooks' words beside its report.
-fn advertised(mut refs: impl Read, name: &str) -> io::Result<(Option<Oid>, bool)> {
-    // The first section names the service.
-    while line(&mut refs)?.is_some() {}
-    let mut tip = None;
-    let mut has_bands = false;
-    while let Some(line) = line(&mut refs)? {
-        let line = String::from_utf8_lossy(&line);
-        let (entry, abilities) = line.trim_end().split_once('\0').unwrap_or((line.trim_end(), ""));
-        has_bands |= abilities.split(' ').any(|ability| ability == "side-band-64k");
-        tip = tip.or(entry.split_once(' ').filter(|(_, other)| *other == name).and_then(|(id, _)| id.parse().ok()));
-    }
-    Ok((tip, has_bands))
-}
 
 fn read_report(mut answer: impl Read, has_bands: bool) -> io::Result<HostReport> {
     let mut report = HostReport::default();
@@ -64,20 +35,19 @@ fn read_report(mut answer: impl Read, has_bands: bool) -> io::Result<HostReport>
     Ok(report)
 }
 
-/// Must be called within `Remote::over_http`.
-pub(super) fn send(update: &RefUpdate<'_>, mut pack: Vec<u8>) -> Result<HostReport, git2::Error> {
-    let garbled = |error: io::Error| {
-        git2::Error::new(git2::ErrorCode::GenericError, git2::ErrorClass::Net, format!("the push broke off: {error}"))
-    };
-    let (tip, has_bands) = advertised(http::receive_pack(None)?, &update.name).map_err(garbled)?;
-    update.confirm(tip.unwrap_or(Oid::ZERO_SHA1))?;
+pub(super) fn send(host: &mut dyn Connection, update: &RefUpdate<'_>, mut pack: Vec<u8>) -> io::Result<HostReport> {
+    let refs = read_refs(host)?;
+    update.confirm(refs.tip(&update.name).unwrap_or(Oid::ZERO_SHA1)).map_err(io::Error::other)?;
+    // With bands, the host sends its hooks' words beside its report.
+    let has_bands = refs.can("side-band-64k");
     let bands = if has_bands { " side-band-64k" } else { "" };
     let command = format!("{} {} {}\0 report-status{bands}", update.from, update.to, update.name);
     if update.to.is_zero() {
         pack.clear();
     }
-    pack.splice(..0, format!("{:04x}{command}0000", command.len() + 4).into_bytes());
-    read_report(http::receive_pack(Some(pack))?, has_bands).map_err(garbled)
+    pack.splice(..0, (as_line(&command) + FLUSH).into_bytes());
+    host.send(pack)?;
+    read_report(host, has_bands)
 }
 
 #[cfg(test)]

@@ -18,12 +18,12 @@ pub(super) struct RefUpdate<'a> {
 
 impl RefUpdate<'_> {
     /// `tip` is where the host has the ref. This also stops us from bringing back a branch that was deleted or rewound.
-    pub(super) fn confirm(&self, tip: Oid) -> Result<(), git2::Error> {
+    pub(super) fn confirm(&self, tip: Oid) -> Result<(), &'static str> {
         if tip == self.from && (self.is_wanted)() {
             self.is_sent.set(true);
             Ok(())
         } else {
-            Err(git2::Error::from_str("the push was called off"))
+            Err("the push was called off")
         }
     }
 }

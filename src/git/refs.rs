@@ -6,18 +6,23 @@ use git2::Oid;
 
 use crate::select::{Range, SemVer};
 
+pub(super) const ALL_BRANCHES: &str = "refs/heads/*";
+
 /// Argo CD shortens a ref's name by the first of these that it starts with.
 const REF_PREFIXES: [&str; 4] = ["refs/heads/", "refs/tags/", "refs/remotes/", "refs/"];
-
-/// A ref's name, its object, and what it points at if it is symbolic.
-pub(super) type Head<'a> = (&'a str, Oid, Option<&'a str>);
 
 #[derive(Debug, Default)]
 pub(super) struct Refs {
     /// Full names, with annotated tags peeled.
     tips: BTreeMap<String, Oid>,
+    /// The objects of annotated tags themselves.
+    tags: BTreeMap<String, Oid>,
     /// The full name of the branch that `HEAD` names.
     pub default: Option<String>,
+    /// What the host's side of the protocol can do.
+    pub abilities: Vec<String>,
+    /// A fetch can be sent with no new listing.
+    pub is_reusable: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -43,12 +48,13 @@ pub(super) fn short_name(revision: &str) -> &str {
 }
 
 impl Refs {
-    pub(super) fn new<'a>(advertised: impl IntoIterator<Item = Head<'a>>) -> Self {
-        let mut refs = Self::default();
-        for (name, oid, target) in advertised {
-            refs.tips.insert(name.trim_end_matches("^{}").to_owned(), oid);
-            if name == "HEAD" {
-                refs.default = target.map(str::to_owned);
+    /// `default` is what the host says that `HEAD` names.
+    pub(super) fn new(advertised: impl IntoIterator<Item = (String, Oid)>, default: Option<String>) -> Self {
+        let mut refs = Self { default, ..Self::default() };
+        for (name, oid) in advertised {
+            match name.strip_suffix("^{}") {
+                Some(tag) => refs.tags.extend(refs.tips.insert(tag.to_owned(), oid).map(|own| (tag.to_owned(), own))),
+                None => drop(refs.tips.insert(name, oid)),
             }
         }
         // A host that does not say which branch `HEAD` is leaves no doubt if only one is at that commit.
@@ -66,6 +72,18 @@ impl Refs {
 
     pub(super) fn tip(&self, name: &str) -> Option<Oid> {
         self.tips.get(name).copied()
+    }
+
+    pub(super) fn can(&self, ability: &str) -> bool {
+        self.abilities.iter().any(|own| own == ability)
+    }
+
+    /// What to ask the host for, to get a ref by its full name, a commit by its id, or `ALL_BRANCHES`.
+    pub(super) fn objects(&self, name: &str) -> Vec<Oid> {
+        if name == ALL_BRANCHES {
+            return self.tips.iter().filter(|(name, _)| name.starts_with("refs/heads/")).map(|(_, id)| *id).collect();
+        }
+        self.tags.get(name).copied().or(self.tip(name)).or(name.parse().ok()).into_iter().collect()
     }
 
     pub(super) fn is_default(&self, revision: &Revision) -> bool {
@@ -156,8 +174,7 @@ mod tests {
             "refs/remotes/origin/trunk",
             "refs/tags/0123456789012345678901234567890123456789",
         ];
-        let refs =
-            Refs::new(names.iter().map(|&name| (name, Oid::ZERO_SHA1, (name == "HEAD").then_some("refs/heads/trunk"))));
+        let refs = Refs::new(names.map(|name| (name.to_owned(), Oid::ZERO_SHA1)), Some("refs/heads/trunk".into()));
         let named = |name: &str| Ok(Revision::Ref(name.into()));
         assert_eq!(refs.resolve("", None), named("refs/heads/trunk"));
         assert_eq!(refs.resolve("refs/heads/trunk", None), named("refs/heads/trunk"));

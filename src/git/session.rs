@@ -143,8 +143,10 @@ impl Session {
     ) -> Result<Arc<dyn History>, Problem> {
         let name = full_name(branch);
         let tip = self.read(access, &name, None).await?;
-        let read =
-            || async { Ok(Arc::new(self.mirrors.recent(access, tip, name.clone(), depth).await?) as Arc<dyn History>) };
+        let read = || async {
+            let recent = self.mirrors.recent(access, self.refs(access).await?, tip, name.clone(), depth).await?;
+            Ok(Arc::new(recent) as Arc<dyn History>)
+        };
         self.histories.get((access.url.id().clone(), name.clone(), depth), read).await
     }
 

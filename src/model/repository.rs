@@ -1,6 +1,8 @@
 //! A repository's URL, and its identity: URLs with one host and path are one repository.
 
 use core::net::IpAddr;
+use percent_encoding::percent_decode_str;
+use std::borrow::Cow;
 use std::convert::Infallible;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
@@ -42,6 +44,13 @@ pub struct BranchId {
 pub struct RepoUrl {
     spelled: Arc<str>,
     id: RepoId,
+}
+
+/// Who logs in over SSH, and the repository's path on the host.
+pub struct SshTarget<'a> {
+    pub user: Cow<'a, str>,
+    pub password: Option<Cow<'a, str>>,
+    pub path: &'a str,
 }
 
 const SSH_PORT: u16 = 22;
@@ -187,6 +196,22 @@ impl RepoUrl {
         }
         let (host, port) = split_port(authority);
         (host.trim_matches(['[', ']']), port.and_then(|port| port.parse().ok()).unwrap_or(SSH_PORT))
+    }
+
+    pub fn ssh_target(&self) -> SshTarget<'_> {
+        let parts = UrlParts::of(&self.spelled);
+        let login = parts.login.map_or("git", |login| login.trim_start_matches('['));
+        let (user, password) = login.split_once(':').map_or((login, None), |(user, password)| (user, Some(password)));
+        let path = if parts.scheme.is_empty() {
+            let is_in_brackets = self.spelled.split_once(':').is_some_and(|(start, _)| start.contains('['));
+            self.spelled.split_once(if is_in_brackets { "]:" } else { ":" }).map_or("", |(_, path)| path)
+        } else {
+            parts.path
+        };
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
+        // `/~name/` is a user's home folder.
+        let path = path.strip_prefix('/').filter(|rest| rest.starts_with('~')).unwrap_or(path);
+        SshTarget { user: decoded(user), password: password.map(decoded), path }
     }
 
     /// Whether a credential template with this URL is for the host of `other`. A bare host stands for all its ports.
@@ -337,6 +362,22 @@ mod tests {
             ("git@[git.example:2222]:a.git", ("git.example", 2222)),
         ] {
             assert_eq!(RepoUrl::new(url).ssh_address(), address, "{url}");
+        }
+    }
+
+    #[test]
+    fn an_ssh_url_has_a_user_and_a_path() {
+        for (url, user, path) in [
+            ("git@git.example:team/a.git", "git", "team/a.git"),
+            ("me@git.example:/srv/a]:b.git", "me", "/srv/a]:b.git"),
+            ("git@[git.example:2222]:a.git", "git", "a.git"),
+            ("[me@git.example:2222]:a.git", "me", "a.git"),
+            ("git@[::1]:a.git", "git", "a.git"),
+            ("ssh://git.example/team/a.git", "git", "/team/a.git"),
+            ("ssh://me%40corp@git.example:2222/~me/a.git", "me@corp", "~me/a.git"),
+        ] {
+            let url = RepoUrl::new(url);
+            assert_eq!((&*url.ssh_target().user, url.ssh_target().path), (user, path), "{url}");
         }
     }
 

@@ -1,4 +1,4 @@
-//! Speed and memory on real servers: `tests/bench/run [rollout|wildcard|charts|promotion|outdated|page [APPLICATIONS] | large | growth [WORD] | proof [APPLICATIONS] | soak [ROUNDS]]`. It reads `/proc`, so it needs Linux.
+//! Speed and memory on real servers. docs/performance.md lists the arguments of `tests/bench/run`. It reads `/proc`, so it needs Linux.
 
 #![expect(
     clippy::unwrap_used,
@@ -10,6 +10,7 @@
 )]
 
 mod charts;
+mod floor;
 mod growth;
 #[path = "../e2e/lab/mod.rs"]
 mod lab;
@@ -25,6 +26,7 @@ use serde_json::json;
 
 const IMAGES: usize = 50;
 const STATUS_CHANGES: usize = 1000;
+const BETWEEN_CYCLES: Duration = Duration::from_secs(30);
 
 /// A number from a process's status, such as `VmHWM` in KiB.
 fn status(process: u32, field: &str) -> Option<u64> {
@@ -45,15 +47,15 @@ fn fleet(w: &World, size: usize, images: usize, annotations: &[(&str, &str)]) ->
     let image = |app: usize| &images[app % images.len()];
     let files: Vec<_> = (0..size).map(|app| (format!("app{app}.yaml"), values(image(app), "1.0.0"))).collect();
     let repo = w.repo("config", &files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect::<Vec<_>>());
-    in_parallel(size, |app| w.ref_app(&format!("app{app}"), &repo, image(app), annotations));
+    in_parallel(size, 8, |app| w.ref_app(&format!("app{app}"), &repo, image(app), annotations));
     repo
 }
 
-fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
+fn in_parallel(count: usize, at_once: usize, work: impl Fn(usize) + Sync) {
     std::thread::scope(|scope| {
-        for first in 0..8 {
+        for first in 0..at_once {
             let work = &work;
-            scope.spawn(move || (first..count).step_by(8).for_each(work));
+            scope.spawn(move || (first..count).step_by(at_once).for_each(work));
         }
     });
 }
@@ -91,6 +93,11 @@ fn rollout(size: usize) {
     drop(daemon);
     let daemon = w.daemon(&["--interval", "1h"]);
     daemon.wait_until_it_says("Processing results");
+    std::thread::sleep(Duration::from_secs(2));
+    let before = cpu(daemon.id());
+    std::thread::sleep(BETWEEN_CYCLES);
+    let spent = cpu(daemon.id()).saturating_sub(before);
+    println!("{BETWEEN_CYCLES:?} between cycles: {spent:.2?} of CPU");
     let before = cpu(daemon.id());
     for app in 0..size.min(STATUS_CHANGES) {
         w.patch("Application", &format!("app{app}"), &json!({"status": {"health": {"status": "Progressing"}}}));
@@ -232,6 +239,7 @@ fn main() {
     let number = |usual| arguments.get(1).map_or(usual, |text| text.parse().unwrap());
     match arguments.first().map_or("rollout", String::as_str) {
         "rollout" => rollout(number(1000)),
+        "floor" => floor::run(&arguments[1..]),
         "large" => large(),
         "outdated" => view::outdated(number(1000)),
         "page" => view::page(number(10_000)),
@@ -242,7 +250,7 @@ fn main() {
         "proof" => proof(number(200)),
         "soak" => soak::run(number(400)),
         other => panic!(
-            "`{other}` is none of rollout, wildcard, charts, promotion, outdated, page, large, growth, proof and soak"
+            "`{other}` is none of floor, rollout, wildcard, charts, promotion, outdated, page, large, growth, proof and soak"
         ),
     }
 }

@@ -16,7 +16,7 @@ fn fleet(w: &World, size: usize) -> (Repo, ChartRepo) {
         (0..size).map(|app| (format!("app{app}.yaml"), values(&images[app % IMAGES], "1.0.0"))).collect();
     let repo = w.repo("config", &files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect::<Vec<_>>());
     let charts = ChartRepo::with(&["1.0.0", "1.1.0"]);
-    in_parallel(size, |app| {
+    in_parallel(size, 8, |app| {
         let mut source = charts.source("1.0.0");
         source["helm"] = json!({"valueFiles": [format!("$values/app{app}.yaml")]});
         let upstream = format!("app{}", app.saturating_sub(IMAGES + 1));

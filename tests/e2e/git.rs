@@ -32,6 +32,25 @@ fn a_lost_race_is_planned_again_on_the_rivals_commit() {
 
 #[test]
 #[ignore = "needs the servers"]
+fn a_branch_that_is_rewritten_between_the_listing_and_the_fetch_is_read_as_it_is_now() {
+    let w = World::new();
+    let (repo, web) = w.shop(&[]);
+    repo.git(&["branch", "other", "main~"]);
+    let rewritten = repo.commit("other", &[("shop.yaml", &format!("replicas: 2\n{}", values(&web, "1.0.0")))]);
+    let (person, listed) = (repo.clone(), repo.head());
+    repo.intercept(move |kind, _, git| {
+        if kind == "fetch" {
+            person.advance(&listed, &rewritten);
+        }
+        git()
+    });
+    w.once(&[]).ends("shop updated newer-tag");
+    assert_eq!(repo.read("shop.yaml"), format!("replicas: 2\n{}", values(&web, "1.2.0")));
+    repo.assert_sound(1);
+}
+
+#[test]
+#[ignore = "needs the servers"]
 fn a_branch_whose_name_is_not_utf_8_is_passed_over_in_silence() {
     let w = World::new();
     let (repo, _) = w.shop(&[]);

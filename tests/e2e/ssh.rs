@@ -5,44 +5,22 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::lab::{Process, Repo, World, free_port, sh, values, wait_for};
+use crate::lab::{PREFIX, Process, Repo, World, free_port, sh, values};
 
-/// It has the host keys `ecdsa`, `ed25519` and `rsa`, and a login takes as long as over a network.
+/// A login takes as long as over a network.
 fn sshd(w: &World, port: u16) -> Process {
-    for (name, kind) in [("ecdsa", "ecdsa"), ("ed25519", "ed25519"), ("rsa", "rsa"), ("user", "ed25519")] {
-        sh(Command::new("ssh-keygen").args(["-q", "-N", "", "-t", kind, "-f", name]).current_dir(w.home.path()));
-    }
-    let (home, user) = (w.home.path().display(), user());
-    let config = format!(
-        "ListenAddress 127.0.0.1:{port}\nHostKey {home}/ecdsa\nHostKey {home}/ed25519\nHostKey {home}/rsa\nPidFile none\n\
-         AuthorizedKeysFile none\nAuthorizedKeysCommand /bin/sh -c \"sleep 0.2; cat {home}/user.pub\"\n\
-         AuthorizedKeysCommandUser {user}\n"
-    );
-    w.file("sshd_config", &config);
-    // Only an sshd that runs as root needs this folder, and only root can make it.
-    let _ = std::fs::create_dir("/run/sshd");
-    let process = Process::start(w.home.path(), "sshd", &["-D", "-e", "-f", "sshd_config"]);
-    wait_for("sshd", || TcpStream::connect(("127.0.0.1", port)).is_ok());
-    w.secret("ssh", Some("repo-creds"), &json!({"url": format!("{user}@127.0.0.1"), "sshPrivateKey": w.read("user")}));
-    w.create("ConfigMap", "argocd-ssh-known-hosts-cm", &json!({}));
-    know(w, &format!("* {}", w.read("ed25519.pub")));
-    process
+    w.sshd(port, 0.2, "")
 }
 
-fn user() -> String {
-    sh(Command::new("id").arg("-un")).trim().to_owned()
-}
-
-fn know(w: &World, known_hosts: &str) {
-    w.patch("ConfigMap", "argocd-ssh-known-hosts-cm", &json!({"data": {"ssh_known_hosts": known_hosts}}));
-}
-
-fn app_over_ssh(w: &World, name: &str, port: u16) {
+fn app_over_ssh(w: &World, name: &str, port: u16) -> Repo {
     let web = w.image("web", &["1.0.0", "1.2.0"]);
-    let files = [(&*format!("{name}.yaml"), &*values(&web, "1.0.0"))];
-    let mut repo = Repo::create(w.home.path().join(format!("{name}.git")), &files);
-    repo.url = format!("ssh://{}@127.0.0.1:{port}{}", user(), repo.folder.display());
+    let repo = w.repo_over_ssh(name, port, &[(&format!("{name}.yaml"), &values(&web, "1.0.0"))]);
     w.ref_app(name, &repo, &web, &[]);
+    repo
+}
+
+fn logins(w: &World) -> usize {
+    w.read("sshd.log").matches("Accepted publickey").count()
 }
 
 #[test]
@@ -59,13 +37,13 @@ fn a_key_of_any_kind_is_found_by_a_pattern_or_a_hash() {
         w.read("hashed"),
         format!("* {ed25519}* {ecdsa}@revoked * {ed25519}"),
     ] {
-        know(&w, &known_hosts);
+        w.know_hosts(&known_hosts);
         w.once(&["--dry-run"]).ends("shop updated newer-tag");
     }
     for known_hosts in
         [format!("*,![127.0.0.1]:{port} {rsa}"), format!("* {other}"), format!("@revoked * {rsa}* {rsa}")]
     {
-        know(&w, &known_hosts);
+        w.know_hosts(&known_hosts);
         w.once(&["--dry-run"]).ends("shop failed git").says("host key");
     }
 }
@@ -97,4 +75,48 @@ fn a_connection_that_is_dropped_at_once_is_tried_again() {
         }
     });
     w.once(&[]).ends("shop updated newer-tag");
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn one_login_serves_a_whole_update_and_no_other_key() {
+    let (w, port) = (World::new(), free_port());
+    let _sshd = sshd(&w, port);
+    let repo = app_over_ssh(&w, "shop", port);
+    w.once(&[]).ends("shop updated newer-tag");
+    repo.assert_sound(1);
+    assert_eq!(logins(&w), 1);
+
+    app_over_ssh(&w, "stranger", port);
+    let method = json!({"metadata": {"annotations": {format!("{PREFIX}write-back-method"): "git:secret:own"}}});
+    w.patch("Application", "stranger", &method);
+    w.secret("own", None, &json!({"sshPrivateKey": w.read("ecdsa")}));
+    w.once(&[]).ends("shop current up-to-date, stranger failed credentials").says("was refused");
+    w.patch("Secret", "own", &json!({"stringData": {"sshPrivateKey": "no key"}}));
+    w.once(&[]).ends("shop current up-to-date, stranger failed git").says("key cannot be used");
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_host_that_takes_one_command_for_each_login_gets_more_logins() {
+    let (w, port) = (World::new(), free_port());
+    let once = r#"mkdir "$HOME/$(echo $SSH_CONNECTION)" 2>/dev/null && exec sh -c "$SSH_ORIGINAL_COMMAND""#;
+    let _sshd = w.sshd(port, 0.0, &format!("ForceCommand {}\n", w.script("once", once)));
+    let repo = app_over_ssh(&w, "shop", port);
+    w.once(&[]).ends("shop updated newer-tag");
+    repo.assert_sound(1);
+    assert_eq!(logins(&w), 4);
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_refusal_has_the_hosts_words_whatever_the_path_holds() {
+    let (w, port) = (World::new(), free_port());
+    let (_sshd, web) = (sshd(&w, port), w.image("web", &["1.0.0", "1.2.0"]));
+    let repo = w.repo_over_ssh("it's $HOME; a!", port, &[("shop.yaml", &values(&web, "1.0.0"))]);
+    w.ref_app("shop", &repo, &web, &[]);
+    repo.hook("echo 'not on Fridays' >&2; exit 1");
+    w.once(&[]).ends("shop failed push-refused").says("not on Fridays");
+    std::fs::remove_dir_all(&repo.folder).unwrap();
+    w.once(&[]).ends("shop failed git").says("does not appear to be a git repository");
 }

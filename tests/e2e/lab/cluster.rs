@@ -10,7 +10,7 @@ use super::server::{Request, Response, TLS};
 pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::start);
 
 pub struct Cluster {
-    url: String,
+    pub url: String,
     folder: std::path::PathBuf,
     flags: String,
     _processes: [Process; 3],

@@ -30,7 +30,7 @@ fn git(folder: &Path) -> Command {
     command
 }
 
-fn backend(folder: &Path, request: &Request) -> Response {
+pub fn backend(folder: &Path, request: &Request) -> Response {
     let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
     let mut command = git(folder);
     command.arg("http-backend").env_remove("GIT_DIR").env("GIT_PROJECT_ROOT", folder).envs([
