@@ -1,38 +1,59 @@
-# Build from the top of the repository:
+# Build from the top of the repository; docs/install.md has the arguments.
 #   docker build -f deploy/Dockerfile -t tagwright .
-#   docker build -f deploy/Dockerfile -t tagwright --target with-tools .    # adds aws and gpg
-ARG BUILDER=docker.io/library/rust:1.95-alpine
-ARG BASE=docker.io/library/alpine:3.22
+# The builder's Debian release must be no later than the base's.
+ARG BASE=docker.io/library/debian:trixie-slim
+ARG BUILDER=docker.io/library/rust:1.95-trixie
 
 FROM ${BUILDER} AS build
-RUN apk add --no-cache build-base perl linux-headers
 WORKDIR /src
-COPY . .
+COPY Cargo.toml Cargo.lock README.md ./
+COPY config config
+COPY src src
+COPY tests/bench/fleet.rs tests/bench/
 ARG TAGWRIGHT_COMMIT
-RUN cargo build --release --locked --features vendored-openssl
+ARG TAGWRIGHT_DOCS_URL
+RUN cargo install --locked --path . --root /out
 
-# The binary alone, which is static: `--target binary --output FOLDER`.
+# The binary alone: `--target binary --output FOLDER`.
 FROM scratch AS binary
-COPY --from=build /src/target/release/tagwright /
+COPY --from=build /out/bin/tagwright /
 
-FROM ${BASE} AS runtime
-# `sh` is there for `ext:` scripts, and tini reaps what they leave behind.
-RUN apk add --no-cache ca-certificates tini \
-    && adduser -D -u 1000 -h /app tagwright \
+FROM ${BASE} AS system
+# The CA roots bring OpenSSL, which serves SSH. tini reaps what `ext:` scripts leave behind.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates tini \
+    && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
+
+FROM system AS renderers
+# A folder of the build context with SHA256SUMS, and perhaps the archives that it names.
+ARG RENDERERS=deploy/renderers
+COPY deploy/renderers/install /install
+COPY ${RENDERERS} /archives
+RUN /install /archives /out
+
+FROM system AS runtime
+COPY --from=renderers /out/ /usr/local/bin/
+COPY --from=build /out/bin/tagwright /usr/local/bin/
+COPY LICENSE /app/
+COPY docs /app/docs
+RUN echo 'tagwright:x:1000:1000::/app:/bin/sh' >>/etc/passwd \
+    && echo 'tagwright:x:1000:' >>/etc/group \
+    && chown 1000:1000 /app \
     # Where Argo CD Image Updater's v0.18 and v1 Deployments look for their binary.
     && ln -s tagwright /usr/local/bin/argocd-image-updater \
     && ln -s /usr/local/bin/tagwright /manager
-COPY --from=binary /tagwright /usr/local/bin/tagwright
 ENV HOME=/app
 WORKDIR /app
 USER 1000
-ENTRYPOINT ["/sbin/tini", "--", "/usr/local/bin/tagwright"]
+ENTRYPOINT ["/usr/bin/tini", "--", "/usr/local/bin/tagwright"]
 CMD ["run"]
 
 # For `ext:` scripts that call aws, and for commits signed with OpenPGP.
 FROM runtime AS with-tools
 USER 0
-RUN apk add --no-cache aws-cli gnupg
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends awscli gpg gpg-agent \
+    && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
 USER 1000
 
 FROM runtime

@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 publishes static Linux binaries and the image, under the repository that this runs in.
+# A tag such as v0.1.0 publishes Linux binaries and the image, under the repository that this runs in.
 name: release
 on:
   push:
@@ -23,12 +23,12 @@ jobs:
       ARCH: ${{ matrix.arch }}
     steps:
       - uses: actions/checkout@v4
-      - name: Build, and try both the binary and the image
+      - name: Build, and try the image
         run: |
-          build=(docker build -f deploy/Dockerfile --build-arg "TAGWRIGHT_COMMIT=$GITHUB_SHA")
+          build=(docker build -f deploy/Dockerfile --build-arg "TAGWRIGHT_COMMIT=$GITHUB_SHA"
+            --build-arg "TAGWRIGHT_DOCS_URL=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs")
           "${build[@]}" --target binary --output "$RUNNER_TEMP/out" .
           "${build[@]}" --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" -t image .
-          "$RUNNER_TEMP/out/tagwright" demo
           docker run --rm --read-only --tmpfs /tmp --network none image demo
           tar -czf "tagwright-linux-$ARCH.tar.gz" LICENSE -C "$RUNNER_TEMP/out" tagwright
       - name: Push the image

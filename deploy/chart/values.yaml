@@ -20,8 +20,9 @@ shards: []
 # - {name: rest, selector: "shard notin (a)"}
 
 # Where rules are read: `annotations` of Applications, which is the default, or ImageUpdater `resources`.
-# Resources need their CRD, which the chart does not install; see docs/resources.md.
 rulesFrom: ""
+# Resources need their CRD. Leave this off if Argo CD Image Updater has installed it.
+installCRD: false
 
 interval: 2m
 # More flags and variables; see docs/flags.md.

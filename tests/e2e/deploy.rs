@@ -135,6 +135,52 @@ fn three_shards_of_the_chart_make_each_update_on_one_branch_once() {
     );
 }
 
+fn rendered(program: &str, arguments: &[&str]) -> Vec<Value> {
+    serde_saphyr::from_multiple(&sh(Command::new(program).args(arguments).current_dir(DEPLOY))).unwrap()
+}
+
+fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Option<&'a Value> {
+    objects.iter().find(|object| object["kind"] == kind)
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn kustomize_and_the_chart_install_the_crd_when_asked() {
+    // The lab's API server has this very definition.
+    let crd: Value = serde_saphyr::from_str(include_str!("../../deploy/crd.yaml")).unwrap();
+    let by_helm = rendered("helm", &["template", "tw", "chart", "--set", "installCRD=true,rulesFrom=resources"]);
+    for objects in [rendered("kustomize", &["build", "resources"]), by_helm] {
+        let installed = of_kind(&objects, "CustomResourceDefinition").unwrap();
+        assert_eq!((&installed["spec"], &installed["metadata"]["name"]), (&crd["spec"], &crd["metadata"]["name"]));
+        assert!(of_kind(&objects, "Deployment").unwrap().to_string().contains("--rules-from=resources"));
+    }
+    for objects in [rendered("kustomize", &["build"]), rendered("helm", &["template", "tw", "chart"])] {
+        assert!(of_kind(&objects, "CustomResourceDefinition").is_none());
+    }
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn the_chart_sets_the_page_and_takes_the_address_for_notices_from_a_secret() {
+    let container = |settings: &str| {
+        let objects = rendered("helm", &["template", "tw", "chart", "--set", settings]);
+        of_kind(&objects, "Deployment").unwrap()["spec"]["template"]["spec"]["containers"][0].clone()
+    };
+    let with_notices = container("notices.secret=hooks");
+    assert!(with_notices["args"].as_array().unwrap().contains(&json!("--ui-address=127.0.0.1:8090")));
+    let from = json!({"secretKeyRef": {"name": "hooks", "key": "TAGWRIGHT_NOTIFY"}});
+    assert_eq!(with_notices["env"], json!([{"name": "TAGWRIGHT_NOTIFY", "valueFrom": from}]));
+    let plain = container("ui.enabled=false");
+    assert!(!plain["args"].to_string().contains("--ui-address") && plain["env"] == json!([]));
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn the_alert_rules_are_valid_and_fire_when_they_should() {
+    sh(Command::new("promtool").args(["check", "rules", "monitoring/alerts.yaml"]).current_dir(DEPLOY));
+    sh(Command::new("promtool").args(["test", "rules", "../tests/e2e/alert_tests.yaml"]).current_dir(DEPLOY));
+}
+
 fn rbac(name: &str, kind: &str, rules: &Value) -> String {
     let metadata = format!("metadata: {{name: {name}, namespace: argocd}}");
     format!(

@@ -28,6 +28,7 @@ mod going_back;
 mod hosts;
 mod identities;
 mod idle;
+mod image;
 mod incumbent;
 mod kustomize;
 mod lab;
