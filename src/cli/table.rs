@@ -1,5 +1,6 @@
 //! A report as a table, for a person at a terminal.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
@@ -71,12 +72,16 @@ pub(super) fn render(report: &Report) -> String {
         .map(|&outcome| (report.results().filter(|result| result.outcome == outcome).count(), outcome));
     let tally: Vec<_> =
         tally.filter(|(count, _)| *count > 0).map(|(count, outcome)| format!("{count} {outcome}")).collect();
-    let footer = match (total, report.dry_run) {
+    let mut footer = match (total, report.dry_run) {
         (0, _) => {
             "No Application has the annotation argocd-image-updater.argoproj.io/image-list or chart-list.".to_owned()
         }
         (_, true) => format!("{} (a dry run: nothing was written)", tally.join(", ")),
         (_, false) => tally.join(", "),
     };
+    let failures = rows.iter().filter(|result| result.outcome == Outcome::Failed);
+    for link in failures.filter_map(|result| result.code.help()).collect::<BTreeSet<_>>() {
+        let _ = write!(footer, "\n See {link}");
+    }
     if rows.is_empty() { format!("{footer}\n") } else { format!("{}\n\n {footer}\n", table.trim_fmt()) }
 }

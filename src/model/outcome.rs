@@ -96,6 +96,7 @@ pub struct SubjectResult {
     /// The best version with no range, if that is a later one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latest: Option<Tag>,
+    #[serde(flatten, serialize_with = "with_help")]
     pub code: Code,
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -116,6 +117,12 @@ pub struct SubjectResult {
     pub diff: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Problem>,
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes it so")]
+fn with_help<S: serde::Serializer>(code: &Code, serializer: S) -> Result<S::Ok, S::Error> {
+    let help = code.help().map(|link| ("help", link));
+    serializer.collect_map([("code", code.to_string())].into_iter().chain(help))
 }
 
 impl SubjectResult {

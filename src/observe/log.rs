@@ -37,7 +37,9 @@ pub fn log_result(result: &SubjectResult, dry_run: bool) {
     };
     let SubjectResult { from, to, reason, commit, .. } = result;
     match (result.outcome, &result.target) {
-        (Outcome::Failed, _) => tracing::error!(application, image, chart, code, "{subject}: {reason}"),
+        (Outcome::Failed, _) => {
+            tracing::error!(application, image, chart, code, help = result.code.help(), "{subject}: {reason}")
+        }
         (_, Some(target)) if result.is_write() => {
             let verb = if dry_run { "would set" } else { "set" };
             let from = if from.is_empty() { "unset".into() } else { from.to_string() };
@@ -57,6 +59,7 @@ pub fn log_result(result: &SubjectResult, dry_run: bool) {
         (outcome, _) => tracing::info!(application, image, chart, code, "{subject}: {outcome}: {reason}"),
     }
     for warning in &result.warnings {
-        tracing::warn!(application, image, chart, code = warning.code.as_str(), "{subject}: {warning}");
+        let (code, help) = (warning.code.as_str(), warning.code.help());
+        tracing::warn!(application, image, chart, code, help, "{subject}: {warning}");
     }
 }

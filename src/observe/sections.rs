@@ -73,6 +73,7 @@ impl Section {
         sections.extend(warnings.map(|warning| Self::of("Warning", warning)));
         sections.extend(result.proof.map(|proof| Self::of("Proof", proof_in_words(proof))));
         sections.extend(result.target.iter().map(|target| Self::of("Target", target)));
+        sections.extend(result.code.help().map(|link| Self::of("Help", link)));
         sections
     }
 }

@@ -26,7 +26,8 @@ pub(super) fn text(mistake: &Mistake) -> String {
         (Some(file), None) => format!("{bold}{file}:{bold:#} "),
         (None, _) => String::new(),
     };
-    format!("{place}{colour}{}{colour:#}: {}\n", word(mistake.level), message(mistake))
+    let help = mistake.code.help().map(|link| format!("  help: {link}\n")).unwrap_or_default();
+    format!("{place}{colour}{}{colour:#}: {}\n{help}", word(mistake.level), message(mistake))
 }
 
 /// GitHub shows it at that line of a pull request, if the path counts from the top of the repository.
