@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use clap::builder::BoolishValueParser;
+use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, Command};
 
 /// Every switch also takes `=true` or `=false`.
@@ -62,4 +63,13 @@ pub(super) fn subcommand_first(command: &Command, mut arguments: Vec<OsString>) 
         arguments[1..=index].rotate_right(1);
     }
     arguments
+}
+
+/// A URL that has strayed from its flag may be a secret, as that of `--notify` is.
+pub(super) fn without_urls(mut error: clap::Error) -> clap::Error {
+    if error.get(ContextKind::InvalidArg).is_some_and(|word| word.to_string().contains("://")) {
+        error.insert(ContextKind::InvalidArg, ContextValue::String("[a URL]".into()));
+        error.remove(ContextKind::Suggested);
+    }
+    error
 }

@@ -94,7 +94,7 @@ fn parse() -> (Command, Vec<String>) {
     let words = arguments::subcommand_first(&command, std::env::args_os().collect());
     let (words, mut notices) = words::respelt(&command, &words, serving::pod_namespace().is_some());
     let (command, ignored) = arguments::without_bad_variables(command, words.get(1).and_then(|word| word.to_str()));
-    let matches = command.get_matches_from(words);
+    let matches = command.try_get_matches_from(words).unwrap_or_else(|error| arguments::without_urls(error).exit());
     for variable in ignored {
         notices.push(format!("the value of {variable} is not understood, so the default applies"));
     }

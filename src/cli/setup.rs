@@ -194,9 +194,7 @@ impl Setup {
 
     /// The results of resources and manifests that cannot be used.
     pub(super) fn unusable(&self, resources: &[Arc<Resource>]) -> Vec<Arc<SubjectResult>> {
-        let of_resources = resources
-            .iter()
-            .filter_map(|resource| Some(SubjectResult::failed(resource.id.clone(), resource.problem()?)));
+        let of_resources = resources.iter().filter_map(|resource| resource.failure());
         of_resources.chain(self.unreadable_manifests()).map(Arc::new).collect()
     }
 

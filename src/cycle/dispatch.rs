@@ -79,9 +79,16 @@ struct FileLane {
     intents: Vec<Intent>,
 }
 
+#[derive(Default)]
+struct Planned {
+    applications: Vec<(Arc<TrackedApp>, Vec<Intent>)>,
+    /// A scan's results for rules that reach no lane, and for what has no rule.
+    unlocated: Vec<Finished>,
+    unmanaged: Vec<SubjectResult>,
+}
+
 enum TaskResult {
-    /// Each Application with its intents, and the results for what has no rule.
-    Planned(Vec<(Arc<TrackedApp>, Vec<Intent>)>, Vec<SubjectResult>),
+    Planned(Planned),
     Lane(Vec<Finished>),
     Spec(Vec<Finished>),
 }
@@ -114,9 +121,10 @@ pub(super) async fn dispatch(
     dispatcher.start_planning(everyone.iter().filter_map(|tracked| AppTask::in_scope(tracked, scope, scan)), progress);
     while let Some(result) = dispatcher.tasks.join_next().await {
         match result {
-            Ok(TaskResult::Planned(applications, results)) => {
-                unmanaged.extend(results.into_iter().map(Arc::new));
-                for (tracked, intents) in applications {
+            Ok(TaskResult::Planned(planned)) => {
+                unmanaged.extend(planned.unmanaged.into_iter().map(Arc::new));
+                dispatcher.take_in(planned.unlocated);
+                for (tracked, intents) in planned.applications {
                     dispatcher.route(&tracked, intents);
                 }
             }
@@ -136,17 +144,24 @@ pub(super) async fn dispatch(
 }
 
 async fn plan_each(lanes: Arc<Lanes>, applications: Vec<AppTask>, progress: Arc<Progress>) -> TaskResult {
-    let (mut planned, mut unmanaged, planner) = (Vec::with_capacity(applications.len()), Vec::new(), &lanes.planner);
+    let (mut planned, planner) = (Planned::default(), &lanes.planner);
+    planned.applications.reserve_exact(applications.len());
     for AppTask { tracked, positions, is_scanned } in applications {
         if let Some(positions) = positions {
-            planned.push((tracked.clone(), planner.plan(&tracked, &positions).await));
+            let mut intents = planner.plan(&tracked, &positions).await;
+            if is_scanned {
+                planned
+                    .unlocated
+                    .extend(Box::pin(scan::unlocated(&planner.locator, &planner.chooser, &mut intents)).await);
+            }
+            planned.applications.push((tracked.clone(), intents));
         }
         if is_scanned {
-            unmanaged.extend(Box::pin(scan::unmanaged(&planner.locator, &planner.chooser, &tracked)).await);
+            planned.unmanaged.extend(Box::pin(scan::unmanaged(&planner.locator, &planner.chooser, &tracked)).await);
         }
         progress.add_decided();
     }
-    TaskResult::Planned(planned, unmanaged)
+    TaskResult::Planned(planned)
 }
 
 impl Dispatcher {

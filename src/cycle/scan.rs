@@ -9,7 +9,7 @@ use tracing::Instrument;
 
 use super::chooser::Chooser;
 use super::locator::Locator;
-use crate::decide::Intent;
+use crate::decide::{Finished, Intent};
 use crate::model::{Code, Outcome, SubjectResult};
 use crate::observe::application_span;
 use crate::rules::TrackedApp;
@@ -25,6 +25,32 @@ pub(super) async fn unmanaged(locator: &Locator, chooser: &Chooser, tracked: &Tr
     intents.retain(|intent| intent.code() != Code::NotUsed);
     let finish = |intent: Intent| if intent.is_update() { intent.finish_as(Outcome::Updated) } else { intent.finish() };
     intents.into_iter().map(|intent| finish(intent).result).collect()
+}
+
+/// Takes out the intents whose rule found no place to write, and gives their results with the versions that would be
+/// shown if there were no rule. So a rule with a fault does not hide that its image is behind.
+pub(super) async fn unlocated(locator: &Locator, chooser: &Chooser, intents: &mut Vec<Intent>) -> Vec<Finished> {
+    let is_unlocated = |intent: &mut Intent| {
+        intent.binding().is_none() && intent.subject().name().is_some() && intent.code() != Code::NotUsed
+    };
+    let mut finished: Vec<_> = intents.extract_if(.., is_unlocated).map(Intent::finish).collect();
+    let Some(first) = finished.iter().find(|finished| !finished.is_temporary) else { return finished };
+    let assumed = unmanaged(locator, chooser, &first.subject.tracked.without_rules()).await;
+    for Finished { subject, result, .. } in &mut finished {
+        let is_it = |other: &&SubjectResult| {
+            other.kind == result.kind
+                && other
+                    .image
+                    .as_deref()
+                    .or(other.label())
+                    .zip(subject.name())
+                    .is_some_and(|(other, own)| own.is(other))
+        };
+        if let Some(other) = assumed.iter().find(is_it) {
+            (result.from, result.latest) = (other.from.clone(), other.latest.clone().or(other.to.tag.clone()));
+        }
+    }
+    finished
 }
 
 pub(super) async fn with_latest(chooser: &Chooser, intents: Vec<Intent>) -> Vec<Intent> {

@@ -13,7 +13,7 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use super::listen;
 use super::state::Daemon;
 use super::tasks::Tasks;
-use crate::observe::Readings;
+use crate::observe::{Readings, ReportJson, without_other_lines};
 use crate::runtime::warn_once;
 
 type Shared = State<Arc<Daemon>>;
@@ -61,7 +61,7 @@ async fn readiness(State(daemon): Shared) -> (StatusCode, &'static str) {
 }
 
 async fn status(State(daemon): Shared) -> Response {
-    axum::Json(daemon.latest.report()).into_response()
+    axum::Json(ReportJson { report: &daemon.latest.whole_report(), shown: without_other_lines }).into_response()
 }
 
 async fn metrics(State(daemon): Shared) -> Response {

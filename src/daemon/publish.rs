@@ -1,6 +1,7 @@
 //! After a cycle: what is new in its report goes to the log, standard output, events and resources' status.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::state::{Daemon, Options};
@@ -11,9 +12,10 @@ use crate::rules::{Resource, Shard};
 use crate::runtime::warn_once;
 
 /// `took` is given for a whole cycle.
-pub(super) async fn publish(daemon: &Daemon, report: Report, took: Option<Duration>, with_events: bool) {
+pub(super) async fn publish(daemon: &Daemon, mut report: Report, took: Option<Duration>, with_events: bool) {
     let (counts, dry_run, is_whole) = (report.counts(), report.dry_run, took.is_some());
     daemon.metrics.count(&report, took);
+    report.others.extend(daemon.inventory.resources().iter().filter_map(|resource| resource.failure()).map(Arc::new));
     daemon.options.notices.tell(&report);
     let events = daemon.latest.record(report, took);
     for event in &events {

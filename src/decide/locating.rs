@@ -16,6 +16,12 @@ pub struct Locating<'a> {
     pub explain: bool,
 }
 
+/// Otherwise one version that runs cannot stand for all that the files set.
+fn runs_in_one_version(app: &Application, live: &Located) -> bool {
+    let image = live.subject.rule().and_then(Rule::for_image);
+    image.is_some_and(|rule| app.live(rule.image).windows(2).all(|pair| pair[0] == pair[1]))
+}
+
 impl Locating<'_> {
     /// Reads the sources once, and adds the subjects of one entry after the other to `found`. It stops at an entry
     /// that needs a snapshot which is not there, or that is of another kind.
@@ -91,6 +97,7 @@ impl Locating<'_> {
                 found.push(live);
             } else if let Some(failed) = found.iter_mut().find(|own| own.subject.name() == live.subject.name())
                 && let Err(problem) = failed.binding.clone()
+                && runs_in_one_version(self.app, &live)
             {
                 *failed = Located { notes: Notes { warnings: vec![problem], trace: None }, ..live };
             }

@@ -13,17 +13,14 @@ use crate::rules::{ImageRule, Rule};
 use crate::source::{Body, Halt, Stack};
 use crate::yaml::{Document, KeyPath, Node, Step};
 
-/// Of those that are wanted. Where one runs in several versions, the latest counts.
-pub(super) fn live_versions(
-    app: &Application,
-    rule: &Rule,
-    is_wanted: &dyn Fn(&ImageName) -> bool,
-) -> Vec<(ImageName, Version)> {
+/// Of those that are wanted. One that runs in several versions is there with each.
+pub(super) fn live_versions(app: &Application, is_wanted: &dyn Fn(&ImageName) -> bool) -> Vec<(ImageName, Version)> {
     let mut found = Vec::<(ImageName, Version)>::new();
-    for image in app.live_images().filter_map(|(name, _)| name.parse().ok()) {
-        if is_wanted(&image) && !found.iter().any(|(known, _)| *known == image) {
-            let version = rule.policy.most_relevant(app.live(&image).iter()).cloned().unwrap_or_default();
-            found.push((image, version));
+    for (name, version) in app.live_images() {
+        let Ok(image) = name.parse() else { continue };
+        let live = (image, version.parse().unwrap_or_default());
+        if is_wanted(&live.0) && !found.contains(&live) {
+            found.push(live);
         }
     }
     found
@@ -36,7 +33,7 @@ pub(super) fn unset_images(
     is_wanted: &dyn Fn(&ImageName) -> bool,
 ) -> Result<Vec<(ImageName, Version, Unmanaged)>, Halt> {
     let app = sources.view.app;
-    let (live, runs_nothing) = (live_versions(app, rule, is_wanted), app.live_images().next().is_none());
+    let (live, runs_nothing) = (live_versions(app, is_wanted), app.live_images().next().is_none());
     if live.is_empty() && !runs_nothing {
         return Ok(Vec::new());
     }

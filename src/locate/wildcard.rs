@@ -53,8 +53,8 @@ pub(super) fn is_taken_by(entries: &[RuleEntry], position: usize, names: &[Name]
 
 /// For an assumed wildcard, where files give no answer: the images that run and that no entry names.
 pub fn live_matching(app: &Application, entries: &[RuleEntry], position: usize) -> Vec<Matched> {
-    let Some((entry, Ok(rule))) = entries.get(position).map(|entry| (entry, &entry.rule)) else { return Vec::new() };
-    let live = live_versions(app, rule, &|image| !is_named(entries, &[Name::Image(image.clone())]));
+    let Some(entry) = entries.get(position) else { return Vec::new() };
+    let live = live_versions(app, &|image| !is_named(entries, &[Name::Image(image.clone())]));
     live.into_iter()
         .map(|(image, version)| Matched::without_place(entry, image, version, Unmanaged::LiveOnly))
         .collect()

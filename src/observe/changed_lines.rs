@@ -1,5 +1,7 @@
 //! The part of a diff that may be shown to a visitor. Values files hold passwords, so it is only where the version stands.
 
+use std::borrow::Cow;
+
 use crate::model::{SubjectResult, Version};
 
 /// A longer line, like one in flow style, may hold other values too.
@@ -19,6 +21,13 @@ fn reference_in<'a>(text: &'a str, spelling: &str) -> Option<&'a str> {
     text.split(|letter| !is_in_a_reference(letter)).find(|word| word.split([':', '@']).any(|part| part == spelling))
 }
 
+pub fn without_other_lines(result: &SubjectResult) -> Cow<'_, SubjectResult> {
+    match &result.diff {
+        Some(diff) => Cow::Owned(SubjectResult { diff: Some(changed_lines(diff, result)), ..result.clone() }),
+        None => Cow::Borrowed(result),
+    }
+}
+
 /// The file names of `diff`, and those changed lines that hold the old or the new version. Others are only counted.
 pub fn changed_lines(diff: &str, result: &SubjectResult) -> String {
     let versions: Vec<_> = spellings(&result.from).chain(spellings(&result.to)).collect();
@@ -31,11 +40,13 @@ pub fn changed_lines(diff: &str, result: &SubjectResult) -> String {
             shown.extend([line.to_owned(), new_name.to_owned()]);
             continue;
         }
+        // A comment may hold anything.
+        let text = text.split(" #").next().unwrap_or(text).split("\t#").next().unwrap_or(text);
         let unescaped = text.replace("\\n", " ");
-        let holds_more = text.len() > MAX_LINE || text.contains(['{', '[', '\\']);
+        let holds_more = text.len() > MAX_LINE || text.contains(['{', '[', ',', '\\']);
         match versions.iter().find_map(|spelling| reference_in(&unescaped, spelling)) {
             Some(reference) if holds_more => shown.push(format!("{sign} … {reference} …")),
-            Some(_) => shown.push(line.to_owned()),
+            Some(_) => shown.push(format!("{sign}{text}")),
             None => left_out += 1,
         }
     }
@@ -55,6 +66,8 @@ fn only_the_version_is_shown() {
     for (lines, wanted) in [
         (" password: x\n-  tag: '1.0.0'\n+  tag: '1.2.0'\n token: x", "-  tag: '1.0.0'\n+  tag: '1.2.0'"),
         ("-{a: x, image: r/web:1.0.0}\n+{a: x, image: r/web:1.2.0}", "- … r/web:1.0.0 …\n+ … r/web:1.2.0 …"),
+        ("+  tag: 1.2.0, password: x", "+ … 1.2.0 …"),
+        ("-tag: 1.0.0 # login: x\n+tag: 1.2.0\t# login: x", "-tag: 1.0.0\n+tag: 1.2.0"),
         ("+values: \"a: x\\ntag: 1.2.0\\nb: x\"", "+ … 1.2.0 …"),
         (
             "-key: x1.0.0\n\\ No newline\n+key: x1.0.0\n+tag: 1.2.0",

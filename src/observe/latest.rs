@@ -50,6 +50,8 @@ pub struct LatestResults {
     results: Mutex<BTreeMap<SubjectKey, Latest>>,
     /// The newest is first.
     changes: Mutex<VecDeque<Arc<RecentChange>>>,
+    /// Resources that give no rules, since they have a fault.
+    unusable: Mutex<Vec<Arc<SubjectResult>>>,
     last_cycle: Mutex<LastCycle>,
 }
 
@@ -62,7 +64,13 @@ fn is_new(old: &SubjectResult, new: &SubjectResult) -> bool {
 
 impl LatestResults {
     pub fn new(dry_run: bool) -> Self {
-        Self { dry_run, results: Mutex::default(), changes: Mutex::default(), last_cycle: Mutex::default() }
+        Self {
+            dry_run,
+            results: Mutex::default(),
+            changes: Mutex::default(),
+            unusable: Mutex::default(),
+            last_cycle: Mutex::default(),
+        }
     }
 
     /// The last whole cycle's report, with what narrower cycles have found since.
@@ -70,6 +78,21 @@ impl LatestResults {
         let results: Vec<_> = lock(&self.results).values().map(|latest| latest.result.clone()).collect();
         let applications = results.chunk_by(|a, b| a.application == b.application).count();
         Report { dry_run: self.dry_run, applications, finished: Vec::new(), others: results, missing_tool: None }
+    }
+
+    /// With the resources that cannot be used, as `run --once` has them.
+    pub fn whole_report(&self) -> Report {
+        let mut report = self.report();
+        report.others.extend(self.unusable());
+        report
+    }
+
+    pub fn unusable(&self) -> Vec<Arc<SubjectResult>> {
+        lock(&self.unusable).clone()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        lock(&self.results).is_empty()
     }
 
     /// One Application's, each with the position of its entry.
@@ -107,6 +130,7 @@ impl LatestResults {
             let present: HashSet<_> = report.finished.iter().map(|finished| finished.subject.key()).collect();
             results.retain(|key, _| present.contains(key));
         }
+        *lock(&self.unusable) = report.others;
         let mut events = Vec::new();
         for Finished { subject, result, explanation, written_diff, .. } in report.finished {
             let result = Arc::new(result);

@@ -15,7 +15,7 @@ mod sections;
 mod status;
 
 pub use announce::{announce_failures, announce_writes};
-pub use changed_lines::changed_lines;
+pub use changed_lines::{changed_lines, without_other_lines};
 pub use idle::IdleLog;
 pub use latest::{Latest, LatestResults, RecentChange};
 pub use log::{application_span, log_counts, log_result};

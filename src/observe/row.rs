@@ -82,7 +82,11 @@ impl<'a> Row<'a> {
         self.result.latest.is_some() || self.wanted().is_some_and(|wanted| wanted != self.current())
     }
 
-    /// A chart's range takes new versions by itself.
+    /// A wildcard that matches nothing stands for no image or chart.
+    pub fn is_void(self) -> bool {
+        self.result.code == Code::NotUsed && self.name().is_some_and(|name| name.contains('*'))
+    }
+
     pub fn is_up_to_date(self) -> bool {
         let is_settled = matches!(self.result.outcome, Outcome::Current | Outcome::Updated);
         is_settled && !self.is_behind() && self.result.code != Code::NotLive

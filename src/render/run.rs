@@ -1,9 +1,12 @@
 //! One job in a fresh folder, with no credentials, no plugins, no network, and limits on time, memory and output.
 
+use std::borrow::Cow;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use regex::Regex;
 use tokio::process::Command;
 
 use crate::model::{RenderFailure, RenderJob, Tool};
@@ -91,6 +94,7 @@ async fn call(command: &mut Command, top: &Path) -> Result<Vec<u8>, RenderFailur
     if let Some(sign) = ENDLESS.iter().find(|sign| errors.contains(*sign)) {
         return Err(RenderFailure::PastLimit(format!("gave up on a template that does not end ({sign})")));
     }
+    let errors = without_values(&errors);
     // Helm names each template on the way before it says what went wrong.
     let errors = errors.rsplit("error calling include: ").next().unwrap_or_default();
     // Kustomize goes on with the whole command line of its `helm`.
@@ -100,6 +104,13 @@ async fn call(command: &mut Command, top: &Path) -> Result<Vec<u8>, RenderFailur
         words if words.is_empty() => Err(RenderFailure::PastLimit("was killed".into())),
         words => Err(RenderFailure::Refused(words.trim_start_matches("Error: ").to_owned())),
     }
+}
+
+/// A failed check of a chart's schema quotes the value, which may be a password.
+fn without_values(errors: &str) -> Cow<'_, str> {
+    static QUOTED: LazyLock<Result<Regex, regex::Error>> =
+        LazyLock::new(|| Regex::new(r"(at '[^']*': )'.*' (?:(does not match pattern .*)|(is not valid [\w-]+).*)"));
+    QUOTED.as_ref().map_or(errors.into(), |quoted| quoted.replace_all(errors, "${1}its value $2$3"))
 }
 
 /// The limit on processor time also ends a `helm` that Kustomize has started, and that outlives it.
@@ -115,3 +126,13 @@ fn limit_resources(process: u32) {
 
 #[cfg(not(target_os = "linux"))]
 fn limit_resources(_: u32) {}
+
+#[cfg(test)]
+#[test]
+fn a_schemas_error_keeps_the_key_and_loses_the_value() {
+    let errors = "- at '/password': 'it\\'s me' does not match pattern '^[0-9]+$'\n\
+        - at '/db/url': 'a b:c@d' is not valid uri: parse \"a b:c@d\"\n- at '/port': got string, want integer";
+    let wanted = "- at '/password': its value does not match pattern '^[0-9]+$'\n\
+        - at '/db/url': its value is not valid uri\n- at '/port': got string, want integer";
+    assert_eq!(without_values(errors), wanted);
+}

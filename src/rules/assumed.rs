@@ -9,6 +9,9 @@ use super::tracked::TrackedApp;
 use crate::model::{Annotations, Kind, Unmanaged};
 
 const METHOD: &str = "write-back-method";
+const STRATEGY: &str = "update-strategy";
+/// Of a suggested wildcard that needs a setting of its own.
+const ALIAS: &str = "other-images";
 /// What the whole Application says of logins and limits holds for its other images too.
 const INHERITED: [&str; 3] = ["pull-secret", "platforms", "update-level"];
 
@@ -44,14 +47,31 @@ impl TrackedApp {
     }
 
     /// The annotations to set so that a wildcard takes all of these kinds. A list that it has gets longer.
+    ///
+    /// Those that an earlier suggestion may have set are repeated: a server-side apply removes what it leaves out.
     pub fn wildcard_annotations(&self, kinds: &[Kind], method: Option<&str>) -> Annotations {
-        let own = self.annotations();
-        let mut added = Annotations::new();
-        for (_, list) in LISTS.into_iter().filter(|(kind, _)| kinds.contains(kind)) {
+        let (own, own_strategy) = (self.annotations(), format!("{ALIAS}.{STRATEGY}"));
+        let mut added = own.clone();
+        let may_be_ours =
+            |key: &str| key == METHOD || key == own_strategy || LISTS.iter().any(|(_, list)| key == *list);
+        added.retain(|key, _| !kinds.is_empty() && may_be_ours(key));
+        for (kind, list) in LISTS.into_iter().filter(|(kind, _)| kinds.contains(kind)) {
+            let mut entry = "*".to_owned();
+            // The whole Application's strategy could take a version that no row has shown.
+            if kind == Kind::Image && own.contains_key(STRATEGY) {
+                entry = format!("{ALIAS}=*");
+                added.insert(own_strategy.clone(), "compatible".into());
+            }
             let listed = own.get(list).map_or("", |text| text.trim().trim_end_matches(','));
-            added.insert(list.into(), if listed.is_empty() { "*".into() } else { format!("{listed}, *") });
+            added.insert(list.into(), if listed.is_empty() { entry } else { format!("{listed}, {entry}") });
         }
         added.extend(method.map(|method| (METHOD.to_owned(), method.to_owned())));
         added
+    }
+
+    /// As if it had no rules.
+    #[must_use]
+    pub fn without_rules(&self) -> Self {
+        self.with_rules(Vec::new())
     }
 }

@@ -23,6 +23,11 @@ pub trait Fleet: Send + Sync {
 
     fn next_cycle(&self) -> NextCycle;
 
+    fn awaits_first_results(&self) -> bool {
+        let latest = self.latest();
+        matches!(self.next_cycle(), NextCycle::Running) && latest.last_cycle().ended.is_none() && latest.is_empty()
+    }
+
     /// The results of `outdated` that no cycle gives, by Application. It is a dry run.
     fn scan(&self, progress: Arc<Progress>) -> BoxFuture<'_, Result<Vec<Arc<SubjectResult>>, String>>;
 }

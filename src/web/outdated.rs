@@ -23,6 +23,7 @@ pub(super) fn page(fleet: &dyn Fleet, scan: &ScanState, filter: &Filter, now: Ti
     let scanned =
         scan.last.iter().flat_map(|last| &last.results).flatten().map(|result| Row { result, is_real: false });
     rows.extend(scanned.filter(|row| !known.contains(&(&row.result.application, row.name()))));
+    rows.retain(|row| !row.is_void());
     rows.sort_by_key(|row| &row.result.application);
     let (mut projects, mut found) = (BTreeSet::new(), Vec::new());
     for row in rows {

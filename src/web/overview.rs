@@ -34,8 +34,7 @@ pub(super) fn page(fleet: &dyn Fleet, filter: &Filter, now: Timestamp) -> Markup
     let listed: Vec<_> =
         found.iter().copied().filter(|row| filter.state.is_none_or(|state| state.has(row.result))).collect();
     let (page, is_empty) = (filter.page_of(&listed, ROWS_PER_PAGE), report.results().next().is_none());
-    let is_waiting =
-        is_empty && matches!(fleet.next_cycle(), NextCycle::Running) && fleet.latest().last_cycle().ended.is_none();
+    let is_waiting = fleet.awaits_first_results();
     let fields = html! {
         (parts::search_field(filter, "Application, image, chart or version"))
         (parts::state_field(filter))
@@ -45,6 +44,9 @@ pub(super) fn page(fleet: &dyn Fleet, filter: &Filter, now: Timestamp) -> Markup
         div.heading { h1 { "Overview" } (cycles(fleet, report.applications, now)) }
         @if let Some(problem) = fleet.latest().last_cycle().failure {
             p.notice.failed role="alert" { strong { "The last cycle could not run. " } (prose(&problem.to_string())) }
+        }
+        @for resource in fleet.latest().unusable() {
+            p.notice.failed role="alert" { strong { "The ImageUpdater " (resource.application) " cannot be used. " } (prose(&resource.reason)) }
         }
         @if report.dry_run { p.notice { strong { "This is a dry run. " } "Nothing is written, so an update stays due." } }
         @if is_empty { (no_results(fleet, is_waiting)) } @else {
@@ -85,7 +87,10 @@ fn no_results(fleet: &dyn Fleet, is_waiting: bool) -> Markup {
     } else if fleet.latest().last_cycle().ended.is_none() {
         parts::empty("No cycle has run yet", &outdated)
     } else {
-        let advice = html! { "Give one the annotation " code { "argocd-image-updater.argoproj.io/image-list: \"*\"" } ". " (outdated) };
+        let advice = html! {
+            "Give one the annotation " code { "argocd-image-updater.argoproj.io/image-list: \"*\"" } " or, under "
+            code { "--rules-from resources" } ", an ImageUpdater. " (outdated)
+        };
         parts::empty("No Application has a rule", &advice)
     }
 }

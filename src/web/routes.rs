@@ -1,6 +1,5 @@
 //! The routes, and the pages that stand in for one: not found, a bad filter, a standby.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use axum::extract::rejection::PathRejection;
@@ -18,8 +17,8 @@ use super::fleet::{Fleet, Role};
 use super::layout::{Frame, STYLE};
 use super::scans::Scans;
 use super::{application, guard, outdated, overview, promotions};
-use crate::model::{AppId, SubjectResult};
-use crate::observe::{ReportJson, changed_lines};
+use crate::model::AppId;
+use crate::observe::{ReportJson, without_other_lines};
 
 /// Further visitors wait, so that they cannot take the cores from a cycle.
 const ANSWERS_AT_ONCE: usize = 1;
@@ -147,20 +146,17 @@ async fn application_page(
     }
 }
 
-fn without_other_lines(result: &SubjectResult) -> Cow<'_, SubjectResult> {
-    match &result.diff {
-        Some(diff) => Cow::Owned(SubjectResult { diff: Some(changed_lines(diff, result)), ..result.clone() }),
-        None => Cow::Borrowed(result),
-    }
-}
-
-/// An empty report from a standby would pass for a fleet with no failures.
+/// An empty report from a standby, or before the first results, would pass for a fleet with no failures.
 async fn report(State(site): State<Site>) -> Response {
     let error = match site.fleet.role() {
+        Role::Leader if site.fleet.awaits_first_results() => {
+            serde_json::json!({"error": "the first cycle is running", "results": []})
+        }
         Role::Leader => {
             return site
                 .in_turn(|fleet| {
-                    Json(ReportJson { report: &fleet.latest().report(), shown: without_other_lines }).into_response()
+                    Json(ReportJson { report: &fleet.latest().whole_report(), shown: without_other_lines })
+                        .into_response()
                 })
                 .await;
         }

@@ -16,7 +16,8 @@ fn it_updates_tells_and_is_then_quiet() {
     let w = World::new();
     let (repo, web) = w.shop(&[]);
     w.ref_app("broken", &repo, &web, &[]);
-    let daemon = w.daemon(&QUICKLY);
+    let chat = crate::lab::Server::start(|_| crate::lab::Response::new(200, ""));
+    let daemon = w.daemon(&[&QUICKLY[..], &[&format!("--notify=json=https://{}/", chat.host)]].concat());
     repo.wait_for_tag("shop.yaml", "1.2.0");
     daemon.cycles(3);
     let (lines, cycles, fetches) =

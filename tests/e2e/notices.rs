@@ -113,6 +113,7 @@ fn a_notice_is_tried_again_only_where_that_may_help_and_fails_no_run() {
         .says("receiver 5 (json)");
     assert_eq!([busy, down, gone, moved].map(|chat| chat.posts().len()), [2, 4, 1, 1]);
     assert_eq!(w.once(&[&format!("--notify=https://chat.example/{PLANTED}")]).says("names no service").code, 2);
+    assert_eq!(w.once(&["--notify", "slack", &format!("https://chat.example/{PLANTED}")]).says("[a URL]").code, 2);
 }
 
 #[test]
@@ -129,4 +130,33 @@ fn a_receiver_that_hangs_delays_no_write() {
     w.image("web", &["1.3.0"]);
     repo.wait_for_tag("shop.yaml", "1.3.0");
     assert!(chat.posts().iter().all(|post| post["results"][0]["to"] == "1.2.0"));
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_failure_that_is_paused_or_moves_in_its_list_has_not_recovered() {
+    let (w, chat) = (World::new(), Chat::accepting());
+    let (repo, web) = w.shop(&[]);
+    repo.hook("exit 1");
+    let daemon = w.daemon(&["--interval", "200ms", &chat.flag("slack")]);
+    assert_eq!(chat.headlines(1), "1 failed");
+    let longer = format!("job={}, web={web}", w.image("job", &["1.0.0"]));
+    for (key, value) in [("paused", "true"), ("image-list", &longer), ("paused", "false")] {
+        w.annotate("Application", "shop", key, &json!(value));
+        daemon.cycles(3);
+    }
+    assert!(!chat.headlines(1).contains("recovered"), "{}", chat.headlines(1));
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_resource_that_cannot_be_used_is_told_of_once_and_shown() {
+    let (w, chat) = (World::new(), Chat::accepting());
+    let reference = json!({"namePattern": "[", "images": [{"alias": "web", "imageName": w.image("web", &["1.0.0"])}]});
+    w.create("ImageUpdater", "broken", &json!({"spec": {"applicationRefs": [reference]}}));
+    let daemon = w.daemon(&["--interval=200ms", "--rules-from=resources", "--ui-address=0", &chat.flag("slack")]);
+    daemon.cycles(4);
+    assert_eq!(chat.headlines(1), "1 failed");
+    assert!(daemon.visit("/").text().contains("/broken cannot be used"));
+    assert_eq!(daemon.visit("/api/report").json()["errors"], 1);
 }

@@ -193,3 +193,42 @@ fn files_need_no_cluster_and_one_that_is_broken_is_a_row() {
         page.contains("<style>") && !["<script", "<link", "src=", "href="].iter().any(|other| page.contains(other))
     );
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn neither_a_second_version_nor_a_rule_with_a_fault_hides_what_is_behind() {
+    let w = World::new();
+    let web = w.image("web", &["1.0.0", "1.2.0"]);
+    let [old, new] = ["1.0.0", "1.2.0"].map(|tag| format!("{web}:{tag}"));
+    let two = format!("{}---\n{}", pod(&old), pod(&new).replace("name: p", "name: q"));
+    let repo = w.repo("config", &[("two/pods.yaml", &two), ("one/pod.yaml", &pod(&old))]);
+    w.add("split", &folder(&repo, "two"), &[]);
+    w.add("plugin", &json!({"repoURL": repo.url, "targetRevision": "main", "path": "one", "plugin": {}}), &[]);
+    for name in ["split", "plugin"] {
+        w.patch("Application", name, &json!({"status": {"summary": {"images": [&old, &new]}}}));
+    }
+    w.add("named", &folder(&repo, "one"), &[("image-list", &format!("web={web}"))]);
+    w.add("any", &folder(&repo, "one"), &[("image-list", "*"), ("chart-list", "*")]);
+    let wanted = [
+        "any web 1.0.0 - 1.2.0 skipped",
+        "named web 1.0.0 - 1.2.0 failed",
+        "plugin web 1.0.0 1.2.0 1.2.0 only seen running",
+        "split web - - - not judged",
+    ];
+    assert_eq!(rows(&w, &[]), wanted);
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_suggestion_repeats_the_method_and_keeps_to_the_wanted_version() {
+    let w = World::new();
+    let (web, cache) = (w.image("web", &["1.2.0"]), w.image("cache", &["7.2-alpine", "7.4-alpine", "8.1.0"]));
+    let repo = w.repo("config", &[("app/cache.yaml", &pod(&format!("{cache}:7.2-alpine")))]);
+    repo.commit("main", &[("app/web.yaml", &pod(&format!("{web}:1.2.0")).replace("name: p", "name: q"))]);
+    let own = [("image-list", &*format!("web={web}")), ("write-back-method", "git"), ("update-strategy", "semver")];
+    w.add("shop", &folder(&repo, "app"), &own);
+    let printed = outdated(&w, &["--suggest"]).says("--field-manager=").says("write-back-method: \"git\"").stdout;
+    w.patch("Application", "shop", &serde_saphyr::from_str(&printed).unwrap());
+    w.once(&[]).ends("shop current up-to-date, shop updated newer-tag");
+    assert_eq!(repo.read("app/cache.yaml"), pod(&format!("{cache}:7.4-alpine")));
+}

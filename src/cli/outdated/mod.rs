@@ -73,7 +73,7 @@ pub(super) async fn run(Args { all, suggest, exit_code: fails_if_behind, run: ar
         Ok((results, suggestions))
     };
     let (results, suggestions) = terminal::with_progress(progress.clone(), work.instrument(cycle_span())).await?;
-    let rows = results.iter().map(|result| Row { result, is_real: false });
+    let rows = results.iter().map(|result| Row { result, is_real: false }).filter(|row| !row.is_void());
     let counts = RowCounts::of(rows.clone());
     let rows: Vec<_> = rows.filter(|row| all || !row.is_up_to_date()).collect();
     print(args.format, &rows, counts, suggestions.as_deref())?;

@@ -201,7 +201,10 @@ pub(super) fn yaml(suggestions: &[Suggestion]) -> String {
     if suggestions.is_empty() {
         return "# There is nothing to suggest: all that is listed has a rule.\n".to_owned();
     }
-    let mut text = "# Add these annotations to the manifests, or pipe this into `kubectl apply --server-side --force-conflicts -f -`.\n".to_owned();
+    // Under kubectl's own field manager, the apply would remove all else that kubectl has applied.
+    let mut text = "# Add these annotations to the manifests, or pipe this into:\n\
+        # kubectl apply --server-side --force-conflicts --field-manager=tagwright-suggest -f -\n"
+        .to_owned();
     for Suggestion { application, annotations, notes } in suggestions {
         let _ = writeln!(
             text,

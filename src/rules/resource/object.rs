@@ -130,6 +130,11 @@ impl Resource {
         }
     }
 
+    /// Its problem as a result, with its name where an Application's would stand.
+    pub fn failure(&self) -> Option<SubjectResult> {
+        Some(SubjectResult::failed(self.id.clone(), self.problem()?))
+    }
+
     pub fn is_deleted(&self) -> bool {
         self.is_deleted
     }
