@@ -2,6 +2,8 @@
 
 use clap::{Arg, Command};
 
+const NONE: &str = "none";
+
 fn row(arg: &Arg) -> String {
     let is_switch = arg.is_require_equals_set();
     let value = if is_switch { None } else { arg.get_value_names().and_then(|names| names.first()) };
@@ -16,11 +18,11 @@ fn row(arg: &Arg) -> String {
         .map_or((&*help, None), |(help, default)| (help, Some(default.trim_end_matches(']').to_owned())));
     let default = told
         .or_else(|| arg.get_default_values().first().map(|value| format!("`{}`", value.display())))
-        .unwrap_or_default();
+        .unwrap_or_else(|| if arg.is_required_set() { "required" } else { NONE }.into());
     let choices = if is_switch { Vec::new() } else { arg.get_possible_values() };
     let choices: Vec<_> = choices.iter().map(|value| format!("`{}`", value.get_name())).collect();
     let choices = if choices.is_empty() { String::new() } else { format!(": {}", choices.join(", ")) };
-    let variable = arg.get_env().map(|name| format!("`{}`", name.display())).unwrap_or_default();
+    let variable = arg.get_env().map_or(NONE.into(), |name| format!("`{}`", name.display()));
     format!("| `{name}` | {variable} | {default} | {help}{choices} |\n")
 }
 
@@ -48,26 +50,56 @@ fn section(command: &Command) -> String {
             group.iter().map(|arg| row(arg)).collect::<String>()
         )
     });
-    head + if shares_flags { "It takes the flags of `run`.\n" } else { "" } + &tables.collect::<String>()
+    head + if shares_flags { "It takes the flags of [`run`](#run).\n" } else { "" } + &tables.collect::<String>()
 }
+
+const INTRODUCTION: &str = "# Flags
+
+<!-- Generated; `UPDATE_DOCS=1 cargo test` rewrites it. -->
+
+```sh
+tagwright run --interval 5m --match-application-label team=shop
+IMAGE_UPDATER_INTERVAL=5m tagwright run
+```
+
+Some flags also have an environment variable. If both are set, the flag wins. A variable that is empty or unusable gives
+the default. Defaults marked v1 apply when `--metrics-bind-address` is given, as in
+[the Deployment of Argo CD Image Updater v1](migrating.md#defaults-follow-your-version).
+";
+
+const SYNTAX: &str = "
+## How arguments are read
+
+Arguments are read as Argo CD Image Updater reads them, except in the last two rows.
+
+| You write | It means |
+|---|---|
+| `--loglevel debug run` | A flag may come before the subcommand |
+| `--dry-run=false` | Off. Every switch takes `=true` or `=false` |
+| `--dry-run false` | On, with a warning, because the `=` is missing |
+| An empty value | The default, except in the next four rows |
+| An empty path of a configuration file | No file is read |
+| `--health-probe-bind-address=` | No probes |
+| `--metrics-bind-address=` | `:8080` |
+| `--tlsminversion=` | 1.2 |
+| A negative port or limit | 0 |
+| `--match-application-name=` | No Application matches, with a warning. In Argo CD Image Updater, all match |
+| A word that belongs to no flag | An error. The daemon in a Pod only warns, and starts |
+";
 
 #[test]
 fn the_flag_reference_is_current() {
     let idle = super::legacy::FLAGS.map(|(name, variable, _, why)| {
-        format!("| `--{name}` | {} | {why} |\n", variable.map(|name| format!("`{name}`")).unwrap_or_default())
+        format!("| `--{name}` | {} | {why} |\n", variable.map_or(NONE.into(), |name| format!("`{name}`")))
     });
+    let command = super::command();
+    let mut commands: Vec<_> = command.get_subcommands().collect();
+    commands.sort_by_key(|command| (command.get_name() != "run", command.get_display_order()));
     let text = format!(
-        "# Flags\n\n<!-- Generated; `UPDATE_DOCS=1 cargo test` rewrites it. -->\n\n\
-         A flag beats its variable, and a variable that is empty or unusable gives the default. Flags may stand before the\n\
-         subcommand. Defaults marked v1 apply once `--metrics-bind-address` is given.\n\n\
-         Arguments mean what they do to Argo CD Image Updater:\n\n\
-         - Every switch also takes `=true` or `=false`. Without the `=` it is on, so `--dry-run false` is a dry run, with a warning.\n\
-         - An empty value means the default. But an empty path of a configuration file means no file, `--health-probe-bind-address=`\n  \
-         no probes, `--metrics-bind-address=` `:8080`, and `--tlsminversion=` 1.2. A negative port or limit means 0.\n\
-         - An empty `--match-application-name` matches no Application, with a warning. There it matches all.\n\
-         - A word that belongs to no flag is an error. But the daemon in a pod warns of it, and starts.\n\
-         {}\n## Accepted without effect\n\n| Flag | Variable | Why |\n|---|---|---|\n{}",
-        super::command().get_subcommands().map(section).collect::<String>(),
+        "{INTRODUCTION}{}{SYNTAX}\n## Accepted without effect\n\n\
+         tagwright accepts these flags of Argo CD Image Updater, so that its Deployment starts unchanged.\n\n\
+         | Flag | Variable | Why it has no effect |\n|---|---|---|\n{}",
+        commands.into_iter().map(section).collect::<String>(),
         idle.concat(),
     );
     crate::assert_generated("docs/flags.md", &text);
