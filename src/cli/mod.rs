@@ -9,6 +9,8 @@ mod flags;
 mod going_back;
 mod legacy;
 mod logging;
+#[cfg(test)]
+mod manual;
 mod migration;
 mod outdated;
 #[cfg(test)]

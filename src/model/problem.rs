@@ -164,6 +164,9 @@ impl serde::Serialize for Problem {
 #[cfg(test)]
 #[test]
 fn the_manual_has_every_code() {
-    let manual = include_str!("../../docs/report.md");
-    assert!(Code::ALL.iter().all(|code| manual.contains(&format!("| `{code}` |"))));
+    let (report, help) = (include_str!("../../docs/report.md"), include_str!("../../docs/troubleshooting.md"));
+    for code in Code::ALL {
+        assert!(report.contains(&format!("\n| `{code}` |")), "docs/report.md has no row for `{code}`");
+        assert!(help.contains(&format!("\n### `{code}`\n")), "docs/troubleshooting.md has no section for `{code}`");
+    }
 }

@@ -35,6 +35,7 @@ mod lab;
 mod lost_answers;
 mod main_job;
 mod manifests;
+mod manual;
 mod notices;
 mod odd_input;
 mod outages;
