@@ -7,6 +7,7 @@ ARG BUILDER=docker.io/library/rust:1.95-trixie
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock README.md ./
+COPY .cargo .cargo
 COPY config config
 COPY src src
 COPY tests/bench/fleet.rs tests/bench/

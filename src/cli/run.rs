@@ -55,7 +55,7 @@ pub(super) struct Args {
     /// Create no Kubernetes events. As in Argo CD Image Updater, `true` in the variable turns them off
     #[arg(long, env = "IMAGE_UPDATER_KUBE_EVENTS")]
     disable_kube_events: bool,
-    /// Send news to `slack=URL`, `teams=URL` or `json=URL`; it may be repeated. The URL is a secret
+    /// Send notices of updates and failures to `slack=URL`, `teams=URL` or `json=URL`; it may be repeated. The URL is a secret
     #[arg(long, env = "TAGWRIGHT_NOTIFY", value_name = "SERVICE=URL", hide_env_values = true)]
     notify: Vec<String>,
     #[command(flatten)]

@@ -6,42 +6,10 @@ use std::io;
 use git2::{Odb, Oid};
 
 use super::pack::Pack;
+use super::tree::{Entry, FOLDER, entries};
 
-const FOLDER: &[u8] = b"40000";
 const FILE: &[u8] = b"100644";
 const EXECUTABLE: &[u8] = b"100755";
-const ID_LENGTH: usize = 20;
-
-struct Entry<'a> {
-    mode: &'a [u8],
-    name: &'a [u8],
-    id: Oid,
-}
-
-impl Entry<'_> {
-    /// Some old tools wrote the mode with a leading zero.
-    fn is_folder(&self) -> bool {
-        self.mode.ends_with(FOLDER) && !self.mode.starts_with(b"1")
-    }
-
-    /// Git sorts a folder as if its name ended in a slash.
-    fn sort_key(&self) -> impl Iterator<Item = &u8> {
-        self.name.iter().chain(self.is_folder().then_some(&b'/'))
-    }
-}
-
-/// Each entry is `mode name\0id`.
-fn entries(mut tree: &[u8]) -> Option<Vec<Entry<'_>>> {
-    let mut entries = Vec::new();
-    while !tree.is_empty() {
-        let (mode, rest) = tree.split_at(tree.iter().position(|&byte| byte == b' ')?);
-        let (name, rest) = rest.split_at(rest.iter().position(|&byte| byte == 0)?);
-        let (id, rest) = rest.split_at_checked(1 + ID_LENGTH)?;
-        entries.push(Entry { mode, name: &name[1..], id: Oid::from_bytes(&id[1..]).ok()? });
-        tree = rest;
-    }
-    Some(entries)
-}
 
 pub(super) struct Folders<'a> {
     mirror: Odb<'a>,

@@ -4,11 +4,8 @@
 
 use std::sync::OnceLock;
 
-use git2::{ConfigLevel, ObjectType, opts};
+use git2::{ConfigLevel, opts};
 
-/// By default only trees below 4 KiB are cached, so each lookup in a large folder would inflate it again.
-const LARGEST_CACHED_TREE: usize = 8 << 20;
-/// One tree may be larger than this, and is still kept.
 const OBJECT_CACHE_BYTES: isize = 1 << 20;
 /// Each fetch adds a pack, and by default each pack that was read keeps a descriptor.
 const OPEN_PACKS: usize = 64;
@@ -27,12 +24,14 @@ pub(super) fn set_up() -> Result<(), String> {
             for level in [ConfigLevel::System, ConfigLevel::XDG, ConfigLevel::Global] {
                 opts::set_search_path(level, "")?;
             }
-            opts::set_cache_object_limit(ObjectType::Tree, LARGEST_CACHED_TREE)?;
+
             opts::set_cache_max_size(OBJECT_CACHE_BYTES)?;
             opts::set_mwindow_file_limit(OPEN_PACKS)?;
             opts::set_mwindow_size(PACK_WINDOW_BYTES)?;
             opts::set_mwindow_mapped_limit(MAPPED_BYTES)?;
         }
+        // Each object was hashed when its pack came, and zlib's checksum shows if the disk has changed it since.
+        opts::strict_hash_verification(false);
         Ok(())
     };
     DONE.get_or_init(|| once().map_err(|error| format!("libgit2 cannot be set up: {error}"))).clone()

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use git2::{Oid, Repository, RepositoryInitOptions, RepositoryOpenFlags};
+use git2::{Odb, Oid, Repository, RepositoryInitOptions, RepositoryOpenFlags};
 use tempfile::TempDir;
 
 use super::history::{self, Divergence, PastCommit};
@@ -84,6 +84,13 @@ impl Mirror {
     pub(super) fn open(&self) -> Result<Repository, git2::Error> {
         let exactly = RepositoryOpenFlags::BARE | RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT;
         Repository::open_ext(self.folder.path(), exactly, std::iter::empty::<&Path>())
+    }
+
+    /// Lighter than a repository, and threads can share it.
+    pub(super) fn objects(&self) -> Result<Odb<'static>, git2::Error> {
+        let objects = Odb::new()?;
+        objects.add_disk_alternate(&self.folder.path().join("objects").to_string_lossy())?;
+        Ok(objects)
     }
 
     /// The commit for `revision`, which is fetched unless it is there.

@@ -28,6 +28,7 @@ mod session;
 mod signing;
 mod snapshot;
 mod ssh;
+mod tree;
 mod upload_pack;
 mod workspace;
 

@@ -14,6 +14,8 @@ use super::{local, receive_pack};
 use crate::model::{Code, Problem, ProblemKind};
 use crate::net::one_line;
 
+const MANY_COMMITS: usize = 500;
+
 pub struct Push {
     /// The branch that was read, whose mirror serves. Unless this is for a side branch, it is `branch`.
     pub base: String,
@@ -62,6 +64,10 @@ impl Push {
         let from = id(self.from.as_deref())?;
         let base = id(self.parent.as_deref())?;
         let repository = mirror.open().map_err(|error| remote.local(error.message()))?;
+        if self.commits.len() >= MANY_COMMITS {
+            // The pack is the peak of a large cycle's memory, and it cannot use the gaps that planning has left.
+            crate::runtime::return_freed_memory();
+        }
         let (commits, pack) =
             commit::build(&repository, base, self.commits, &self.author).map_err(|error| match error {
                 commit::Error::Signing(why) => {

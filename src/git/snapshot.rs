@@ -1,23 +1,31 @@
 //! One commit of a mirror, read straight from its objects.
 
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use git2::{ErrorCode, FileMode, Oid, Repository};
+use git2::{ObjectType, Odb, Oid};
 
 use super::mirror::Mirror;
+use super::tree::Folder;
 use crate::model::{Code, Entry, FileKey, Problem, ProblemKind, RepoPath, Snapshot, parsed_file};
 use crate::net::lock;
 use crate::yaml::{self, Document};
 
 /// libgit2 keeps up to 16 MiB of a pack's objects until the pack is closed, and has no setting for it.
-/// So a handle is replaced after this many lookups.
-const LOOKUPS_PER_HANDLE: u32 = 200;
+/// So a handle is replaced after this many reads.
+const READS_PER_HANDLE: u32 = 300;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Folder,
+    Submodule,
+    Link,
+    File,
+}
 
 pub(super) struct MirrorSnapshot {
     /// A handle of its own, so that reading never waits for a fetch, and how often it has been used.
-    repository: Mutex<(Repository, u32)>,
+    objects: Mutex<(Option<Arc<Odb<'static>>>, u32)>,
     pub mirror: Arc<Mirror>,
     pub id: Oid,
     tree: Oid,
@@ -37,10 +45,10 @@ impl MirrorSnapshot {
         is_default: bool,
     ) -> Result<Self, git2::Error> {
         let repository = mirror.open()?;
-        let tree = repository.find_commit(id)?.tree()?.id();
-        let committed = repository.find_commit(id)?.time().seconds();
+        let commit = repository.find_commit(id)?;
+        let (tree, committed) = (commit.tree()?.id(), commit.time().seconds());
         Ok(Self {
-            repository: Mutex::new((repository, 0)),
+            objects: Mutex::default(),
             mirror,
             id,
             tree,
@@ -53,37 +61,46 @@ impl MirrorSnapshot {
     }
 
     pub(super) fn object_at(&self, path: &RepoPath) -> Result<Option<Oid>, Problem> {
-        self.at(path, |_, id, _| Ok(id))
+        self.at(path, |id, _| Ok(id))
+    }
+
+    fn objects(&self) -> Result<Arc<Odb<'static>>, git2::Error> {
+        let (objects, reads) = &mut *lock(&self.objects);
+        *reads = (*reads + 1) % READS_PER_HANDLE;
+        match objects.take().filter(|_| *reads > 0) {
+            Some(open) => Ok(objects.insert(open).clone()),
+            None => Ok(objects.insert(Arc::new(self.mirror.objects()?)).clone()),
+        }
+    }
+
+    fn folder(&self, id: Oid) -> Result<Arc<Folder>, git2::Error> {
+        Folder::get(id, || Ok(self.objects()?.read(id)?.data().into()))
     }
 
     /// Calls `read` with the object and mode at `path`, if there is one.
     fn at<T>(
         &self,
         path: &RepoPath,
-        read: impl FnOnce(&Repository, Oid, i32) -> Result<T, git2::Error>,
+        read: impl FnOnce(Oid, Mode) -> Result<T, git2::Error>,
     ) -> Result<Option<T>, Problem> {
-        let (repository, lookups) = &mut *lock(&self.repository);
         let found = || {
-            *lookups += 1;
-            if *lookups > LOOKUPS_PER_HANDLE {
-                *repository = self.mirror.open()?;
-                *lookups = 0;
-            }
-            let mut id = self.tree;
-            let mut mode = FileMode::Tree.into();
+            let (mut id, mut mode) = (self.tree, Mode::Folder);
             for segment in path.segments() {
-                if mode != i32::from(FileMode::Tree) {
+                if mode != Mode::Folder {
                     return Ok(None);
                 }
                 // An object that is missing is a broken mirror, and must not pass for a missing file.
-                let entry = match repository.find_tree(id)?.get_path(Path::new(segment)) {
-                    Err(error) if error.code() == ErrorCode::NotFound => return Ok(None),
-                    entry => entry?,
+                let folder = self.folder(id)?;
+                let Some(entry) = folder.entry(segment) else { return Ok(None) };
+                id = entry.id;
+                mode = match entry.mode {
+                    _ if entry.is_folder() => Mode::Folder,
+                    [b'1', b'6', ..] => Mode::Submodule,
+                    [b'1', b'2', ..] => Mode::Link,
+                    _ => Mode::File,
                 };
-                id = entry.id();
-                mode = entry.filemode();
             }
-            read(repository, id, mode).map(Some)
+            read(id, mode).map(Some)
         };
         found().map_err(|error: git2::Error| {
             self.mirror.mark_damaged();
@@ -111,31 +128,29 @@ impl Snapshot for MirrorSnapshot {
     }
 
     fn entry(&self, path: &RepoPath) -> Result<Option<Entry>, Problem> {
-        self.at(path, |repository, id, mode| {
+        self.at(path, |id, mode| {
             Ok(match mode {
-                _ if mode == i32::from(FileMode::Tree) => Entry::Folder,
-                _ if mode == i32::from(FileMode::Commit) => Entry::Submodule,
-                _ if mode == i32::from(FileMode::Link) => {
-                    Entry::Link(String::from_utf8_lossy(repository.find_blob(id)?.content()).into_owned())
-                }
-                _ => Entry::File,
+                Mode::Folder => Entry::Folder,
+                Mode::Submodule => Entry::Submodule,
+                Mode::Link => Entry::Link(String::from_utf8_lossy(self.objects()?.read(id)?.data()).into_owned()),
+                Mode::File => Entry::File,
             })
         })
     }
 
     fn list(&self, folder: &RepoPath) -> Result<Vec<String>, Problem> {
-        let names = |repository: &Repository, id, _| {
-            Ok(repository.find_tree(id)?.iter().filter_map(|entry| Some(entry.name().ok()?.to_owned())).collect())
-        };
+        let names = |id, mode| if mode == Mode::Folder { Ok(self.folder(id)?.names()) } else { Ok(Vec::new()) };
         self.at(folder, names).map(Option::unwrap_or_default)
     }
 
     fn bytes(&self, file: &RepoPath, limit: usize) -> Result<Option<Vec<u8>>, Problem> {
-        let read = |repository: &Repository, id, _| {
-            if repository.odb()?.read_header(id)?.0 > limit {
-                return Ok(None);
+        let read = |id, _| {
+            let objects = self.objects()?;
+            match objects.read_header(id)? {
+                (size, _) if size > limit => Ok(None),
+                (_, ObjectType::Blob) => Ok(Some(objects.read(id)?.data().to_vec())),
+                _ => Err(git2::Error::from_str("it is not a file")),
             }
-            Ok(Some(repository.find_blob(id)?.content().to_vec()))
         };
         self.at(file, read).map(Option::flatten)
     }

@@ -87,6 +87,7 @@ impl Builder {
         self.tree
     }
 
+    #[inline]
     fn add(&mut self, kind: Kind<'_>, span: Range<usize>) -> Result<Id, Error> {
         if self.tree.len() == MAX_NODES {
             return Err(Error::Limit(format!("it has more than {MAX_NODES} nodes")));

@@ -1,6 +1,7 @@
 //! Reads a key path in a YAML file, and sets it by splicing bytes: every other byte stays.
 //!
-//! `granit-parser` finds the bytes. After the edits, it and `yaml-rust2` read the file again, and an edit
+//! `granit-parser` finds the bytes, or in the simplest files `simple`.
+//! After the edits, it and `yaml-rust2` read the file again, and an edit
 //! is refused unless exactly the intended values changed. A file that does not parse is never edited.
 //!
 //! `design` turns an operation into a splice. `edit` makes and verifies one; `draft` makes many and verifies
@@ -26,6 +27,7 @@ mod parse;
 mod path;
 mod printed;
 mod scalar;
+mod simple;
 mod splice;
 mod text_index;
 mod tree;

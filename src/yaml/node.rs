@@ -64,12 +64,12 @@ impl<'a> Node<'a> {
     }
 
     pub fn is_null(self) -> bool {
-        self.scalar().is_some_and(|scalar| scalar::type_of(scalar) == Type::Null)
+        self.scalar().is_some_and(scalar::is_null)
     }
 
     /// A scalar as it is spelt, so that `1.10` stays `1.10`. Null has no text.
     pub fn text(self) -> Option<&'a str> {
-        if self.is_null() { None } else { self.scalar().map(|scalar| scalar.text) }
+        self.scalar().filter(|scalar| !scalar::is_null(*scalar)).map(|scalar| scalar.text)
     }
 
     /// A scalar that every YAML reader takes for a string.
@@ -118,13 +118,28 @@ impl<'a> Node<'a> {
 
     pub(super) fn entry(self, name: &str) -> Option<Entry<'a>> {
         let (Some(sorted), Some(map)) = (self.tree.sorted_entries(self.id), self.collection()) else {
-            return self.search(false, &mut |entry| entry.key.scalar().filter(|key| key.text == name).map(|_| entry));
+            return self.unsorted_entry(name);
         };
         let child = |index: usize| Node::new(self.tree, map.children[index]);
         let key_at = |position: Id| child(2 * position as usize).scalar().map(|key| key.text);
         let position = *sorted[..sorted.partition_point(|&position| key_at(position) <= Some(name))].last()?;
         let index = 2 * position as usize;
         (key_at(position) == Some(name)).then(|| Entry { key: child(index), value: child(index + 1), merged: false })
+    }
+
+    fn unsorted_entry(self, name: &str) -> Option<Entry<'a>> {
+        let Kind::Map(map) = self.kind() else { return None };
+        let is_it = |entry: Entry<'a>| entry.key.scalar().filter(|key| key.text == name).map(|_| entry);
+        for pair in map.children.rchunks_exact(2).filter(|pair| self.tree.may_be_key(pair[0], name)) {
+            let (key, value) = (self.with_id(pair[0]), self.with_id(pair[1]));
+            if key.is_merge_key() {
+                return self.search(false, &mut |entry| is_it(entry));
+            }
+            if let Some(entry) = is_it(Entry { key, value, merged: false }) {
+                return Some(entry);
+            }
+        }
+        None
     }
 
     /// A mapping's entries as a reader sees them; nothing for any other node.
@@ -135,7 +150,9 @@ impl<'a> Node<'a> {
 
     /// The same, with each key as a node.
     pub(super) fn entries_in_force(self) -> Vec<(Self, Self)> {
-        let (mut seen, mut entries) = (HashSet::new(), Vec::new());
+        let count = self.collection().map_or(0, |map| map.children.len() / 2);
+        let mut seen = HashSet::with_capacity_and_hasher(count, foldhash::fast::RandomState::default());
+        let mut entries = Vec::with_capacity(count);
         self.search(false, &mut |entry| {
             if entry.key.scalar().is_some_and(|key| seen.insert(key.text)) {
                 entries.push((entry.key, entry.value));

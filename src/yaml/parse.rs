@@ -9,7 +9,7 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StructureS
 use super::builder::Builder;
 use super::limits::MAX_BYTES;
 use super::tree::{Scalar, Style, Tree, TypeTag};
-use super::{Error, Node, line_breaks};
+use super::{Error, Node, line_breaks, simple};
 
 /// Each comment that touches its value costs one more parse.
 const MAX_TOUCHING_COMMENTS: usize = 64;
@@ -34,7 +34,7 @@ impl LineIndex {
     }
 }
 
-enum Stop {
+pub(super) enum Stop {
     Scan(ScanError),
     Limit(Error),
 }
@@ -143,6 +143,13 @@ thread_local! {
 fn build(text: &str) -> Result<Tree, Stop> {
     #[cfg(test)]
     PARSED_BYTES.set(PARSED_BYTES.get() + text.len());
+    let Some(tree) = simple::read(text) else { return read_in_full(text) };
+    // So every file of the tests and the fuzzer checks the quick way.
+    debug_assert!(read_in_full(text).is_ok_and(|full| full == tree), "{text:?}");
+    Ok(tree)
+}
+
+pub(super) fn read_in_full(text: &str) -> Result<Tree, Stop> {
     let options = granit_parser::options! { emit_comments: false };
     let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(text, options) {

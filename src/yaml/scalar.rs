@@ -19,9 +19,17 @@ pub(super) fn type_of(scalar: Scalar<'_>) -> Type {
     }
 }
 
+pub(super) fn is_null(scalar: Scalar<'_>) -> bool {
+    (scalar.tag, scalar.style) == (TypeTag::None, Style::Plain) && spells_null(scalar.text)
+}
+
+fn spells_null(text: &str) -> bool {
+    matches!(text, "" | "~" | "null" | "Null" | "NULL")
+}
+
 fn plain_type(text: &str) -> Type {
     match text {
-        "" | "~" | "null" | "Null" | "NULL" => Type::Null,
+        _ if spells_null(text) => Type::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Type::Bool(true),
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Type::Bool(false),
         _ if is_number(text) || is_date(text) => Type::Numeric,

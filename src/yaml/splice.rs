@@ -32,7 +32,7 @@ impl Splice {
 }
 
 /// A splice without its text.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(super) struct Shift {
     range: Range<usize>,
     added: usize,

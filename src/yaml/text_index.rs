@@ -1,6 +1,8 @@
 //! Finds the single values of a file by a word, without a walk through all of it.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::fast::FixedState;
 
 use super::tree::Id;
 use super::{Document, KeyPath, Node, Step};
@@ -28,9 +30,7 @@ enum LinkStep {
 }
 
 fn hash(word: impl Hash) -> u32 {
-    let mut hasher = DefaultHasher::new();
-    word.hash(&mut hasher);
-    (hasher.finish() >> 32) as u32
+    (FixedState::default().hash_one(word) >> 32) as u32
 }
 
 impl TextIndex {

@@ -15,7 +15,7 @@ pub(super) type Id = u32;
 /// With fewer entries, to compare each key is as quick as to search.
 const MIN_SORTED_ENTRIES: usize = 32;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Tree {
     items: Vec<Item>,
     texts: String,
@@ -37,13 +37,13 @@ pub(super) struct Tree {
     written_after: BTreeMap<Id, usize>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 struct Item {
     stored: Stored,
     span: Part,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 enum Stored {
     Scalar { style: Style, tag: TypeTag, is_drafted: bool, text: Part },
     Collection { is_map: bool, flow: bool, is_drafted: bool, children: Part },
@@ -51,7 +51,7 @@ enum Stored {
 }
 
 /// A range of a text or an array. The limits keep all of those far below 4 GiB.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct Part(u32, u32);
 
 impl Part {
@@ -144,6 +144,18 @@ impl Tree {
                 }
             }
             Stored::Alias(target) => Kind::Alias(target),
+        }
+    }
+
+    /// Whether the node may be a scalar with this text or `<<`. It rules most out without a look at their text.
+    #[inline]
+    pub(super) fn may_be_key(&self, id: Id, name: &str) -> bool {
+        match self.items[id as usize].stored {
+            Stored::Scalar { is_drafted: false, text: Part(start, end), .. } => {
+                let length = (end - start) as usize;
+                length == name.len() || length == "<<".len()
+            }
+            _ => true,
         }
     }
 
