@@ -8,11 +8,12 @@ use crate::deploy::{DEPLOY, install};
 use crate::lab::{CLUSTER, Request, TLS, World, chart_files, folder, free_port, reference, sh, values, wait_for};
 
 /// The container shares the tests' network, where the servers listen on loopback.
-const RUN: [&str; 5] = ["run", "--pull=never", "--network=host", "--cgroups=disabled", "--log-driver=k8s-file"];
+const RUN: [&str; 6] =
+    ["run", "--pull=never", "--network=host", "--log-driver=k8s-file", "--ulimit=nofile=1024", "--ulimit=nproc=1024"];
 
 fn podman() -> Command {
     let mut command = Command::new("podman");
-    command.args(["--cgroup-manager=cgroupfs", "--events-backend=none"]);
+    command.args(["--runtime=runc", "--cgroup-manager=cgroupfs", "--events-backend=none"]);
     command
 }
 
