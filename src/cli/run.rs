@@ -129,7 +129,8 @@ pub(super) async fn run(args: Args) -> Result<ExitCode, Stop> {
     let presented = span.in_scope(|| present(&report, output));
     terminal::unless_interrupted(notices.sent()).await?;
     presented?;
-    ending(&report)
+    // It holds every Application, and the process is about to end.
+    ending(&std::mem::ManuallyDrop::new(report))
 }
 
 pub(super) fn present(report: &Report, output: Output) -> Result<(), Stop> {

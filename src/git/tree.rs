@@ -9,7 +9,7 @@ use quick_cache::sync::Cache;
 pub(super) const FOLDER: &[u8] = b"40000";
 const ID_LENGTH: usize = 20;
 /// One folder counts as half of this at most, however large it is.
-const CACHE_BYTES: u64 = 2 << 20;
+const CACHE_BYTES: u64 = 1 << 20;
 
 pub(super) struct Entry<'a> {
     pub mode: &'a [u8],
@@ -60,7 +60,7 @@ struct BySize;
 
 impl Weighter<Oid, Arc<Folder>> for BySize {
     fn weight(&self, _: &Oid, folder: &Arc<Folder>) -> u64 {
-        (folder.bytes.len() as u64 * 5 / 4).clamp(1024, CACHE_BYTES / 2)
+        (folder.bytes.len() as u64 * 5 / 4).clamp(512, CACHE_BYTES / 2)
     }
 }
 

@@ -37,10 +37,13 @@ fn is_tag_key(key: &str) -> bool {
 }
 
 fn words(text: &str, is_lone_tag: bool) -> impl Iterator<Item = Word<'_>> {
-    let (name, version) = split_reference(text);
+    // Most values are one word, and every value of a file comes through here.
+    let is_one_word = !text.bytes().any(|byte| matches!(byte, b'/' | b':' | b'@'));
+    let (name, version) = if is_one_word { (text, "") } else { split_reference(text) };
+    let name = if is_one_word { name } else { last_segment(name) };
     let version = (!version.is_empty()).then_some(Word::Version(version));
     let lone_tag = is_lone_tag.then_some(Word::LoneTag(text));
-    [Some(Word::Name(last_segment(name))), version, Word::digest(text), lone_tag].into_iter().flatten()
+    [Some(Word::Name(name)), version, Word::digest(text), lone_tag].into_iter().flatten()
 }
 
 fn is_lone_tag((mapping, key): (Node<'_>, &str)) -> bool {

@@ -10,7 +10,7 @@ use super::{Problem, RepoPath};
 use crate::yaml::{self, Document};
 
 /// Memory for the files that were parsed last. Most are one Application's own, and never needed again.
-const RECENT_BYTES: u64 = 2 << 20;
+const RECENT_BYTES: u64 = 1 << 20;
 /// Memory for the files that have turned out to be common, because they were needed again after they were dropped.
 const COMMON_BYTES: u64 = 96 << 20;
 /// An Application's own file is parsed twice: to find the tag, and to edit it.

@@ -27,6 +27,9 @@ pub fn log_counts(counts: Counts) {
 
 /// One line for a result, and one for each of its warnings. What is simply up to date is logged at debug level.
 pub fn log_result(result: &SubjectResult, dry_run: bool) {
+    if result.outcome == Outcome::Current && result.warnings.is_empty() && !tracing::enabled!(tracing::Level::DEBUG) {
+        return;
+    }
     let _span = application_span(&result.application).entered();
     let (application, code) = (tracing::field::display(&result.application), result.code.as_str());
     let (image, chart) = if result.is_chart() { (None, result.label()) } else { (result.label(), None) };

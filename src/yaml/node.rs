@@ -7,6 +7,8 @@ use super::scalar::{self, Type};
 use super::tree::{Collection, Id, Kind, Scalar, Style, Tree};
 use super::{KeyPath, Step};
 
+const FEW_ENTRIES: usize = 6;
+
 /// A value in a document. Never an alias: those are followed on the way.
 #[derive(Debug, Clone, Copy)]
 pub struct Node<'a> {
@@ -151,10 +153,16 @@ impl<'a> Node<'a> {
     /// The same, with each key as a node.
     pub(super) fn entries_in_force(self) -> Vec<(Self, Self)> {
         let count = self.collection().map_or(0, |map| map.children.len() / 2);
-        let mut seen = HashSet::with_capacity_and_hasher(count, foldhash::fast::RandomState::default());
-        let mut entries = Vec::with_capacity(count);
+        // Most mappings are small and have no merge, and a set would cost more than all the rest.
+        let is_small = count <= FEW_ENTRIES && !self.written().any(|(key, _)| key.is_merge_key());
+        let hasher = foldhash::fast::RandomState::default();
+        let mut seen = HashSet::with_capacity_and_hasher(if is_small { 0 } else { count }, hasher);
+        let mut entries = Vec::<(Self, Self)>::with_capacity(count);
         self.search(false, &mut |entry| {
-            if entry.key.scalar().is_some_and(|key| seen.insert(key.text)) {
+            let key = entry.key.scalar()?.text;
+            let is_other = |(own, _): &(Self, Self)| own.scalar().is_none_or(|own| own.text != key);
+            let is_new = if is_small { entries.iter().all(is_other) } else { seen.insert(key) };
+            if is_new {
                 entries.push((entry.key, entry.value));
             }
             None::<()>
