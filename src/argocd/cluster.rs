@@ -94,6 +94,20 @@ pub(super) fn applications(namespace: Option<&str>) -> Request {
     collection(ARGO, namespace, "applications")
 }
 
+async fn send(client: kube::Client, request: HttpRequest) -> Result<String, ApiError> {
+    let request = request.map_err(|error| ApiError::new(None, error))?;
+    let writes = request.method() != http::Method::GET;
+    let answer = tokio::time::timeout(REQUEST_TIMEOUT, Box::pin(client.request_text(request))).await;
+    let answer = answer.map_err(|_| {
+        ApiError::new(None, format!("the API server did not answer within {} s", REQUEST_TIMEOUT.as_secs()))
+    })??;
+    // A proxy that wants a login answers with a page or a redirect, which the library takes for a success.
+    if writes && serde_json::from_str::<kube::api::TypeMeta>(&answer).is_err() {
+        return Err(ApiError::new(None, "the answer is not the API server's, and may be a proxy's sign-in page"));
+    }
+    Ok(answer)
+}
+
 impl Cluster {
     /// Argo CD's namespace is by default the pod's own, or the kubeconfig's.
     pub async fn connect(kubeconfig: Option<&Path>, argocd_namespace: Option<&str>) -> Result<Self, String> {
@@ -134,23 +148,19 @@ impl Cluster {
     /// Writes take turns.
     pub(super) async fn call(&self, request: HttpRequest) -> Result<String, ApiError> {
         let reads = request.as_ref().is_ok_and(|request| request.method() == http::Method::GET);
-        let _turn = if reads { None } else { self.wait_to_write().await };
-        self.call_now(request).await
+        if !reads {
+            let _turn = self.wait_to_write().await;
+            return self.call_now(request).await;
+        }
+        // The server sends each item of a list apart. In a task, the answer is gathered on the connection's own thread,
+        // and also while the caller is busy with the page before.
+        let answer = tokio::spawn(send(self.client.clone(), request)).await;
+        answer.map_err(|error| ApiError::new(None, error))?
     }
 
     /// For what must not queue behind a fleet's events.
     pub(super) async fn call_now(&self, request: HttpRequest) -> Result<String, ApiError> {
-        let request = request.map_err(|error| ApiError::new(None, error))?;
-        let writes = request.method() != http::Method::GET;
-        let answer = tokio::time::timeout(REQUEST_TIMEOUT, Box::pin(self.client.request_text(request))).await;
-        let answer = answer.map_err(|_| {
-            ApiError::new(None, format!("the API server did not answer within {} s", REQUEST_TIMEOUT.as_secs()))
-        })??;
-        // A proxy that wants a login answers with a page or a redirect, which the library takes for a success.
-        if writes && serde_json::from_str::<kube::api::TypeMeta>(&answer).is_err() {
-            return Err(ApiError::new(None, "the answer is not the API server's, and may be a proxy's sign-in page"));
-        }
-        Ok(answer)
+        send(self.client.clone(), request).await
     }
 
     /// The caller has waited for its turn.

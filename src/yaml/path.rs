@@ -29,12 +29,12 @@ impl KeyPath {
 
     #[must_use]
     pub fn key(&self, key: &str) -> Self {
-        self.then(&[Step::Key(key.to_owned())])
+        Self::joined(&self.0, Step::Key(key.to_owned()))
     }
 
     #[must_use]
     pub fn index(&self, index: usize) -> Self {
-        self.then(&[Step::Index(index)])
+        Self::joined(&self.0, Step::Index(index))
     }
 
     #[must_use]
@@ -53,7 +53,11 @@ impl KeyPath {
     /// Another key of the same mapping. An item of a list has none.
     pub fn sibling(&self, key: &str) -> Option<Self> {
         self.last_key()?;
-        Some(Self::from(&self.0[..self.0.len() - 1]).key(key))
+        Some(Self::joined(&self.0[..self.0.len() - 1], Step::Key(key.to_owned())))
+    }
+
+    fn joined(steps: &[Step], last: Step) -> Self {
+        Self(steps.iter().cloned().chain([last]).collect())
     }
 
     /// The path of the outermost list that this path goes into.

@@ -29,7 +29,7 @@ pub(super) fn read(text: &str) -> Option<Tree> {
 /// No tab, no carriage return, no BOM, and nothing that some reader takes for a line break.
 fn has_only_ordinary_characters(text: &str) -> bool {
     // With no early end, the compiler checks many bytes at once.
-    let has_control = text.bytes().fold(false, |found, byte| found | (byte.is_ascii_control() & (byte != b'\n')));
+    let has_control = text.bytes().fold(false, |found, byte| found | (byte.is_ascii_control() && byte != b'\n'));
     let is_special = |letter| matches!(letter, '\u{80}'..='\u{a0}' | '\u{2028}' | '\u{2029}' | '\u{feff}'..='\u{ffff}');
     !has_control && (text.is_ascii() || !text.contains(is_special))
 }
