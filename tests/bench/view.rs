@@ -50,7 +50,7 @@ fn resident(daemon: &Daemon) -> u64 {
 pub fn page(size: usize) {
     let w = World::new();
     let _servers = fleet(&w, size);
-    w.once(&["--loglevel", "error", "--disable-kube-events"]);
+    timed(&w, &["run", "--once", "--disable-kube-events"]);
     let start = |flags: &[&str]| {
         let daemon = w.daemon(&[&["--interval", "1h"], flags].concat());
         daemon.wait_until_it_says("Processing results");
