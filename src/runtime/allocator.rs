@@ -5,13 +5,16 @@
     expect(unsafe_code, reason = "`libc` has no safe form of these")
 )]
 
-/// By default each new thread may get an arena of its own, and each arena stays as large as it has ever been.
-/// A daemon's memory would then rise for hours. Must be called before a thread is started.
+/// By default each new thread may get an arena of its own, and each arena stays as large as it has ever been, so a
+/// daemon's memory would rise for hours. But workers that share an arena wait for its lock, and take a third more CPU.
+/// So there is one for the main thread, and one for each of the first workers. Must be called before a thread is started.
 pub fn limit_arenas() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     if std::env::var_os("MALLOC_ARENA_MAX").is_none() {
+        const MAX_WORKERS: u8 = 8;
+        let workers = u8::try_from(super::cores::count()).unwrap_or(u8::MAX).min(MAX_WORKERS);
         // SAFETY: it takes no pointer, and no other thread allocates yet.
-        unsafe { libc::mallopt(libc::M_ARENA_MAX, 2) };
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, (1 + workers).into()) };
     }
 }
 
