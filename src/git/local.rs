@@ -9,9 +9,13 @@ use super::ref_update::{HostReport, RefStatus, RefUpdate};
 use super::refs::Refs;
 use super::remote::Remote;
 
-pub(super) fn list(remote: &Remote) -> Result<Refs, git2::Error> {
+fn open(remote: &Remote) -> Result<Repository, git2::Error> {
     let path = url::Url::parse(remote.url()).ok().and_then(|url| url.to_file_path().ok());
-    let repository = Repository::open(path.unwrap_or_else(|| remote.url().into()))?;
+    Repository::open(path.unwrap_or_else(|| remote.url().into()))
+}
+
+pub(super) fn list(remote: &Remote) -> Result<Refs, git2::Error> {
+    let repository = open(remote)?;
     let head = repository.find_reference("HEAD")?;
     let default = head.symbolic_target_bytes().and_then(|name| str::from_utf8(name).ok()).map(str::to_owned);
     let mut heads = Vec::new();
@@ -38,8 +42,8 @@ pub(super) fn fetch(mirror: &Repository, remote: &Remote, names: &[&str]) -> Res
     options.remote_callbacks(callbacks).download_tags(AutotagOption::None).update_fetchhead(false);
     mirror.remote_anonymous(remote.url())?.fetch(&refspecs, Some(&mut options), None)?;
     // The mirror keeps the ref of a branch that is gone.
-    let refs = list(remote)?;
-    let first = names.first().filter(|name| refs.tip(name).is_some());
+    let origin = open(remote)?;
+    let first = names.first().filter(|name| origin.find_reference(name).is_ok());
     let commit = first.and_then(|name| mirror.find_reference(&own_name(name)).ok()?.peel_to_commit().ok());
     Ok((commit.map(|commit| commit.id()), received.get() as u64))
 }

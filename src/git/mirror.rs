@@ -14,7 +14,7 @@ use super::protocol::{self, Connection, Service, read_refs};
 use super::refs::{ALL_BRANCHES, Refs, Revision};
 use super::remote::{GitError, Remote};
 use super::upload_pack::{Holdings, UNSHALLOW};
-use crate::model::{Code, Problem};
+use crate::model::{Code, Problem, ProblemKind};
 use crate::net::lock;
 
 /// How much history is fetched, in turn, to find where a side branch left its base.
@@ -208,7 +208,14 @@ impl Mirror {
         };
         let Some(listed) = listed.filter(|refs| refs.is_reusable) else { return attempt(None) };
         let have_moved = || list(remote).is_ok_and(|now| wanted(&now, names) != wanted(listed, names));
-        attempt(Some(listed)).or_else(|error| if have_moved() { attempt(None) } else { Err(error) })
+        match attempt(Some(listed)) {
+            Err(GitError::Remote(Problem { kind: ProblemKind::Unavailable | ProblemKind::Invalid, .. }))
+                if have_moved() =>
+            {
+                attempt(None)
+            }
+            done => done,
+        }
     }
 
     fn download(

@@ -5,9 +5,7 @@ use std::sync::Mutex;
 
 use serde_json::json;
 
-use crate::lab::{
-    PASSWORD, Process, Response, USER, World, chart, chart_files, folder, free_port, reference, sh, values, wait_for,
-};
+use crate::lab::{PASSWORD, Response, USER, World, chart, chart_files, folder, free_port, reference, sh, values};
 
 #[test]
 #[ignore = "needs the servers"]
@@ -47,6 +45,16 @@ fn a_branch_that_is_rewritten_between_the_listing_and_the_fetch_is_read_as_it_is
     w.once(&[]).ends("shop updated newer-tag");
     assert_eq!(repo.read("shop.yaml"), format!("replicas: 2\n{}", values(&web, "1.2.0")));
     repo.assert_sound(1);
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_login_that_is_refused_at_the_fetch_is_not_sent_again() {
+    let w = World::new();
+    let (repo, _) = w.shop(&[]);
+    repo.intercept(|kind, _, git| if kind == "fetch" { Response::new(401, "") } else { git() });
+    w.once(&[]).ends("shop failed credentials");
+    assert_eq!((repo.count("list"), repo.count("fetch")), (1, 1));
 }
 
 #[test]
@@ -158,17 +166,11 @@ fn each_credential_pushes_its_own_applications() {
 fn a_repository_read_over_https_and_written_over_ssh_is_one() {
     let w = World::new();
     let (repo, web) = w.shop(&[]);
-    let (home, port) = (w.home.path().display(), free_port());
-    for (name, kind) in [("ecdsa", "ecdsa"), ("host", "ed25519"), ("user", "ed25519")] {
-        sh(Command::new("ssh-keygen").args(["-q", "-N", "", "-t", kind, "-f", name]).current_dir(w.home.path()));
-    }
-    w.file("sshd_config", &format!("ListenAddress 127.0.0.1:{port}\nHostKey {home}/ecdsa\nHostKey {home}/host\nAuthorizedKeysFile {home}/user.pub\nStrictModes no\nPidFile none\n"));
-    // Only an sshd that runs as root needs this folder, and only root can make it.
-    let _ = std::fs::create_dir("/run/sshd");
-    let _sshd = Process::start(w.home.path(), "sshd", &["-D", "-e", "-f", "sshd_config"]);
-    wait_for("sshd", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    let port = free_port();
+    let _sshd = w.sshd(port, 0.0, "");
+    w.know_hosts("");
     let ssh = format!("ssh://{}@127.0.0.1:{port}{}", sh(Command::new("id").arg("-un")).trim(), repo.folder.display());
-    w.secret("ssh", Some("repository"), &json!({"url": ssh, "sshPrivateKey": w.read("user")}));
+    w.secret("own", Some("repository"), &json!({"url": ssh, "sshPrivateKey": w.read("user")}));
     w.patch("AppProject", "default", &json!({"spec": {"sourceRepos": ["https://**"]}}));
     w.patch(
         "Application",
@@ -177,8 +179,7 @@ fn a_repository_read_over_https_and_written_over_ssh_is_one() {
     );
     w.once(&[]).ends("shop failed git").says("host key");
 
-    let known_hosts = format!("not a key\n@cert-authority * ssh-rsa AAAA\n[127.0.0.1]:{port} {}", w.read("host.pub"));
-    w.create("ConfigMap", "argocd-ssh-known-hosts-cm", &json!({"data": {"ssh_known_hosts": known_hosts}}));
+    w.know_hosts(&format!("not a key\n@cert-authority * ssh-rsa AAAA\n[127.0.0.1]:{port} {}", w.read("ed25519.pub")));
     let sources = json!([chart(&json!({"valueFiles": ["$values/shop.yaml"]})), reference(&repo)]);
     w.create("Application", "reader", &json!({"spec": {"sources": sources}}));
     w.once(&[]).ends("shop failed shared").says("reader");
