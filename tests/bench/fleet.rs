@@ -60,22 +60,30 @@ fn in_parallel(count: usize, at_once: usize, work: impl Fn(usize) + Sync) {
     });
 }
 
-/// How long the program takes, and its peak in MiB.
-fn timed(w: &World, arguments: &[&str]) -> (Duration, u64) {
+/// What one run of the program took.
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    time: Duration,
+    cpu: Duration,
+    peak_mib: u64,
+}
+
+fn timed(w: &World, arguments: &[&str]) -> Usage {
     let mut command = w.command(arguments);
     command.arg("--registries-conf-path=registries.conf").stdout(Stdio::null()).stderr(Stdio::null());
-    let (start, mut child, mut peak) = (Instant::now(), command.spawn().unwrap(), 0);
+    let (start, mut child, mut peak, mut spent) = (Instant::now(), command.spawn().unwrap(), 0, Duration::ZERO);
     while child.try_wait().unwrap().is_none() {
         peak = status(child.id(), "VmHWM").unwrap_or(peak);
+        spent = cpu(child.id());
         std::thread::sleep(Duration::from_millis(3));
     }
     assert!(child.wait().unwrap().success());
-    (start.elapsed(), peak >> 10)
+    Usage { time: start.elapsed(), cpu: spent, peak_mib: peak >> 10 }
 }
 
 fn once(w: &World, what: &str, flags: &[&str]) {
-    let (time, peak) = timed(w, &[&["run", "--once"], flags].concat());
-    println!("{what}: {time:.2?}, peak {peak} MiB");
+    let Usage { time, cpu, peak_mib } = timed(w, &[&["run", "--once"], flags].concat());
+    println!("{what}: {time:.2?}, {cpu:.2?} of CPU, peak {peak_mib} MiB");
 }
 
 fn rollout(size: usize) {

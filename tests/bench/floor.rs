@@ -12,7 +12,7 @@ use crate::lab::git::backend;
 use crate::lab::process::try_sh;
 use crate::lab::sshd::user;
 use crate::lab::{CLUSTER, Repo, Request, Server, World, chart, free_port, reference, sh, values};
-use crate::{IMAGES, in_parallel, timed};
+use crate::{IMAGES, Usage, in_parallel, timed};
 
 const ROUNDS: usize = 3;
 const TAGS: usize = 20;
@@ -202,15 +202,15 @@ pub fn run(words: &[String]) {
     let fleet = Fleet::new(&w, &layout, &origin);
     let (mut own, mut floor) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        let mut whole = (Duration::ZERO, 0);
+        let mut whole = Usage::default();
         own.push((fleet.landed(|| whole = timed(&w, &["run", "--once"])), whole));
         floor.push(fleet.landed(|| fleet.floor()));
     }
-    own.sort();
+    own.sort_by_key(|(landed, _)| *landed);
     floor.sort();
-    let ((landed, (done, peak)), floor) = (own[ROUNDS / 2], floor[ROUNDS / 2]);
+    let ((landed, Usage { time, peak_mib, .. }), floor) = (own[ROUNDS / 2], floor[ROUNDS / 2]);
     println!(
-        "{} updates: landed after {landed:.2?}, {:.2} times the floor of {floor:.2?}; done after {done:.2?}, peak {peak} MiB",
+        "{} updates: landed after {landed:.2?}, {:.2} times the floor of {floor:.2?}; done after {time:.2?}, peak {peak_mib} MiB",
         layout.outdated,
         landed.div_duration_f64(floor)
     );

@@ -31,7 +31,7 @@ pub fn outdated(size: usize) {
     let w = World::new();
     let _servers = fleet(&w, size);
     let commands = [&["run", "--once", "--dry-run"][..], &["outdated"]];
-    let rounds: Vec<_> = (0..ROUNDS).map(|_| commands.map(|arguments| timed(&w, arguments).0)).collect();
+    let rounds: Vec<_> = (0..ROUNDS).map(|_| commands.map(|arguments| timed(&w, arguments).time)).collect();
     let [dry_run, outdated] = [0, 1].map(|index| {
         let mut times: Vec<_> = rounds.iter().map(|round| round[index]).collect();
         times.sort();
