@@ -37,7 +37,7 @@ impl Manifest {
     pub fn fingerprint_after(app: &Application, text: &str) -> u64 {
         let document = Document::parse(text).unwrap_or_default();
         let source = |index| Some(document.root(0)?.at(&app.source_path(index))?.to_json());
-        Source::fingerprint((0..app.sources.len()).filter_map(source))
+        Source::fingerprint(&(0..app.sources.len()).filter_map(source).collect::<Vec<_>>())
     }
 
     fn to_json(&self, text: &str) -> Result<Value, SaveError> {

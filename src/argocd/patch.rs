@@ -110,7 +110,7 @@ impl Patch<'_> {
 
 fn pointer(path: &KeyPath) -> PointerBuf {
     PointerBuf::from_tokens(path.steps().iter().map(|step| match step {
-        Step::Key(key) => key.clone(),
+        Step::Key(key) => key.to_string(),
         Step::Index(index) => index.to_string(),
     }))
 }

@@ -31,8 +31,9 @@ impl RepositoryAccess {
         url: &RepoUrl,
         role: Role,
     ) -> Result<Arc<GitAccess>, Problem> {
+        let transport = url.transport();
         // An Application's author must not reach the updater's own disk.
-        if url.transport() == Transport::Other || (url.transport() == Transport::Local && !self.backend.is_files()) {
+        if transport == Transport::Other || (transport == Transport::Local && !self.backend.is_files()) {
             return Err(Code::Git.problem(format!("{url} is not a git URL that can be used"), "use HTTPS or SSH"));
         }
         self.check_project(app, RepositoryUse { url, alias: None, writes: role == Role::Write }).await?;

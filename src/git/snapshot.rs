@@ -102,15 +102,23 @@ impl MirrorSnapshot {
             }
             read(id, mode).map(Some)
         };
-        found().map_err(|error: git2::Error| {
-            self.mirror.mark_damaged();
-            Code::Git
-                .problem(
-                    format!("{path} cannot be read from the local mirror: {}", error.message()),
-                    "the mirror is fetched anew in the next cycle",
-                )
-                .of_kind(ProblemKind::Unavailable)
-        })
+        found().map_err(|error| self.damaged(path, &error))
+    }
+
+    /// `None` if it has more than `limit` bytes.
+    fn blob(&self, id: Oid, limit: usize) -> Result<Option<Vec<u8>>, git2::Error> {
+        let objects = self.objects()?;
+        match objects.read_header(id)? {
+            (size, _) if size > limit => Ok(None),
+            (_, ObjectType::Blob) => Ok(Some(objects.read(id)?.data().to_vec())),
+            _ => Err(git2::Error::from_str("it is not a file")),
+        }
+    }
+
+    fn damaged(&self, path: &RepoPath, error: &git2::Error) -> Problem {
+        self.mirror.mark_damaged();
+        let cause = format!("{path} cannot be read from the local mirror: {}", error.message());
+        Code::Git.problem(cause, "the mirror is fetched anew in the next cycle").of_kind(ProblemKind::Unavailable)
     }
 }
 
@@ -144,20 +152,14 @@ impl Snapshot for MirrorSnapshot {
     }
 
     fn bytes(&self, file: &RepoPath, limit: usize) -> Result<Option<Vec<u8>>, Problem> {
-        let read = |id, _| {
-            let objects = self.objects()?;
-            match objects.read_header(id)? {
-                (size, _) if size > limit => Ok(None),
-                (_, ObjectType::Blob) => Ok(Some(objects.read(id)?.data().to_vec())),
-                _ => Err(git2::Error::from_str("it is not a file")),
-            }
-        };
-        self.at(file, read).map(Option::flatten)
+        self.at(file, |id, _| self.blob(id, limit)).map(Option::flatten)
     }
 
     fn document(&self, file: &RepoPath) -> Result<Result<Arc<Document>, yaml::Error>, Problem> {
         match self.object_at(file)? {
-            Some(id) => parsed_file(&FileKey::Blob(id), || self.bytes(file, yaml::MAX_BYTES)),
+            Some(id) => parsed_file(&FileKey::Blob(id), || {
+                self.blob(id, yaml::MAX_BYTES).map_err(|error| self.damaged(file, &error))
+            }),
             None => Ok(Ok(Arc::default())),
         }
     }

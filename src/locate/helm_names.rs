@@ -1,5 +1,7 @@
 //! Which image a key of a Helm source names, given the keys around it that supply a registry.
 
+use compact_str::CompactString;
+
 use crate::model::{Application, ImageName, hide_logins, split_reference};
 use crate::source::Stack;
 use crate::yaml::{KeyPath, Step};
@@ -15,12 +17,17 @@ const PROJECT_KEYS: [&str; 3] = ["repository", "imageNamespace", "namespace"];
 pub(super) fn name_keys_beside(key: &KeyPath) -> impl Iterator<Item = KeyPath> {
     let last = key.last_key().unwrap_or_default();
     let stem = ["ImageTag", "ImageVersion", "Tag"].iter().find_map(|ending| last.strip_suffix(ending));
-    let names: Vec<String> = match stem {
-        Some(stem) if stem != "image" => vec![format!("{stem}Image"), format!("{stem}Repository")],
-        _ if ["tag", "imageTag", "version", "imageVersion"].contains(&last) => NAME_KEYS.map(str::to_owned).into(),
-        _ => Vec::new(),
+    let (stem, endings): (_, &[_]) = match stem {
+        Some(stem) if stem != "image" => (stem, &["Image", "Repository"]),
+        _ if ["tag", "imageTag", "version", "imageVersion"].contains(&last) => ("", &NAME_KEYS),
+        _ => ("", &[]),
     };
-    names.into_iter().filter_map(|name| key.sibling(&name))
+    siblings(key, stem, endings)
+}
+
+/// The keys beside `key` that are named by `stem` and one of `endings`.
+fn siblings(key: &KeyPath, stem: &str, endings: &[&str]) -> impl Iterator<Item = KeyPath> {
+    endings.iter().filter_map(move |ending| key.sibling(&(CompactString::new(stem) + ending)))
 }
 
 /// Whether the key is in the values from which a chart makes an updater's rules, such as `imageUpdater.images`.
@@ -33,19 +40,17 @@ pub(super) fn is_in_updater_rule(key: &KeyPath) -> bool {
 }
 
 /// The keys beside a tag's that may pin it: `digest` for `tag`, and `proxyImageDigest` for `proxyImageTag`.
-pub(super) fn digest_keys_beside(stack: &Stack, key: &KeyPath) -> Vec<KeyPath> {
+pub(super) fn digest_keys_beside(stack: &Stack, key: &KeyPath) -> impl Iterator<Item = KeyPath> {
     let last = key.last_key().unwrap_or_default();
     let stem = match last {
         "tag" | "version" => "image",
         _ => ["Tag", "Version"].iter().find_map(|ending| last.strip_suffix(ending)).unwrap_or(last),
     };
-    let mut names = ["Digest", "Sha", "SHA", "Sha256"].map(|ending| format!("{stem}{ending}")).to_vec();
     // Beside the main image's keys, a plain `digest` is that image's.
     let is_set = |name: &&str| key.sibling(name).is_some_and(|other| stack.text(&other).is_some());
-    if stem == "image" || !["tag", "imageTag"].iter().any(is_set) {
-        names.splice(..0, ["digest", "sha", "sha256"].map(str::to_owned));
-    }
-    names.iter().filter_map(|name| key.sibling(name)).collect()
+    let is_main_image = stem == "image" || !["tag", "imageTag"].iter().any(is_set);
+    let plain: &[_] = if is_main_image { &["digest", "sha", "sha256"] } else { &[] };
+    siblings(key, "", plain).chain(siblings(key, stem, &["Digest", "Sha", "SHA", "Sha256"]))
 }
 
 /// The registry that a key beside `key` supplies.

@@ -133,7 +133,7 @@ impl VersionReader<'_> {
     /// The non-empty keys beside a tag that pin it, each with the form in which it is written.
     fn digests_beside(&self, key: &KeyPath) -> Result<Vec<(KeyPath, Option<Digest>, Form)>, Problem> {
         let mut pins = Vec::new();
-        for pin in digest_keys_beside(self.stack, key).into_iter().filter(|pin| pin != key) {
+        for pin in digest_keys_beside(self.stack, key).filter(|pin| pin != key) {
             let Some(text) = self.stack.text(&pin) else { continue };
             let forms = [
                 (text.to_owned(), None),

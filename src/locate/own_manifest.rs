@@ -49,7 +49,7 @@ fn may_override(patch: &Patch, manifest: &Manifest, place: &Place, in_cluster: &
         return false;
     }
     let live = steps.iter().fold(in_cluster, |json, step| match step {
-        Step::Key(key) => &json[key],
+        Step::Key(key) => &json[key.as_str()],
         Step::Index(index) => &json[index],
     });
     let is_live = node(manifest, place).map(Node::to_json).unwrap_or_default() == *live;

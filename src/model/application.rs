@@ -63,13 +63,28 @@ pub struct Status {
 }
 
 impl Application {
-    pub fn from_json(id: AppId, metadata: &Metadata, json: &str) -> Result<Self, Problem> {
-        let malformed = |error: serde_json::Error| {
-            let message = error.to_string();
-            let gist = message.rsplit_once(" at line ").map_or(message.as_str(), |(gist, _)| gist);
-            Code::InvalidApplication.problem(format!("its spec is malformed: {gist}"), "correct the Application")
-        };
-        let wire::Object { spec, status, operation } = serde_json::from_str(json).map_err(malformed)?;
+    /// Fails only if the metadata is malformed, so that the object cannot even be named.
+    pub fn from_json(
+        json: &str,
+        id_of: impl FnOnce(&Metadata) -> AppId,
+    ) -> Result<(Metadata, Result<Self, Problem>), serde_json::Error> {
+        match serde_json::from_str(json) {
+            Ok(wire::Object { metadata, spec, status, operation }) => {
+                let app = Self::from_parts(id_of(&metadata), &metadata, spec, status, operation.is_some());
+                Ok((metadata, app))
+            }
+            Err(error) => Ok((Metadata::from_json(json)?, Err(malformed(&error)))),
+        }
+    }
+
+    /// With `has_request`, a sync has been asked for.
+    fn from_parts(
+        id: AppId,
+        metadata: &Metadata,
+        spec: wire::Spec,
+        status: Option<wire::Status<'_>>,
+        has_request: bool,
+    ) -> Result<Self, Problem> {
         let hydrated_branch: Option<Box<str>> = spec
             .source_hydrator
             .as_ref()
@@ -86,7 +101,8 @@ impl Application {
                 ));
             }
         };
-        let mut sources = raw.iter().map(Source::from_json).collect::<Result<Vec<_>, _>>().map_err(malformed)?;
+        let mut sources =
+            raw.iter().map(Source::from_json).collect::<Result<Vec<_>, _>>().map_err(|error| malformed(&error))?;
         let destination = spec.destination.unwrap_or_default();
         let mut sync = SyncStatus::default();
         let status = status.filter(|status| !status.is_empty()).map(|status| {
@@ -110,7 +126,7 @@ impl Application {
                 health: &status.health,
                 history: status.history,
                 operation_state: status.operation_state,
-                has_request: operation.is_some(),
+                has_request,
                 describes_spec: (describes_spec || is_of_output)
                     && !compared.is_null()
                     && destination.is(&compared["destination"]),
@@ -130,7 +146,7 @@ impl Application {
         let destination_namespace = destination.namespace.unwrap_or_default();
         let destination_cluster = destination.server.or(destination.name).unwrap_or_default().into();
         let generate_paths = metadata.generate_paths();
-        let sources_fingerprint = Source::fingerprint(raw);
+        let sources_fingerprint = Source::fingerprint(&raw);
         let types: Vec<_> = sources.iter().map(|source| source.reported_type).collect();
         let creator = metadata.creator(&id);
         let fingerprint = fingerprint((
@@ -204,7 +220,7 @@ impl Application {
         for (new, old) in sources.iter_mut().zip(&self.sources) {
             new.reported_type = old.reported_type;
         }
-        let sources_fingerprint = Source::fingerprint(edited.iter().cloned());
+        let sources_fingerprint = Source::fingerprint(edited);
         Ok(Self {
             id: self.id.clone(),
             project: self.project.clone(),
@@ -295,6 +311,12 @@ impl Application {
     }
 }
 
+fn malformed(error: &serde_json::Error) -> Problem {
+    let message = error.to_string();
+    let gist = message.rsplit_once(" at line ").map_or(message.as_str(), |(gist, _)| gist);
+    Code::InvalidApplication.problem(format!("its spec is malformed: {gist}"), "correct the Application")
+}
+
 /// Whether the status is about the spec as it is now. A hydrator's status is about its output.
 fn describes(status: &wire::Status<'_>, shape: Shape, sources: &[Value]) -> bool {
     let compared = &status.sync["comparedTo"];
@@ -333,9 +355,8 @@ mod tests {
     }
 
     fn read(spec: &Value, status: &Value) -> Application {
-        let metadata = Metadata::default();
-        let json = json!({"spec": spec, "status": status}).to_string();
-        Application::from_json(metadata.id("argocd"), &metadata, &json).unwrap()
+        let json = json!({"metadata": {}, "spec": spec, "status": status}).to_string();
+        Application::from_json(&json, |metadata| metadata.id("argocd")).unwrap().1.unwrap()
     }
 
     /// Each source's type, with `?` where the files are to tell.

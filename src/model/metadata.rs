@@ -15,7 +15,7 @@ const GENERATE_PATHS: &str = "argocd.argoproj.io/manifest-generate-paths";
 /// Our annotations, less their prefix. Only `rules` reads them.
 pub type Annotations = BTreeMap<String, String>;
 
-/// Read apart from the rest, so that a malformed Application can still be named.
+/// It can be read apart from the rest, so that a malformed Application can still be named.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {

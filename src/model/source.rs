@@ -28,7 +28,13 @@ pub enum SourceType {
 
 impl SourceType {
     pub(super) fn from_status(text: &str) -> Option<Self> {
-        [Self::Helm, Self::Kustomize, Self::Plugin, Self::Directory].into_iter().find(|kind| kind.to_string() == text)
+        match text {
+            "Helm" => Some(Self::Helm),
+            "Kustomize" => Some(Self::Kustomize),
+            "Plugin" => Some(Self::Plugin),
+            "Directory" => Some(Self::Directory),
+            _ => None,
+        }
     }
 }
 
@@ -150,10 +156,8 @@ impl Source {
     }
 
     /// Equal for equal lists of sources, whatever the order of their keys.
-    pub fn fingerprint(sources: impl IntoIterator<Item = Value>) -> u64 {
-        let mut list: Value = sources.into_iter().collect();
-        list.sort_all_objects();
-        super::fingerprint(list.to_string())
+    pub fn fingerprint(sources: &[Value]) -> u64 {
+        super::fingerprint(sources)
     }
 
     /// Its files come in an archive, so nothing in git stands beside them.
@@ -281,6 +285,13 @@ mod tests {
         let mut source = more.clone();
         source["repoURL"] = "https://git.example/config".into();
         source
+    }
+
+    #[test]
+    fn the_order_of_keys_changes_no_fingerprint() {
+        let of = |helm: Value| Source::fingerprint(&[json!({"helm": helm})]);
+        assert_eq!(of(json!({"a": 1, "b": [2, 3]})), of(json!({"b": [2, 3], "a": 1})));
+        assert_ne!(of(json!({"a": 1, "b": [2, 3]})), of(json!({"a": 1, "b": [3, 2]})));
     }
 
     #[test]

@@ -1,14 +1,15 @@
 //! An Application's JSON, as far as it is read.
 
-use serde_json::value::RawValue;
-
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::metadata::Metadata;
 use super::sync_status::sources_in;
 
 #[derive(Deserialize)]
 pub(super) struct Object<'a> {
+    pub metadata: Metadata,
     pub spec: Spec,
     #[serde(borrow)]
     pub status: Option<Status<'a>>,

@@ -7,7 +7,7 @@ use super::holds::Freeze;
 use super::resource::ReferenceId;
 use super::rule::Rule;
 use super::{Finding, Holds, ManifestOrigin, Resource, RuleEntry, Rules, annotations, resource};
-use crate::model::{Annotations, AppId, Application, InFile, Metadata, Problem, fingerprint};
+use crate::model::{Annotations, AppId, Application, InFile, Problem, fingerprint};
 use crate::yaml::Document;
 
 /// An Application as it was found, whether or not it asks for updates.
@@ -45,18 +45,18 @@ pub struct AppKey {
 impl TrackedApp {
     /// Fails only if the object cannot even be named.
     pub fn from_json(json: &str, default_namespace: &str) -> Result<Self, serde_json::Error> {
-        let metadata = Metadata::from_json(json)?;
+        let (metadata, app) = Application::from_json(json, |metadata| metadata.id(default_namespace))?;
         let id = metadata.id(default_namespace);
         let (annotations, labels) = (metadata.annotations(), metadata.labels());
         let (rules, warnings) = annotations::read(&annotations, &id.namespace);
-        let app = Application::from_json(id.clone(), &metadata, json).map(Arc::new);
+
         let tracked = Self {
             id,
             uid: metadata.uid,
             version: metadata.resource_version,
             labels,
             rules_fingerprint: 0,
-            app,
+            app: app.map(Arc::new),
             rules,
             holds: annotations::holds(&annotations),
             warnings,

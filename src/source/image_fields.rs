@@ -99,7 +99,7 @@ impl<'a> Search<'a> {
             // Argo CD applies no status.
             let is_status = key == "status" && kind.is_some();
             if !is_status && !KEYS_WITHOUT_IMAGES.contains(&key) {
-                self.child(Step::Key(key.to_owned()), child);
+                self.child(Step::Key(key.into()), child);
             }
         }
         for (index, child) in node.items().enumerate() {

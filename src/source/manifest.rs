@@ -8,7 +8,7 @@ use super::manifest_search::{self, MANIFEST_REMEDY};
 use super::manifest_template;
 use super::refs::shown_part;
 use super::view::{Halt, View};
-use crate::model::{AppId, Application, Child, Code, Metadata, Problem, RepoPath};
+use crate::model::{AppId, Application, Child, Code, Problem, RepoPath};
 use crate::rules::{GitRule, Parents, Patch, TrackedApp, WriteBackTarget};
 use crate::yaml::{Document, KeyPath, Node};
 
@@ -66,8 +66,7 @@ impl Candidate {
 
     fn application(&self, live: &Application) -> Result<Application, Problem> {
         let (file, json) = (&self.file, self.json()?.to_string());
-        let metadata = Metadata::from_json(&json).map_err(|error| file.unusable(error))?;
-        let app = Application::from_json(live.id.clone(), &metadata, &json);
+        let (_, app) = Application::from_json(&json, |_| live.id.clone()).map_err(|error| file.unusable(error))?;
         let mut app =
             Application { status: live.status.clone(), ..app.map_err(|problem| file.unusable(problem.cause))? };
         for (ours, live) in app.sources.iter_mut().zip(&live.sources) {

@@ -18,7 +18,7 @@ pub(super) fn application(set: &Value, live: &Application, file: &File) -> Resul
     for (index, source) in live.sources.iter().enumerate() {
         let mut value = source.value();
         let template = live.source_path(index).steps().iter().fold(&set["spec"]["template"], |json, step| match step {
-            Step::Key(key) => &json[key],
+            Step::Key(key) => &json[key.as_str()],
             Step::Index(index) => &json[index],
         });
         let differs = |key: &&str| template[key].as_str().is_some_and(|text| !is_templated(text) && value[key] != text);

@@ -230,7 +230,7 @@ impl Builder<'_> {
         for (path, document, key, text) in &self.trial.values {
             if file.is_some_and(|file| file.path == *path) && *document == index {
                 let found = key.steps().iter().try_fold(&mut json, |value, step| match step {
-                    Step::Key(key) => value.get_mut(key),
+                    Step::Key(key) => value.get_mut(key.as_str()),
                     Step::Index(index) => value.get_mut(index),
                 });
                 *found? = text.as_str().into();

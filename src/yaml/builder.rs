@@ -7,6 +7,9 @@ use super::Error;
 use super::limits::{MAX_ALIASED_BYTES, MAX_ALIASED_NODES, MAX_DEPTH, MAX_DOCUMENTS, MAX_NODES, MAX_PATH_BYTES};
 use super::tree::{Collection, Id, Kind, Scalar, Tree};
 
+const USUAL_BYTES_PER_NODE: usize = 6;
+const MAX_RESERVED_BYTES: usize = 8 << 10;
+
 /// The size of a node with its aliases expanded.
 #[derive(Clone, Copy)]
 struct Extent {
@@ -44,6 +47,13 @@ pub(super) struct Builder {
 }
 
 impl Builder {
+    /// With room for a usual file of this length, which then needs no array to grow.
+    pub(super) fn for_text(text: &str) -> Self {
+        let bytes = text.len().min(MAX_RESERVED_BYTES);
+        let nodes = bytes / USUAL_BYTES_PER_NODE;
+        Self { tree: Tree::with_capacity(nodes, bytes), pending: Vec::with_capacity(nodes), ..Self::default() }
+    }
+
     pub(super) fn scalar(&mut self, scalar: Scalar<'_>, anchor: usize, span: Range<usize>) -> Result<(), Error> {
         let id = self.add(Kind::Scalar(scalar), span)?;
         self.complete(id, anchor, Extent { bytes: scalar.text.len(), ..EMPTY })

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::scalar::{self, Type};
 use super::tree::{Collection, Id, Kind, Scalar, Style, Tree};
 use super::{KeyPath, Step};
@@ -151,13 +153,13 @@ impl<'a> Node<'a> {
     }
 
     /// The same, with each key as a node.
-    pub(super) fn entries_in_force(self) -> Vec<(Self, Self)> {
+    pub(super) fn entries_in_force(self) -> SmallVec<[(Self, Self); FEW_ENTRIES]> {
         let count = self.collection().map_or(0, |map| map.children.len() / 2);
         // Most mappings are small and have no merge, and a set would cost more than all the rest.
         let is_small = count <= FEW_ENTRIES && !self.written().any(|(key, _)| key.is_merge_key());
         let hasher = foldhash::fast::RandomState::default();
         let mut seen = HashSet::with_capacity_and_hasher(if is_small { 0 } else { count }, hasher);
-        let mut entries = Vec::<(Self, Self)>::with_capacity(count);
+        let mut entries = SmallVec::with_capacity(count);
         self.search(false, &mut |entry| {
             let key = entry.key.scalar()?.text;
             let is_other = |(own, _): &(Self, Self)| own.scalar().is_none_or(|own| own.text != key);
@@ -248,7 +250,7 @@ impl<'a> Node<'a> {
         if self.scalar().is_some() {
             return visit(path, self);
         }
-        let keyed = self.entries().into_iter().map(|(key, child)| (Step::Key(key.to_owned()), child));
+        let keyed = self.entries().into_iter().map(|(key, child)| (Step::Key(key.into()), child));
         for (step, child) in keyed.chain(self.items().enumerate().map(|(index, child)| (Step::Index(index), child))) {
             path.push(step);
             child.walk_below(path, visit);

@@ -151,7 +151,7 @@ fn build(text: &str) -> Result<Tree, Stop> {
 
 pub(super) fn read_in_full(text: &str) -> Result<Tree, Stop> {
     let options = granit_parser::options! { emit_comments: false };
-    let mut builder = Builder::default();
+    let mut builder = Builder::for_text(text);
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(Stop::Scan)?;
         let span = span.byte_range().unwrap_or_default();

@@ -1,13 +1,16 @@
 //! Key paths in the grammar of Helm's `--set`: `.` descends, `[2]` indexes, `\` escapes.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::str::FromStr;
+
+use compact_str::CompactString;
 
 use super::limits::MAX_DEPTH;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Step {
-    Key(String),
+    /// Paths are copied for each key that is looked up, and a short key takes no allocation.
+    Key(CompactString),
     Index(usize),
 }
 
@@ -20,7 +23,7 @@ pub struct InvalidPath(String);
 
 impl KeyPath {
     pub fn of<'a>(keys: impl IntoIterator<Item = &'a str>) -> Self {
-        Self(keys.into_iter().map(|key| Step::Key(key.to_owned())).collect())
+        Self(keys.into_iter().map(|key| Step::Key(key.into())).collect())
     }
 
     pub fn steps(&self) -> &[Step] {
@@ -29,7 +32,7 @@ impl KeyPath {
 
     #[must_use]
     pub fn key(&self, key: &str) -> Self {
-        Self::joined(&self.0, Step::Key(key.to_owned()))
+        Self::joined(&self.0, Step::Key(key.into()))
     }
 
     #[must_use]
@@ -53,11 +56,14 @@ impl KeyPath {
     /// Another key of the same mapping. An item of a list has none.
     pub fn sibling(&self, key: &str) -> Option<Self> {
         self.last_key()?;
-        Some(Self::joined(&self.0[..self.0.len() - 1], Step::Key(key.to_owned())))
+        Some(Self::joined(&self.0[..self.0.len() - 1], Step::Key(key.into())))
     }
 
     fn joined(steps: &[Step], last: Step) -> Self {
-        Self(steps.iter().cloned().chain([last]).collect())
+        let mut all = Vec::with_capacity(steps.len() + 1);
+        all.extend_from_slice(steps);
+        all.push(last);
+        Self(all)
     }
 
     /// The path of the outermost list that this path goes into.
@@ -76,7 +82,7 @@ impl From<&[Step]> for KeyPath {
 fn steps(text: &str) -> Option<Vec<Step>> {
     let (mut steps, mut rest) = (Vec::new(), text.chars().peekable());
     loop {
-        let mut key = String::new();
+        let mut key = CompactString::default();
         while let Some(character) = rest.next_if(|next| !matches!(next, '.' | '[')) {
             key.push(match character {
                 '\\' => rest.next()?,
@@ -118,8 +124,10 @@ impl fmt::Display for KeyPath {
                 Step::Key(key) => {
                     f.write_str(if position == 0 { "" } else { "." })?;
                     for character in key.chars() {
-                        let escape = matches!(character, '.' | '[' | ',' | '=' | '\\');
-                        write!(f, "{}{character}", if escape { "\\" } else { "" })?;
+                        if matches!(character, '.' | '[' | ',' | '=' | '\\') {
+                            f.write_char('\\')?;
+                        }
+                        f.write_char(character)?;
                     }
                 }
             }

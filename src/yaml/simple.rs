@@ -10,10 +10,10 @@ use super::tree::{Scalar, Style, Tree, TypeTag};
 const MAX_KEY: usize = 256;
 
 pub(super) fn read(text: &str) -> Option<Tree> {
-    if !has_only_ordinary_characters(text) {
+    if has_special_character(text) {
         return None;
     }
-    let mut reader = Reader { text, at: 0, column: None, builder: Builder::default() };
+    let mut reader = Reader { text, at: 0, column: None, builder: Builder::for_text(text) };
     reader.go_to_next_token();
     if reader.rest().starts_with("---\n") && reader.column == Some(0) {
         reader.at += "---".len();
@@ -26,12 +26,10 @@ pub(super) fn read(text: &str) -> Option<Tree> {
     Some(reader.builder.finish())
 }
 
-/// No tab, no carriage return, no BOM, and nothing that some reader takes for a line break.
-fn has_only_ordinary_characters(text: &str) -> bool {
-    // With no early end, the compiler checks many bytes at once.
-    let has_control = text.bytes().fold(false, |found, byte| found | (byte.is_ascii_control() && byte != b'\n'));
+/// A BOM, or what some reader takes for a line break.
+fn has_special_character(text: &str) -> bool {
     let is_special = |letter| matches!(letter, '\u{80}'..='\u{a0}' | '\u{2028}' | '\u{2029}' | '\u{feff}'..='\u{ffff}');
-    !has_control && (text.is_ascii() || !text.contains(is_special))
+    !text.is_ascii() && text.contains(is_special)
 }
 
 struct Reader<'a> {
@@ -55,6 +53,11 @@ impl<'a> Reader<'a> {
         self.text.as_bytes()[self.at..].iter().take_while(|&&byte| is_wanted(byte)).count()
     }
 
+    /// It stops at a tab or a carriage return too. Since nothing can start with one, the reader then gives up.
+    fn line_length(&self) -> usize {
+        self.count(|byte| !byte.is_ascii_control())
+    }
+
     fn skip_spaces(&mut self) -> usize {
         let spaces = self.count(|byte| byte == b' ');
         self.at += spaces;
@@ -68,7 +71,7 @@ impl<'a> Reader<'a> {
             match self.byte(0) {
                 None => return self.column = None,
                 Some(b'\n') => self.at += 1,
-                Some(b'#') => self.at += self.count(|byte| byte != b'\n'),
+                Some(b'#') => self.at += self.line_length(),
                 Some(_) => return self.column = Some(column),
             }
         }
@@ -143,7 +146,7 @@ impl<'a> Reader<'a> {
 
     /// One that takes the rest of the line.
     fn value(&mut self) -> Option<()> {
-        let line = &self.rest()[..self.count(|byte| byte != b'\n')];
+        let line = &self.rest()[..self.line_length()];
         match line.as_bytes() {
             [b'{', b'}', ..] | [b'[', b']', ..] => {
                 self.builder.open(line.starts_with('{'), true, 0, self.at).ok()?;
@@ -191,6 +194,17 @@ mod tests {
         let text = "# é\n---\nimage:\n  repository: r.example:5000/web # it\n  tag: \"1.0\"\n\nempty:\nargs:\n- --a=b#c\n\
             -  -1\nenv:\n  - name: 'A: b'\n    value: {}\n  - a.b/c_d: []\n    more:\n    - two words  \nlast:";
         assert!(agrees_with_the_full_parser(text));
+    }
+
+    #[test]
+    fn a_control_character_anywhere_is_left_to_the_full_parser() {
+        let text = "# a\n---\nb: # c\n  d: 'e' # f\n  g:\n  - h i\n  - j: []\n\n  # k\nl:\n";
+        assert!(agrees_with_the_full_parser(text));
+        for at in 0..=text.len() {
+            for control in ["\t", "\r", "\0", "\x7f"] {
+                assert!(read(&[&text[..at], &text[at..]].join(control)).is_none(), "{control:?} at {at}");
+            }
+        }
     }
 
     fn line() -> impl Strategy<Value = String> {

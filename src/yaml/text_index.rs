@@ -89,7 +89,7 @@ impl TextIndex {
     fn path(&self, file: &Document, link: u32) -> KeyPath {
         let links = std::iter::successors(self.links.get(link as usize), |link| self.links.get(link.parent? as usize));
         let step = |link: &Link| match link.step {
-            LinkStep::Key(id) => Step::Key(Node::new(&file.tree, id).scalar().map_or("", |key| key.text).to_owned()),
+            LinkStep::Key(id) => Step::Key(Node::new(&file.tree, id).scalar().map_or("", |key| key.text).into()),
             LinkStep::Index(index) => Step::Index(index as usize),
         };
         let mut steps: Vec<_> = links.map(step).collect();

@@ -114,6 +114,11 @@ pub(super) enum TypeTag {
 }
 
 impl Tree {
+    pub(super) fn with_capacity(nodes: usize, text_bytes: usize) -> Self {
+        let (items, children) = (Vec::with_capacity(nodes), Vec::with_capacity(nodes));
+        Self { items, children, texts: String::with_capacity(text_bytes), ..Self::default() }
+    }
+
     pub(super) fn len(&self) -> usize {
         self.items.len()
     }
@@ -132,11 +137,11 @@ impl Tree {
     pub(super) fn kind(&self, id: Id) -> Kind<'_> {
         match self.items[id as usize].stored {
             Stored::Scalar { style, tag, is_drafted, text } => {
-                let text = if is_drafted { &self.drafted_texts[&id] } else { &self.texts[text.range()] };
+                let text = if is_drafted { self.drafted_text(id) } else { &self.texts[text.range()] };
                 Kind::Scalar(Scalar { text, style, tag })
             }
             Stored::Collection { is_map, flow, is_drafted, children } => {
-                let children = if is_drafted { &self.drafted_children[&id] } else { &self.children[children.range()] };
+                let children = if is_drafted { self.drafted_members(id) } else { &self.children[children.range()] };
                 if is_map {
                     Kind::Map(Collection { children, flow })
                 } else {
@@ -145,6 +150,17 @@ impl Tree {
             }
             Stored::Alias(target) => Kind::Alias(target),
         }
+    }
+
+    /// These two stand apart so that [`Self::kind`] is small enough to be inlined.
+    #[cold]
+    fn drafted_text(&self, id: Id) -> &str {
+        &self.drafted_texts[&id]
+    }
+
+    #[cold]
+    fn drafted_members(&self, id: Id) -> &[Id] {
+        &self.drafted_children[&id]
     }
 
     /// Whether the node may be a scalar with this text or `<<`. It rules most out without a look at their text.
