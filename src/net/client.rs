@@ -11,10 +11,11 @@ use super::error::Error;
 use super::proxy::Proxies;
 use super::redirect::within_one_host;
 use super::tls;
-use crate::runtime::Cache;
+use crate::runtime::{Cache, lifetime};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const QUICK_CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const IDLE_CONNECTION_LIFETIME: Duration = Duration::from_secs(90);
 
 /// By default: the system's roots or `SSL_CERT_FILE`, and the proxy variables. It may hold secrets, so it is not `Debug`.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -66,6 +67,7 @@ impl Profile {
         let mut builder = Client::builder()
             .user_agent(concat!("tagwright/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(if self.quick { QUICK_CONNECT_TIMEOUT } else { CONNECT_TIMEOUT })
+            .pool_idle_timeout(lifetime(IDLE_CONNECTION_LIFETIME))
             .referer(false);
         builder = builder.redirect(if self.verbatim || self.no_redirects { Policy::none() } else { within_one_host() });
         if self.verbatim {
