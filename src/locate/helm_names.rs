@@ -48,8 +48,8 @@ pub(super) fn digest_keys_beside(stack: &Stack, key: &KeyPath) -> impl Iterator<
     };
     // Beside the main image's keys, a plain `digest` is that image's.
     let is_set = |name: &&str| key.sibling(name).is_some_and(|other| stack.text(&other).is_some());
-    let is_main_image = stem == "image" || !["tag", "imageTag"].iter().any(is_set);
-    let plain: &[_] = if is_main_image { &["digest", "sha", "sha256"] } else { &[] };
+    let owns_plain_keys = stem == "image" || !["tag", "imageTag"].iter().any(is_set);
+    let plain: &[_] = if owns_plain_keys { &["digest", "sha", "sha256"] } else { &[] };
     siblings(key, "", plain).chain(siblings(key, stem, &["Digest", "Sha", "SHA", "Sha256"]))
 }
 
