@@ -60,7 +60,7 @@ pub(super) fn any_key(stack: &Stack, word: Word<'_>, mut test: impl FnMut(KeyPat
     stack.layers.iter().any(|layer| any_key_in(layer, word, &mut test))
 }
 
-/// All such keys.
+/// All such keys. One may come twice.
 pub(super) fn keys(stack: &Stack, word: Word<'_>) -> Vec<KeyPath> {
     let mut keys = Vec::new();
     any_key(stack, word, |key| {
@@ -90,7 +90,7 @@ fn any_key_in(layer: &Layer, word: Word<'_>, test: &mut impl FnMut(KeyPath) -> b
             words(text, key.last_key().is_some_and(is_tag_key)).any(|own| own == word) && test(key.clone())
         }
         Body::Yaml(file, document) => {
-            // The index knows only hashes.
+            // The index knows only hashes, and lists hidden values too.
             let has_word = |own: &KeyPath| {
                 let text = file.root(*document).and_then(|root| root.at(own)?.text());
                 text.is_some_and(|text| words(text, true).any(|own| own == word))
@@ -100,4 +100,17 @@ fn any_key_in(layer: &Layer, word: Word<'_>, test: &mut impl FnMut(KeyPath) -> b
         }
         _ => false,
     }
+}
+
+#[cfg(test)]
+#[test]
+fn values_are_found_in_order_and_only_where_they_are_in_force() {
+    let text = "base: &base {a: web, b: web}\nlist: [web, db, {c: web}]\nd: web\nd: db\ne: {<<: *base, b: db}\n";
+    let layer = Body::Yaml(Document::parse(text).unwrap().into(), 0);
+    let mut found = Vec::new();
+    any_key_in(&Layer::new(crate::source::Rank::Defaults, String::new(), layer), Word::Name("web"), &mut |key| {
+        found.push(key.to_string());
+        false
+    });
+    assert_eq!(found, ["base.a", "base.b", "list[0]", "list[2].c", "e.a"]);
 }

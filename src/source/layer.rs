@@ -74,7 +74,7 @@ pub enum LayerValue<'a> {
 }
 
 impl Layer {
-    pub(super) fn new(rank: Rank, label: String, body: Body) -> Self {
+    pub fn new(rank: Rank, label: String, body: Body) -> Self {
         Self { rank, label, file: None, body, absence: None, is_from_chart: false, mount: None, is_string: false }
     }
 

@@ -3,8 +3,6 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use super::scalar::{self, Type};
 use super::tree::{Collection, Id, Kind, Scalar, Style, Tree};
 use super::{KeyPath, Step};
@@ -148,29 +146,29 @@ impl<'a> Node<'a> {
 
     /// A mapping's entries as a reader sees them; nothing for any other node.
     pub fn entries(self) -> Vec<(&'a str, Node<'a>)> {
-        let with_text = |(key, value): (Self, Self)| Some((key.scalar()?.text, value));
-        self.entries_in_force().into_iter().filter_map(with_text).collect()
-    }
-
-    /// The same, with each key as a node.
-    pub(super) fn entries_in_force(self) -> SmallVec<[(Self, Self); FEW_ENTRIES]> {
         let count = self.collection().map_or(0, |map| map.children.len() / 2);
         // Most mappings are small and have no merge, and a set would cost more than all the rest.
         let is_small = count <= FEW_ENTRIES && !self.written().any(|(key, _)| key.is_merge_key());
         let hasher = foldhash::fast::RandomState::default();
         let mut seen = HashSet::with_capacity_and_hasher(if is_small { 0 } else { count }, hasher);
-        let mut entries = SmallVec::with_capacity(count);
-        self.search(false, &mut |entry| {
-            let key = entry.key.scalar()?.text;
-            let is_other = |(own, _): &(Self, Self)| own.scalar().is_none_or(|own| own.text != key);
-            let is_new = if is_small { entries.iter().all(is_other) } else { seen.insert(key) };
+        let mut entries = Vec::with_capacity(count);
+        self.each_entry(|key, value| {
+            let Some(Scalar { text: key, .. }) = key.scalar() else { return };
+            let is_new = if is_small { entries.iter().all(|(own, _)| *own != key) } else { seen.insert(key) };
             if is_new {
-                entries.push((entry.key, entry.value));
+                entries.push((key, value));
             }
-            None::<()>
         });
         entries.reverse();
         entries
+    }
+
+    /// Visits each key and value, the strongest first. So it also visits those that are hidden by an equal key.
+    pub(super) fn each_entry(self, mut visit: impl FnMut(Self, Self)) {
+        self.search(false, &mut |entry| {
+            visit(entry.key, entry.value);
+            None::<()>
+        });
     }
 
     /// Another node of the same file.

@@ -237,7 +237,7 @@ fn a_file_in_which_helm_sees_other_lines_is_refused() {
 
 #[test]
 fn a_large_mapping_is_searched_as_a_small_one_is() {
-    let filler = (0..40).map(|number| format!("k{number}: {number}\n")).collect::<Vec<_>>().concat();
+    let filler = (0..70).map(|number| format!("k{number}: {number}\n")).collect::<Vec<_>>().concat();
     check(&format!("tag: a\n{filler}tag: «b→c»\n"), &set("tag", "c"));
     check(&format!("{filler}«→k: c\n»"), &set("k", "c"));
     let merged = Document::parse(format!("<<: {{tag: a}}\n{filler}")).unwrap();

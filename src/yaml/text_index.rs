@@ -11,7 +11,7 @@ use super::{Document, KeyPath, Node, Step};
 ///
 /// It holds no text, so it stays small beside its file.
 pub struct TextIndex {
-    /// How each collection and each listed value is reached.
+    /// How each collection and each listed value is reached, from the end of a document to its start.
     links: Vec<Link>,
     /// A document, a word's hash and a link, sorted.
     words: Vec<(u32, u32, u32)>,
@@ -58,22 +58,28 @@ impl TextIndex {
     ) where
         Words: IntoIterator<Item: Hash>,
     {
-        let keyed = node.entries_in_force().into_iter().map(|(key, child)| (LinkStep::Key(key.id), child));
-        for (step, child) in keyed.chain((0..).map(LinkStep::Index).zip(node.items())) {
+        let mut add = |step, key: Option<&'a str>, child: Node<'a>| {
             let Ok(link) = u32::try_from(self.links.len()) else { return };
             self.links.push(Link { parent, step });
-            if child.scalar().is_none() {
+            if let Some(text) = child.text() {
+                let words = words_of(key.map(|key| (node, key)), text);
+                self.words.extend(words.into_iter().map(|word| (document, hash(word), link)));
+            } else {
                 self.add_below(document, child, Some(link), words_of);
-            } else if let Some(text) = child.text() {
-                let key = if let LinkStep::Key(id) = step { node.with_id(id).text() } else { None };
-                self.words.extend(
-                    words_of(key.map(|key| (node, key)), text).into_iter().map(|word| (document, hash(word), link)),
-                );
             }
+        };
+        node.each_entry(|key, child| {
+            if let Some(name) = key.scalar() {
+                add(LinkStep::Key(key.id), Some(name.text), child);
+            }
+        });
+        for (index, item) in node.items().enumerate().rev() {
+            add(LinkStep::Index(u32::try_from(index).unwrap_or(u32::MAX)), None, item);
         }
     }
 
-    /// The paths of the values of one document of `file` that are listed under `word`. Now and then there is one more.
+    /// The paths of the values of one document of `file` that are listed under `word`, in the file's order. There may be
+    /// more, where two words have one hash or a value is hidden by an equal key.
     pub fn find<'a>(
         &'a self,
         file: &'a Document,
@@ -82,8 +88,8 @@ impl TextIndex {
     ) -> impl Iterator<Item = KeyPath> + 'a {
         let wanted = (u32::try_from(document).unwrap_or(u32::MAX), hash(word));
         let start = self.words.partition_point(|&(document, word, _)| (document, word) < wanted);
-        let found = self.words[start..].iter().take_while(move |&&(document, word, _)| (document, word) == wanted);
-        found.map(|&(.., link)| self.path(file, link))
+        let end = self.words.partition_point(|&(document, word, _)| (document, word) <= wanted);
+        self.words[start..end].iter().rev().map(|&(.., link)| self.path(file, link))
     }
 
     fn path(&self, file: &Document, link: u32) -> KeyPath {

@@ -13,7 +13,7 @@ use super::splice::Shift;
 pub(super) type Id = u32;
 
 /// With fewer entries, to compare each key is as quick as to search.
-const MIN_SORTED_ENTRIES: usize = 32;
+const MIN_SORTED_ENTRIES: usize = 64;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Tree {
