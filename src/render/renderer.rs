@@ -37,7 +37,7 @@ pub struct Renderer {
 
 impl Default for Renderer {
     fn default() -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = crate::runtime::core_count();
         Self {
             results: Cache::with_weighter(32, CACHE_BYTES, BySize),
             cores: Semaphore::new(cores),

@@ -49,7 +49,6 @@ impl TrackedApp {
         let id = metadata.id(default_namespace);
         let (annotations, labels) = (metadata.annotations(), metadata.labels());
         let (rules, warnings) = annotations::read(&annotations, &id.namespace);
-
         let tracked = Self {
             id,
             uid: metadata.uid,

@@ -12,7 +12,7 @@ pub fn limit_arenas() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     if std::env::var_os("MALLOC_ARENA_MAX").is_none() {
         const MAX_WORKERS: u8 = 8;
-        let workers = u8::try_from(super::cores::count()).unwrap_or(u8::MAX).min(MAX_WORKERS);
+        let workers = u8::try_from(super::core_count()).unwrap_or(u8::MAX).min(MAX_WORKERS);
         // SAFETY: it takes no pointer, and no other thread allocates yet.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, (1 + workers).into()) };
     }

@@ -7,7 +7,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 const SHORT_STEPS_AT_ONCE: usize = 32;
 
 /// The runtime has one worker for each.
-pub(super) fn count() -> usize {
+pub fn core_count() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
@@ -21,7 +21,7 @@ pub async fn wait_for_turn() -> Option<SemaphorePermit<'static>> {
 
 /// For a long step, such as a whole lane's edits. One runs on each core.
 pub async fn compute<T>(work: impl FnOnce() -> T) -> T {
-    static CORES: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(count()));
+    static CORES: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(core_count()));
     let _core = CORES.acquire().await;
     tokio::task::block_in_place(work)
 }

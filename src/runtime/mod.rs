@@ -8,6 +8,6 @@ mod warnings;
 
 pub use allocator::{limit_arenas, return_freed_memory};
 pub use cache::{Cache, forget_unused};
-pub use cores::{compute, wait_for_turn};
+pub use cores::{compute, core_count, wait_for_turn};
 pub use lifetime::{lifetime, limit_lifetimes};
 pub use warnings::{Warned, warn_once};

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use serde_json::json;
 
+use crate::lab::sshd::user;
 use crate::lab::{PASSWORD, Response, USER, World, chart, chart_files, folder, free_port, reference, sh, values};
 
 #[test]
@@ -169,7 +170,7 @@ fn a_repository_read_over_https_and_written_over_ssh_is_one() {
     let port = free_port();
     let _sshd = w.sshd(port, 0.0, "");
     w.know_hosts("");
-    let ssh = format!("ssh://{}@127.0.0.1:{port}{}", sh(Command::new("id").arg("-un")).trim(), repo.folder.display());
+    let ssh = format!("ssh://{}@127.0.0.1:{port}{}", user(), repo.folder.display());
     w.secret("own", Some("repository"), &json!({"url": ssh, "sshPrivateKey": w.read("user")}));
     w.patch("AppProject", "default", &json!({"spec": {"sourceRepos": ["https://**"]}}));
     w.patch(
